@@ -4,7 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Datelike, Utc};
 
-use crate::{Cause, Status, identity, limits, message, number, syntax::json::Text, time};
+use crate::{
+    Attempt, Cause, Status,
+    budget::{Budget, OVERHEAD},
+    identity,
+    labels::Carried,
+    limits, message, number,
+    syntax::json::Text,
+    time,
+};
 
 /// An attempt that has no number yet.
 #[derive(Clone, Debug)]
@@ -24,6 +32,10 @@ impl Execution {
         }
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Attempt>() + self.message.as_ref().map_or(0, |message| message.len() + OVERHEAD)
+    }
+
     /// This attempt, after the failures that a count of retries implies. They have no duration,
     /// and as many messages as are known.
     pub(crate) fn after_retries(self, retries: u64, messages: &[Text]) -> Result<Vec<Self>, Cause> {
@@ -40,6 +52,7 @@ pub(crate) struct Case {
     pub(crate) suite: String,
     pub(crate) name: String,
     pub(crate) file: Option<String>,
+    pub(crate) carried: Carried,
     pub(crate) executions: Vec<Execution>,
 }
 
@@ -50,8 +63,20 @@ impl Case {
             suite: identity::stable(suite),
             name: if name.is_empty() { "(unnamed)".to_owned() } else { name },
             file: message::clean(file),
+            carried: Carried::default(),
             executions,
         }
+    }
+
+    pub(crate) fn labelled(self, carried: Carried) -> Self {
+        Self { carried, ..self }
+    }
+
+    /// What its attempts will take.
+    pub(crate) fn bytes(&self) -> usize {
+        let texts = self.suite.len() + self.name.len() + self.file.as_ref().map_or(0, String::len);
+        let shared = texts + OVERHEAD + self.carried.labels.bytes();
+        self.executions.iter().map(|execution| execution.bytes() + shared).sum()
     }
 
     /// A failure of the suite that no test accounts for.
@@ -66,28 +91,33 @@ impl Case {
 pub(crate) struct Cases {
     cases: Vec<Case>,
     attempts: usize,
+    budget: Budget,
     pub(crate) started_at: Option<DateTime<Utc>>,
     pub(crate) notes: Vec<String>,
     pub(crate) has_run_error: bool,
 }
 
 impl Cases {
+    pub(crate) fn new(budget: Budget) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
     pub(crate) fn push(&mut self, case: Case) -> Result<(), Cause> {
         if case.executions.len() > limits::ATTEMPT as usize {
             return Err(Cause::TooManyRetries);
         }
-        self.room_for(case.executions.len())?;
         self.attempts += case.executions.len();
+        if self.attempts > limits::LAUNCH_ATTEMPTS {
+            return Err(Cause::TooManyAttempts);
+        }
+        self.budget.keep(case.bytes())?;
         self.cases.push(case);
         Ok(())
     }
 
-    /// For readers that hold attempts back before they push them.
-    pub(crate) fn room_for(&self, attempts: usize) -> Result<(), Cause> {
-        if self.attempts + attempts > limits::LAUNCH_ATTEMPTS {
-            return Err(Cause::TooManyAttempts);
-        }
-        Ok(())
+    /// For readers that set something aside before they push its case.
+    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Cause> {
+        self.budget.hold(bytes)
     }
 
     pub(crate) fn attempts(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::{Format, limits, table::Column};
+use crate::{Format, LabelError, limits, table::Column};
 
 /// Why reports or a table could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -101,6 +101,29 @@ pub enum Cause {
     /// The report is past [`limits::REPORT_BYTES`].
     #[error("the report is larger than the limit of {} GiB", limits::REPORT_BYTES >> 30)]
     TooLarge,
+    /// The reports become more than the given bytes.
+    #[error(
+        "once read, the reports take more than the limit of {} MiB; send the launch in parts, or raise --memory-limit",
+        .0 >> 20
+    )]
+    TooMuchMemory(usize),
+    /// A cell is past [`limits::CELL_BYTES`].
+    #[error("{0} is longer than the limit of {max} KiB", max = limits::CELL_BYTES >> 10)]
+    LongCell(Column),
+    /// A row is past [`limits::ROW_CELLS`].
+    #[error("one row has more than the limit of {} cells", limits::ROW_CELLS)]
+    TooManyCells,
+    /// A label is past the limits.
+    #[error("{0}")]
+    Label(#[from] LabelError),
+    /// `--label` names a header that is absent.
+    #[error("--label {header}: there is no such header among {headers}")]
+    MissingLabel {
+        /// The header asked for.
+        header: String,
+        /// The table's headers.
+        headers: String,
+    },
     /// A tag or row is past [`limits::ITEM_BYTES`].
     #[error("one tag or row is longer than the limit of {} MiB; is a quote left open?", limits::ITEM_BYTES >> 20)]
     TooLong,
@@ -177,6 +200,15 @@ pub enum Cause {
     /// An attempt number is out of range.
     #[error("{0} is {1:?}, but must be a whole number from 1 to {max}", max = limits::ATTEMPT)]
     BadAttempt(Column, String),
+    /// A table's first attempt is 0.
+    #[error(
+        "attempt is \"0\", but must be a whole number from 1 to {}; if it counts from 0, name it with --column retry=HEADER",
+        limits::ATTEMPT
+    )]
+    AttemptZero,
+    /// A count of retries is out of range.
+    #[error("retry is {0:?}, but must be a whole number from 0 to {max}", max = limits::ATTEMPT - 1)]
+    BadRetry(String),
 }
 
 impl Cause {

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256};
 
-use crate::{Cause, limits};
+use crate::{Cause, budget::Budget, limits};
 
 /// How much of a file is looked at to tell what it is.
 pub(crate) const HEAD_BYTES: usize = 1 << 20;
@@ -59,12 +59,20 @@ pub(crate) struct Input<'a> {
     start: usize,
     line: u64,
     allowance: usize,
+    pub(crate) budget: Budget,
 }
 
 impl<'a> Input<'a> {
     pub(crate) fn new(bytes: impl Read + 'a) -> Self {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Self { inner: Box::new(text), buffer: Vec::new(), start: 0, line: 1, allowance: usize::MAX }
+        Self {
+            inner: Box::new(text),
+            buffer: Vec::new(),
+            start: 0,
+            line: 1,
+            allowance: usize::MAX,
+            budget: Budget::default(),
+        }
     }
 
     /// The line of the next unread byte.

@@ -7,50 +7,14 @@ use indexmap::{IndexMap, map::Entry};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Attempt, Cause, Error, Format, Status,
+    Attempt, Cause, DetailedReport, Error, Format, LabelError, Labels, Reader, Report, ReportFile, Status,
+    budget::Budget,
     cases::{Case, Cases, Execution},
     error::Fault,
     formats::allure,
     input::{HEAD_BYTES, Input, Metered, gunzip},
     limits, sniff,
 };
-
-/// The reports of one launch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Report {
-    /// Every attempt, a case's together and in order. (`suite`, `name`, `attempt`) is unique.
-    pub attempts: Vec<Attempt>,
-    /// The earliest timestamp in the reports.
-    pub started_at: Option<DateTime<Utc>>,
-    /// A SHA-256 of the content, whatever the files' names, order and compression.
-    pub digest: [u8; 32],
-    /// The files read.
-    pub files: Vec<ReportFile>,
-    /// Files passed over, and warnings.
-    pub notes: Vec<String>,
-    /// Whether the run failed in a way that no attempt shows, such as in a global set-up. A note says how.
-    pub has_run_error: bool,
-}
-
-/// One file of a [`Report`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ReportFile {
-    /// Its name or path.
-    pub name: String,
-    /// The format it was read as.
-    pub format: Format,
-    /// How many attempts it holds.
-    pub attempts: usize,
-}
-
-/// Reads one report, which may be gzipped. `name` is for messages.
-///
-/// Without a `format`, the content tells it.
-pub fn read(name: &str, input: impl Read, format: Option<Format>) -> Result<Report, Error> {
-    let mut launch = Launch::default();
-    launch.add(name, input, 0, format.map_or(Accept::Any, Accept::As))?;
-    launch.finish()
-}
 
 /// Which content to take for a report.
 #[derive(Clone, Copy)]
@@ -65,6 +29,7 @@ pub(crate) enum Accept {
 
 struct Run {
     file: Option<String>,
+    labels: Labels,
     executions: Vec<Execution>,
 }
 
@@ -75,7 +40,7 @@ impl Run {
         let decided = |e: &&Execution| e.status.is_failure() || e.status == Status::Passed;
         let failed = self.executions.iter().rfind(decided).map(|e| e.status.is_failure());
         let details: Vec<_> = self.executions.iter().map(|e| (e.status, e.duration_ms, &e.message)).collect();
-        (failed, self.executions.len(), details, &self.file)
+        (failed, self.executions.len(), details, &self.file, &self.labels)
     }
 }
 
@@ -84,6 +49,8 @@ pub(crate) struct Launch {
     runs: IndexMap<(String, String), Run>,
     /// Allure writes a file an attempt, so its cases are known only once a folder is read.
     allure: IndexMap<String, allure::Results>,
+    budget: Budget,
+    dropped_label: Option<Box<LabelError>>,
     attempts: usize,
     overlaps: usize,
     has_run_error: bool,
@@ -94,6 +61,10 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    pub(crate) fn new(reader: &Reader) -> Self {
+        Self { budget: Budget::new(reader.max_bytes), ..Self::default() }
+    }
+
     /// `size` is a lower bound on the input's bytes, by which a huge report is refused unread.
     pub(crate) fn add(
         &mut self,
@@ -108,6 +79,7 @@ impl Launch {
     fn try_add(&mut self, name: &str, input: impl Read, size: u64, accept: Accept) -> Result<(), Fault> {
         let mut bytes = Metered::new(gunzip(input)?);
         let mut text = Input::new(&mut bytes);
+        text.budget = self.budget.clone();
         let head = text.peek(HEAD_BYTES)?;
         let format = match (accept, sniff::format(head)) {
             (Accept::As(format), Ok(_) | Err(Cause::UnknownFormat)) => format,
@@ -117,9 +89,10 @@ impl Launch {
         if size > limits::REPORT_BYTES {
             return Err(Cause::TooLarge.into());
         }
-        let mut cases = Cases::default();
+        let mut cases = Cases::new(self.budget.clone());
         let mut results = allure::Results::default();
         format.read(text, &mut cases, &mut results)?;
+        self.budget.settle();
         if !self.digests.insert(bytes.digest()?) {
             self.notes.push(format!("{name}: passed over, as it is a copy of another report"));
             return Ok(());
@@ -147,8 +120,9 @@ impl Launch {
     fn merge(&mut self, cases: Cases) {
         self.has_run_error |= cases.has_run_error;
         self.started_at = self.started_at.into_iter().chain(cases.started_at).min();
-        for Case { suite, name, file, executions } in cases.into_distinct() {
-            let run = Run { file, executions };
+        for Case { suite, name, file, carried, executions } in cases.into_distinct() {
+            self.dropped_label = self.dropped_label.take().or(carried.dropped);
+            let run = Run { file, labels: carried.labels, executions };
             match self.runs.entry((suite, name)) {
                 Entry::Vacant(entry) => {
                     entry.insert(run);
@@ -163,7 +137,7 @@ impl Launch {
         }
     }
 
-    pub(crate) fn finish(mut self) -> Result<Report, Error> {
+    pub(crate) fn finish(mut self) -> Result<DetailedReport, Error> {
         for (folder, results) in std::mem::take(&mut self.allure) {
             self.merge(allure::cases(results).map_err(|cause| Fault::from(cause).in_file(&folder))?);
         }
@@ -174,8 +148,12 @@ impl Launch {
                 self.overlaps
             ));
         }
-        let mut attempts = Vec::with_capacity(self.attempts);
-        for ((suite, name), Run { file, executions }) in std::mem::take(&mut self.runs) {
+        if let Some(error) = &self.dropped_label {
+            self.notes.push(format!("some of the reports' labels were dropped: {error}"));
+        }
+        let (mut attempts, mut labels) = (Vec::with_capacity(self.attempts), Vec::new());
+        for ((suite, name), Run { file, labels: own, executions }) in std::mem::take(&mut self.runs) {
+            labels.resize(labels.len() + executions.len(), own);
             attempts.extend(executions.into_iter().zip(1..).map(|(execution, attempt)| Attempt {
                 suite: suite.clone(),
                 name: name.clone(),
@@ -188,6 +166,9 @@ impl Launch {
         }
         let digest = self.digests.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into();
         let Self { started_at, files, notes, has_run_error, .. } = self;
-        Ok(Report { attempts, started_at, digest, files, notes, has_run_error })
+        Ok(DetailedReport {
+            report: Report { attempts, started_at, digest, files, notes, has_run_error },
+            labels,
+        })
     }
 }

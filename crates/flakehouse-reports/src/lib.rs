@@ -12,11 +12,12 @@
 //! # Ok::<(), flakehouse_reports::Error>(())
 //! ```
 //!
-//! [`read`] and [`read_paths`] take the reports of one launch, in any [`Format`]. [`table`]
+//! A [`Reader`] takes the reports of one launch, in any [`Format`]. [`table`]
 //! streams CSV or JSON Lines that hold many launches. [`ci`] names the job that is running.
 //! Input is streamed and held to the [`limits`]; captured output is never kept.
 
 mod attempt;
+mod budget;
 mod cases;
 pub mod ci;
 mod error;
@@ -24,12 +25,15 @@ mod format;
 mod formats;
 mod identity;
 mod input;
+mod labels;
 mod launch;
 pub mod limits;
 mod message;
 mod number;
 mod packed;
 mod paths;
+mod reader;
+mod report;
 mod sniff;
 mod syntax;
 pub mod table;
@@ -38,6 +42,8 @@ mod time;
 pub use attempt::{Attempt, Status};
 pub use error::{Cause, Error, Place};
 pub use format::Format;
-pub use launch::{Report, ReportFile, read};
-pub use packed::{pack, unpack};
-pub use paths::{read_entry, read_paths, report_stem};
+pub use labels::{LabelError, Labels};
+pub use packed::pack;
+pub use paths::report_stem;
+pub use reader::{Reader, read, read_entry, read_paths, unpack};
+pub use report::{DetailedReport, Report, ReportFile};

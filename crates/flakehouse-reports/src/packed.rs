@@ -10,7 +10,9 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attempt, Cause, Error, Place, Report,
+    Attempt, Cause, DetailedReport, Labels, Report,
+    budget::{Budget, OVERHEAD},
+    error::Fault,
     input::{Input, Metered, gunzip},
     limits,
 };
@@ -25,49 +27,83 @@ struct Header {
     started_at: Option<DateTime<Utc>>,
 }
 
-/// Suite, name, file, attempt, status, duration and message.
-type Line = (String, String, Option<String>, u32, String, Option<i64>, Option<String>);
+/// Suite, name, file, attempt, status, duration and message, and the details if there are any.
+#[derive(Deserialize)]
+struct Line(
+    String,
+    String,
+    Option<String>,
+    u32,
+    String,
+    Option<i64>,
+    Option<String>,
+    #[serde(default)] Details,
+);
 
-/// Writes `report` for [`unpack`]. Its digest goes along, so it is the same upload at the other end.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Details {
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
+}
+
+/// [`DetailedReport::pack`], for a report alone.
 pub fn pack(report: &Report, out: impl Write) -> io::Result<()> {
+    write(report, |_| Details::default(), out)
+}
+
+impl DetailedReport {
+    /// Writes the report for [`Reader::unpack`](crate::Reader::unpack). Its digest goes along, so it
+    /// is the same upload at the other end.
+    pub fn pack(&self, out: impl Write) -> io::Result<()> {
+        write(self, |index| Details { labels: self.labels[index].clone() }, out)
+    }
+}
+
+fn write(report: &Report, details: impl Fn(usize) -> Details, out: impl Write) -> io::Result<()> {
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
     let header =
         Header { attempts: report.attempts.len(), digest: report.digest, started_at: report.started_at };
     serde_json::to_writer(&mut out, &header)?;
-    for Attempt { suite, name, file, attempt, status, duration_ms, message } in &report.attempts {
+    for (index, attempt) in report.attempts.iter().enumerate() {
+        let Attempt { suite, name, file, attempt, status, duration_ms: ms, message } = attempt;
         out.write_all(b"\n")?;
-        serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, duration_ms, message))?;
+        match details(index) {
+            none if none == Details::default() => {
+                serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message))
+            }
+            more => serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message, more)),
+        }?;
     }
     out.into_inner()?.finish().map(drop)
 }
 
-/// Reads what [`pack`] wrote, but for the list of files and the notes. `name` is for messages.
-pub fn unpack(name: &str, input: impl Read) -> Result<Report, Error> {
+pub(crate) fn read(input: impl Read, budget: &Budget) -> Result<DetailedReport, Fault> {
     let mut line = 1;
-    read(input, &mut line).map_err(|cause| Error::Invalid {
-        file: name.into(),
-        place: Place::Line(line),
-        cause,
-    })
+    read_lines(input, budget, &mut line).map_err(|cause| cause.at(line))
 }
 
-fn read(input: impl Read, line: &mut u64) -> Result<Report, Cause> {
-    let mut input = Input::new(Metered::new(gunzip(input).map_err(Cause::Io)?));
+fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<DetailedReport, Cause> {
+    let mut input = Input::new(Metered::new(gunzip(input)?));
     let Header { attempts: count, digest, started_at } = next(&mut input)?.ok_or(Cause::Empty)?;
     if count > limits::LAUNCH_ATTEMPTS {
         return Err(Cause::TooManyAttempts);
     }
-    let mut attempts = Vec::new();
+    let (mut attempts, mut labels) = (Vec::new(), Vec::new());
     for _ in 0..count {
         *line += 1;
         let cut = || Cause::Truncated(format!("it has {} of its {count} attempts", attempts.len()));
-        let (suite, name, file, attempt, status, duration_ms, message): Line =
+        let Line(suite, name, file, attempt, status, duration_ms, message, details) =
             next(&mut input)?.ok_or_else(cut)?;
         if !(1..=limits::ATTEMPT).contains(&attempt) {
             return Err(Cause::Json(format!("an attempt's number is from 1 to {}", limits::ATTEMPT)));
         }
+        let texts = [Some(&suite), Some(&name), file.as_ref(), message.as_ref()];
+        let texts: usize = texts.into_iter().flatten().map(String::len).sum();
+        budget.keep(size_of::<Attempt>() + OVERHEAD + texts + details.labels.bytes())?;
         let duration_ms = duration_ms.filter(|duration| *duration >= 0);
         attempts.push(Attempt { suite, name, file, attempt, status: status.parse()?, duration_ms, message });
+        labels.push(details.labels);
     }
     if next::<Line>(&mut input)?.is_some() {
         return Err(Cause::Json(format!("more attempts than the {count} that the header states")));
@@ -75,18 +111,23 @@ fn read(input: impl Read, line: &mut u64) -> Result<Report, Cause> {
     if attempts.iter().map(|a| (&a.suite, &a.name, a.attempt)).collect::<HashSet<_>>().len() < count {
         return Err(Cause::Json("an attempt is given twice".into()));
     }
-    Ok(Report { attempts, started_at, digest, files: Vec::new(), notes: Vec::new(), has_run_error: false })
+    let (files, notes) = (Vec::new(), Vec::new());
+    Ok(DetailedReport {
+        report: Report { attempts, started_at, digest, files, notes, has_run_error: false },
+        labels,
+    })
 }
 
 fn next<T: DeserializeOwned>(input: &mut Input<'_>) -> Result<Option<T>, Cause> {
     let mut line = Vec::new();
-    let found = input.next_line(&mut line, LINE_BYTES).map_err(Cause::Io)?;
+    let found = input.next_line(&mut line, LINE_BYTES)?;
     found.map(|_| serde_json::from_slice(&line).map_err(|error| Cause::Json(error.to_string()))).transpose()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::unpack;
 
     fn report() -> Report {
         let xml = r#"<testsuite timestamp="2026-01-01T00:00:00Z">

@@ -10,33 +10,12 @@ use std::{
 use walkdir::WalkDir;
 
 use crate::{
-    Cause, Error, Format, Report,
+    Cause, DetailedReport, Error, Format, Reader,
     launch::{Accept, Launch},
 };
 
 /// How many of the files passed over are named in the notes.
 const NAMED_OTHERS: usize = 10;
-
-/// Reads the reports of one launch from files, folders, globs and `-` (standard input).
-///
-/// A file that is named must be a report, and is read as `format` if one is given. In a folder or
-/// glob, a file that is no report (or none of `format`) is passed over with a note, while a broken
-/// report is an error. So is finding no report at all.
-pub fn read_paths(paths: &[PathBuf], format: Option<Format>) -> Result<Report, Error> {
-    let mut search = Search { format, ..Search::default() };
-    for path in paths {
-        search.path(path)?;
-    }
-    search.finish(paths)
-}
-
-/// Reads a file or folder that was found and not named, as [`read_paths`] does within a folder: a
-/// file that is no report gives [`Error::NoReports`].
-pub fn read_entry(path: &Path, format: Option<Format>) -> Result<Report, Error> {
-    let mut search = Search { format, ..Search::default() };
-    search.folder(path)?;
-    search.finish(&[path.into()])
-}
 
 /// A file's name without its endings, if they are a report's: `build-7` of `build-7.xml.gz`.
 pub fn report_stem(name: &str) -> Option<&str> {
@@ -45,8 +24,7 @@ pub fn report_stem(name: &str) -> Option<&str> {
     endings.iter().any(|known| ending.eq_ignore_ascii_case(known)).then_some(stem)
 }
 
-#[derive(Default)]
-struct Search {
+pub(crate) struct Search {
     format: Option<Format>,
     launch: Launch,
     seen: HashSet<PathBuf>,
@@ -54,7 +32,11 @@ struct Search {
 }
 
 impl Search {
-    fn finish(self, paths: &[PathBuf]) -> Result<Report, Error> {
+    pub(crate) fn new(reader: &Reader) -> Self {
+        Self { format: reader.format, launch: Launch::new(reader), seen: HashSet::new(), others: Vec::new() }
+    }
+
+    pub(crate) fn finish(self, paths: &[PathBuf]) -> Result<DetailedReport, Error> {
         let Self { mut launch, others, format, .. } = self;
         if launch.files.is_empty() {
             let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
@@ -69,7 +51,7 @@ impl Search {
         launch.finish()
     }
 
-    fn path(&mut self, path: &Path) -> Result<(), Error> {
+    pub(crate) fn path(&mut self, path: &Path) -> Result<(), Error> {
         let name = path.to_string_lossy();
         let named = self.format.map_or(Accept::Any, Accept::As);
         if name == "-" {
@@ -93,7 +75,7 @@ impl Search {
         matches.try_for_each(|path| self.folder(&path.map_err(|e| io_error(Path::new(pattern), e.into()))?))
     }
 
-    fn folder(&mut self, folder: &Path) -> Result<(), Error> {
+    pub(crate) fn folder(&mut self, folder: &Path) -> Result<(), Error> {
         let foreign = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && [".git", "node_modules"].iter().any(|name| entry.file_name() == *name)
         };

@@ -6,12 +6,13 @@ use serde::Deserialize;
 
 use crate::{
     Cause, Status,
+    budget::Budget,
     cases::{Case, Cases, Execution},
     error::Fault,
     identity,
     input::Input,
     message,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, List, Loose, Text},
     time,
 };
 
@@ -28,8 +29,8 @@ struct TestResult {
     status_details: Option<Details>,
     start: Option<f64>,
     stop: Option<f64>,
-    labels: Option<Vec<Pair>>,
-    parameters: Option<Vec<Pair>>,
+    labels: Option<List<Pair>>,
+    parameters: Option<List<Pair>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,6 +59,7 @@ pub(crate) struct Single {
 pub(crate) type Results = Vec<Single>;
 
 pub(crate) fn read(input: Input<'_>, results: &mut Results) -> Result<(), Fault> {
+    let budget = input.budget.clone();
     json::values(input, |result: TestResult| {
         let status = match &*result.status {
             "" | "unknown" => Status::Pending,
@@ -67,11 +69,9 @@ pub(crate) fn read(input: Input<'_>, results: &mut Results) -> Result<(), Fault>
         let details = result.status_details.unwrap_or_default();
         let ms = result.stop.zip(result.start).map(|(stop, start)| stop - start);
         let execution = Execution::new(status, ms, &message::join(&details.message, &details.trace));
-        results.push(Single {
-            history_id: result.history_id,
-            start: result.start.map(|ms| ms as i64),
-            case: Case::new(&suite, &name, "", vec![execution]),
-        });
+        let case = Case::new(&suite, &name, "", vec![execution]);
+        budget.keep(case.bytes() + size_of::<Single>() + result.history_id.len())?;
+        results.push(Single { history_id: result.history_id, start: result.start.map(|ms| ms as i64), case });
         Ok(())
     })
 }
@@ -109,7 +109,8 @@ impl TestResult {
 /// Joins the results of one folder into cases.
 pub(crate) fn cases(mut results: Results) -> Result<Cases, Cause> {
     results.sort_by_key(|result| result.start);
-    let mut cases = Cases::default();
+    // The results were counted as they were read.
+    let mut cases = Cases::new(Budget::new(usize::MAX));
     let mut histories = BTreeMap::new();
     for (position, Single { history_id, start, mut case }) in results.into_iter().enumerate() {
         cases.saw(start.and_then(|ms| time::of_epoch(ms as f64)));

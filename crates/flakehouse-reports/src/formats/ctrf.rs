@@ -8,8 +8,9 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     message,
-    syntax::json::{self, Text},
+    syntax::json::{self, Either, List, Loose, Text},
     time,
 };
 
@@ -21,7 +22,7 @@ struct Document {
 #[derive(Deserialize)]
 struct Results {
     summary: Option<Summary>,
-    tests: Vec<Test>,
+    tests: List<Test>,
 }
 
 #[derive(Deserialize)]
@@ -41,21 +42,17 @@ struct Test {
     message: Text,
     #[serde(default)]
     trace: Text,
-    suite: Option<Suite>,
+    #[serde(default)]
+    suite: Either<List<Text>, Text>,
+    #[serde(default)]
+    tags: Loose<List<Text>>,
     #[serde(default, alias = "filepath")]
     file_path: Text,
     retries: Option<u64>,
     /// The name of `retries` in early reporters.
     retry: Option<u64>,
     flaky: Option<bool>,
-    retry_attempts: Option<Vec<Retry>>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a suite's name or a list of them")]
-enum Suite {
-    Path(Vec<Text>),
-    Name(Text),
+    retry_attempts: Option<List<Retry>>,
 }
 
 #[derive(Deserialize)]
@@ -74,11 +71,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         cases.saw(results.summary.and_then(|summary| time::of_epoch(summary.start?)));
         results.tests.into_iter().try_for_each(|test| {
             let suite = match &test.suite {
-                Some(Suite::Path(titles)) if !titles.is_empty() => identity::join(titles, " > "),
-                Some(Suite::Name(name)) if !name.is_empty() => identity::join(name.split(" > "), " > "),
+                Either::First(titles) if !titles.is_empty() => identity::join(titles, " > "),
+                Either::Second(name) if !name.is_empty() => identity::join(name.split(" > "), " > "),
                 _ => identity::of_file(&test.file_path),
             };
-            cases.push(Case::new(&suite, &test.name, &test.file_path, test.executions()?))
+            cases.push(
+                Case::new(&suite, &test.name, &test.file_path, test.executions()?)
+                    .labelled(Carried::of_tags(&test.tags.0)),
+            )
         })
     })
 }

@@ -10,7 +10,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, List, Loose, Text},
 };
 
 #[derive(Deserialize)]
@@ -19,7 +19,7 @@ struct Feature {
     #[serde(default)]
     uri: Text,
     #[serde(default)]
-    elements: Vec<Element>,
+    elements: List<Element>,
 }
 
 #[derive(Deserialize)]
@@ -31,11 +31,11 @@ struct Element {
     #[serde(default)]
     start_timestamp: Text,
     #[serde(default)]
-    before: Vec<Step>,
+    before: List<Step>,
     #[serde(default)]
-    steps: Vec<Step>,
+    steps: List<Step>,
     #[serde(default)]
-    after: Vec<Step>,
+    after: List<Step>,
 }
 
 /// A step or a hook. A step may have hooks of its own.
@@ -43,9 +43,9 @@ struct Element {
 struct Step {
     result: Option<Outcome>,
     #[serde(default)]
-    before: Vec<Step>,
+    before: List<Step>,
     #[serde(default)]
-    after: Vec<Step>,
+    after: List<Step>,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ struct Outcome {
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
-    json::values(input, |features: Vec<Feature>| {
+    json::values(input, |features: List<Feature>| {
         // Keyed by place: a scenario that comes again after failing is Ruby's `--retry`.
         let mut scenarios: IndexMap<_, Vec<Case>> = IndexMap::new();
         for feature in &features {
@@ -77,6 +77,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                     continue;
                 }
                 let execution = std::mem::take(&mut steps).execution();
+                cases.hold(execution.bytes() + suite.len() + element.name.len() + feature.uri.len())?;
                 let same = scenarios.entry((&feature.uri, element.line, &element.name)).or_default();
                 let failed = |case: &&mut Case| case.executions.last().is_some_and(|e| e.status.is_failure());
                 match same.last_mut().filter(failed) {

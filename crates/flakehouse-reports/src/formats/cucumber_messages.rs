@@ -127,8 +127,25 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     if finished { Ok(()) } else { Err(Cause::truncated("it has no testRunFinished message").into()) }
 }
 
+impl Envelope {
+    /// The most that a [`Run`] keeps of it.
+    fn bytes(&self) -> usize {
+        let texts = [
+            self.gherkin_document
+                .as_ref()
+                .map(|d| d.uri.len() + d.feature.as_ref().map_or(0, |f| f.name.len())),
+            self.pickle.as_ref().map(|pickle| 2 * pickle.id.len() + pickle.uri.len() + pickle.name.len()),
+            self.test_case.as_ref().map(|case| case.id.len() + case.pickle_id.len()),
+            self.test_case_started.as_ref().map(|started| started.id.len() + started.test_case_id.len()),
+        ];
+        let message = self.test_step_finished.as_ref().map_or(0, |step| step.test_step_result.message.len());
+        texts.into_iter().flatten().map(|bytes| bytes + 2 * size_of::<Pickle>()).sum::<usize>() + message
+    }
+}
+
 impl Run {
     fn event(&mut self, envelope: Envelope, cases: &mut Cases) -> Result<(), Cause> {
+        cases.hold(envelope.bytes())?;
         if let Some(Document { uri, feature: Some(feature) }) = envelope.gherkin_document {
             self.features.insert(uri, feature.name);
         } else if let Some(pickle) = envelope.pickle {

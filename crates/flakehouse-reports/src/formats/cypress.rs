@@ -9,7 +9,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Text},
+    syntax::json::{self, List, Text},
 };
 
 #[derive(Deserialize)]
@@ -17,7 +17,7 @@ use crate::{
 struct Document {
     #[serde(default)]
     started_tests_at: Text,
-    runs: Vec<Run>,
+    runs: List<Run>,
 }
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ struct Run {
     spec: Spec,
     #[serde(default)]
     error: Text,
-    tests: Option<Vec<Test>>,
+    tests: Option<List<Test>>,
 }
 
 #[derive(Deserialize)]
@@ -36,13 +36,13 @@ struct Spec {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Test {
-    title: Vec<Text>,
+    title: List<Text>,
     state: Text,
     duration: Option<f64>,
     #[serde(default)]
     display_error: Text,
     #[serde(default)]
-    attempts: Vec<Try>,
+    attempts: List<Try>,
 }
 
 /// From Cypress 13 on, it has only its state.

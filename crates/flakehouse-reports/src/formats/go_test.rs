@@ -14,6 +14,8 @@ use crate::{
 
 /// Go splits output into events far smaller than this, so a longer line is not one of them.
 const LINE_BYTES: usize = 1 << 20;
+/// The most that an [`Output`] takes.
+const OUTPUT_BYTES: usize = 2 * MESSAGE_BYTES + crate::message::RAW_BYTES;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -79,12 +81,16 @@ struct Package {
     blamed: bool,
     /// Why it last failed, if no test did.
     fault: Option<String>,
+    /// The most tests that have been running at once.
+    busiest: usize,
+    /// What it has grown by since that was last counted.
+    new_bytes: usize,
 }
 
 pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut packages: IndexMap<Text, Package> = IndexMap::new();
     let mut builds: IndexMap<Text, (Output, bool)> = IndexMap::new();
-    let (mut line, mut attempts, mut cut_at) = (Vec::new(), 0, None);
+    let (mut line, mut cut_at) = (Vec::new(), None);
     while let Some(number) = input.next_line(&mut line, LINE_BYTES)? {
         let event = match serde_json::from_slice::<Event>(&line) {
             Ok(event) => event,
@@ -98,18 +104,25 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
             cases.saw_text(&event.time);
         }
         match &*event.action {
-            "build-output" => builds.entry(event.import_path).or_default().0.push(&event.output),
-            "build-fail" => builds.entry(event.import_path).or_default().1 = true,
+            "build-output" | "build-fail" => {
+                if !builds.contains_key(&event.import_path) {
+                    cases.hold(event.import_path.len() + OUTPUT_BYTES).map_err(|cause| cause.at(number))?;
+                }
+                let (output, failed) = builds.entry(event.import_path).or_default();
+                output.push(&event.output);
+                *failed |= &*event.action == "build-fail";
+            }
             _ => {
-                attempts +=
-                    usize::from(!event.test.is_empty() && matches!(&*event.action, "pass" | "fail" | "skip"));
+                if !packages.contains_key(&event.package) {
+                    cases.hold(event.package.len() + 2 * OUTPUT_BYTES).map_err(|cause| cause.at(number))?;
+                }
                 let package = packages.entry(event.package.clone()).or_default();
-                cases.room_for(attempts + package.running.len()).map_err(|cause| cause.at(number))?;
                 if let Some((output, unreported)) = builds.get_mut(&event.failed_build) {
                     package.output.text.clone_from(&output.text);
                     *unreported = false;
                 }
                 package.event(event);
+                cases.hold(std::mem::take(&mut package.new_bytes)).map_err(|cause| cause.at(number))?;
             }
         }
     }
@@ -153,6 +166,9 @@ impl Package {
                 self.tests.entry(event.test.clone()).or_default();
                 if let Some(lost) = self.running.insert(event.test.clone(), Running::default()) {
                     self.record_unfinished(event.test, lost);
+                } else if self.running.len() > self.busiest {
+                    self.busiest += 1;
+                    self.new_bytes += 2 * event.test.len() + MESSAGE_BYTES;
                 }
             }
             (action @ ("pass" | "fail" | "skip"), false) => {
@@ -196,6 +212,7 @@ impl Package {
     }
 
     fn record(&mut self, name: Text, execution: Execution) {
+        self.new_bytes += name.len() + execution.bytes();
         self.blamed |= execution.status.is_failure();
         self.tests.entry(name).or_default().push(execution);
     }

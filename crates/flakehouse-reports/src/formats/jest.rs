@@ -8,7 +8,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, List, Loose, Text},
     time,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 struct Document {
     start_time: Option<f64>,
-    test_results: Vec<File>,
+    test_results: List<File>,
 }
 
 #[derive(Deserialize)]
@@ -29,21 +29,21 @@ struct File {
     #[serde(default, alias = "failureMessage")]
     message: Text,
     #[serde(alias = "testResults")]
-    assertion_results: Vec<Test>,
+    assertion_results: List<Test>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Test {
     #[serde(default)]
-    ancestor_titles: Vec<Text>,
+    ancestor_titles: List<Text>,
     title: Text,
     status: Text,
     duration: Option<f64>,
-    failure_messages: Option<Vec<Text>>,
+    failure_messages: Option<List<Text>>,
     invocations: Option<u64>,
     #[serde(default)]
-    retry_reasons: Loose<Vec<Text>>,
+    retry_reasons: Loose<List<Text>>,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -73,7 +73,7 @@ impl Test {
             "pending" | "focused" => Status::Skipped,
             status => status.parse()?,
         };
-        let failures = self.failure_messages.as_deref().unwrap_or_default();
+        let failures = self.failure_messages.as_ref().map_or(&[][..], |list| list);
         let last = Execution::new(status, self.duration, failures.first().map_or("", |message| message));
         let reasons = &self.retry_reasons.0;
         match self.invocations {

@@ -11,6 +11,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     limits, message, number,
     syntax::xml::{Element, Xml},
 };
@@ -61,7 +62,7 @@ struct Entry {
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut xml = Xml::new(input);
     while let Some(root) = xml.root(&["testsuites", "testsuite"], Format::Junit)? {
-        read_suite(&mut xml, &root, "", Dialect::Plain, cases)?;
+        read_suite(&mut xml, &root, "", Dialect::Plain, Carried::default(), cases)?;
     }
     Ok(())
 }
@@ -71,6 +72,7 @@ fn read_suite(
     suite: &Element,
     outer: &str,
     dialect: Dialect,
+    mut shared: Carried,
     cases: &mut Cases,
 ) -> Result<(), Fault> {
     let dialect = dialect.within(suite);
@@ -79,19 +81,27 @@ fn read_suite(
     cases.saw_text(suite.get("timestamp"));
 
     let mut groups: IndexMap<(String, String), Vec<Entry>> = IndexMap::new();
-    let (mut elements, mut held) = (0, 0);
+    let mut elements = 0;
     while let Some(child) = xml.child(suite)? {
         match child.name.as_str() {
-            "testsuite" | "testsuites" => read_suite(xml, &child, &path, dialect, cases)?,
+            "testsuite" | "testsuites" => read_suite(xml, &child, &path, dialect, shared.clone(), cases)?,
+            "properties" => {
+                let mut own = read_properties(xml, &child)?;
+                own.inherit(&shared);
+                shared = own;
+            }
             "testcase" => {
-                let executions = read_executions(xml, &child)?;
+                let (executions, mut carried) = read_executions(xml, &child, cases)?;
+                carried.inherit(&shared);
                 elements += 1;
-                held += executions.len();
-                cases.room_for(held).map_err(|cause| cause.at(child.line))?;
                 if suite.get("timestamp").is_empty() {
                     cases.saw_text(child.get("timestamp"));
                 }
-                let entry = entry(&child, suite, &path, dialect, executions);
+                let mut entry = entry(&child, suite, &path, dialect, executions);
+                entry.case = entry.case.labelled(carried);
+                cases
+                    .hold(2 * entry.case.bytes() + entry.line.len())
+                    .map_err(|cause| cause.at(child.line))?;
                 let key = (entry.case.suite.clone(), entry.case.name.clone());
                 groups.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(entry);
             }
@@ -165,7 +175,12 @@ fn push_group(group: Vec<Entry>, reruns: bool, cases: &mut Cases) -> Result<(), 
 }
 
 /// The attempts within one `<testcase>`, in the order they ran.
-fn read_executions(xml: &mut Xml<'_>, test: &Element) -> Result<Vec<Execution>, Fault> {
+fn read_executions(
+    xml: &mut Xml<'_>,
+    test: &Element,
+    cases: &Cases,
+) -> Result<(Vec<Execution>, Carried), Fault> {
+    let mut carried = Carried::default();
     let ms = number::seconds(test.get("time"));
     let (mut before, mut failures, mut after) = (Vec::new(), Vec::new(), Vec::new());
     let mut status = match (test.get("status").parse(), test.get("result")) {
@@ -180,6 +195,10 @@ fn read_executions(xml: &mut Xml<'_>, test: &Element) -> Result<Vec<Execution>, 
             "flakyError" => (&mut before, Status::Error),
             "rerunFailure" => (&mut after, Status::Failed),
             "rerunError" => (&mut after, Status::Error),
+            "properties" => {
+                carried = read_properties(xml, &child)?;
+                continue;
+            }
             "skipped" => {
                 status = if child.is("type", "todo") { Status::Pending } else { Status::Skipped };
                 continue;
@@ -194,7 +213,9 @@ fn read_executions(xml: &mut Xml<'_>, test: &Element) -> Result<Vec<Execution>, 
             continue;
         }
         let text = message::join(child.get("message"), &xml.text(&child)?);
-        list.push(Execution::new(failed, number::seconds(child.get("time")), &text));
+        let execution = Execution::new(failed, number::seconds(child.get("time")), &text);
+        cases.hold(execution.bytes()).map_err(|cause| cause.at(child.line))?;
+        list.push(execution);
     }
     // Flank lists the failures of a test that passed in the end.
     if test.is("flaky", "true") && before.is_empty() && after.is_empty() {
@@ -211,5 +232,21 @@ fn read_executions(xml: &mut Xml<'_>, test: &Element) -> Result<Vec<Execution>, 
     if !own.status.is_failure() {
         before.append(&mut after);
     }
-    Ok(before.into_iter().chain([own]).chain(after).collect())
+    Ok((before.into_iter().chain([own]).chain(after).collect(), carried))
+}
+
+/// Surefire and Ant list the JVM's system properties, which label nothing and may be secret.
+fn read_properties(xml: &mut Xml<'_>, list: &Element) -> Result<Carried, Fault> {
+    let mut carried = Carried::default();
+    while let Some(property) = xml.child(list)? {
+        match (property.get("name"), property.find("value")) {
+            (name, _) if name.starts_with("java.") || name.starts_with("sun.") => {
+                return Ok(Carried::default());
+            }
+            (name, Some("")) => carried.tag(name),
+            (name, Some(value)) => carried.property(name, value),
+            (name, None) => carried.property(name, &xml.text(&property)?),
+        }
+    }
+    Ok(carried)
 }

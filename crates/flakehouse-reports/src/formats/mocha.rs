@@ -11,17 +11,17 @@ use crate::{
     identity,
     input::Input,
     message,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, List, Loose, Text},
 };
 
 #[derive(Deserialize)]
 struct Document {
     stats: Option<Stats>,
-    tests: Vec<Test>,
+    tests: List<Test>,
     #[serde(default)]
-    pending: Vec<Test>,
+    pending: List<Test>,
     #[serde(default)]
-    failures: Vec<Test>,
+    failures: List<Test>,
 }
 
 #[derive(Deserialize)]

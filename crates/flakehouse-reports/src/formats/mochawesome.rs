@@ -11,13 +11,13 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Text},
+    syntax::json::{self, List, Text},
 };
 
 #[derive(Deserialize)]
 struct Document {
     stats: Option<Stats>,
-    results: Vec<Root>,
+    results: List<Root>,
 }
 
 /// A run without tests has `false` in place of its root suite.
@@ -29,12 +29,12 @@ struct Suite {
     #[serde(default)]
     file: Text,
     #[serde(default)]
-    before_hooks: Vec<Test>,
+    before_hooks: List<Test>,
     #[serde(default)]
-    after_hooks: Vec<Test>,
-    tests: Vec<Test>,
+    after_hooks: List<Test>,
+    tests: List<Test>,
     #[serde(default)]
-    suites: Vec<Suite>,
+    suites: List<Suite>,
 }
 
 #[derive(Deserialize)]

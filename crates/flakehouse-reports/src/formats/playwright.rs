@@ -8,16 +8,16 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Text},
+    syntax::json::{self, List, Text},
 };
 
 const SEPARATOR: &str = " › ";
 
 #[derive(Deserialize)]
 struct Document {
-    suites: Vec<Suite>,
+    suites: List<Suite>,
     #[serde(default)]
-    errors: Vec<Thrown>,
+    errors: List<Thrown>,
     stats: Option<Stats>,
 }
 
@@ -34,15 +34,15 @@ struct Suite {
     #[serde(default)]
     file: Text,
     #[serde(default)]
-    specs: Vec<Spec>,
+    specs: List<Spec>,
     #[serde(default)]
-    suites: Vec<Suite>,
+    suites: List<Suite>,
 }
 
 #[derive(Deserialize)]
 struct Spec {
     title: Text,
-    tests: Vec<Test>,
+    tests: List<Test>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ struct Test {
     project_name: Text,
     #[serde(default)]
     expected_status: Text,
-    results: Vec<Outcome>,
+    results: List<Outcome>,
 }
 
 #[derive(Deserialize)]
@@ -65,7 +65,7 @@ struct Outcome {
     start_time: Text,
     error: Option<Thrown>,
     #[serde(default)]
-    errors: Vec<Thrown>,
+    errors: List<Thrown>,
 }
 
 #[derive(Default, Deserialize)]

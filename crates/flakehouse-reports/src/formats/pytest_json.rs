@@ -9,7 +9,7 @@ use crate::{
     error::Fault,
     input::Input,
     message,
-    syntax::json::{self, Text},
+    syntax::json::{self, List, Text},
     time,
 };
 
@@ -19,8 +19,8 @@ struct Document {
     created: Option<f64>,
     duration: Option<f64>,
     #[serde(default)]
-    collectors: Vec<Node>,
-    tests: Vec<Node>,
+    collectors: List<Node>,
+    tests: List<Node>,
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use crate::{
     cases::{Cases, Execution},
     error::Fault,
     input::Input,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, Either, Text},
     time,
 };
 
@@ -26,14 +26,12 @@ struct Line {
     duration: Option<f64>,
     start: Option<f64>,
     #[serde(default)]
-    longrepr: Loose<Option<Repr>>,
+    longrepr: Either<Text, Exception>,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum Repr {
-    Plain(Text),
-    Exception { reprcrash: Crash },
+struct Exception {
+    reprcrash: Crash,
 }
 
 #[derive(Deserialize)]
@@ -43,11 +41,11 @@ struct Crash {
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut tests: IndexMap<Text, Vec<Phases>> = IndexMap::new();
-    let (mut attempts, mut finished) = (0, false);
+    let mut finished = false;
     json::values(input, |line: Line| {
-        let message = match &line.longrepr.0 {
-            Some(Repr::Plain(message) | Repr::Exception { reprcrash: Crash { message } }) => message,
-            None => "",
+        let message = match &line.longrepr {
+            Either::First(message) | Either::Second(Exception { reprcrash: Crash { message } }) => message,
+            Either::Neither => "",
         };
         match &*line.kind {
             "SessionStart" => finished = false,
@@ -57,10 +55,9 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             }
             "TestReport" | "SubTestReport" | "SubtestReport" => {
                 cases.saw(line.start.and_then(time::of_epoch));
+                cases.hold(line.nodeid.len() / 2 + message.len() + 2 * size_of::<Phases>())?;
                 let tries = tests.entry(line.nodeid).or_default();
                 if &*line.when == "setup" || tries.is_empty() {
-                    attempts += 1;
-                    cases.room_for(attempts)?;
                     tries.push(Phases::default());
                 }
                 // A subtest's time is within its test's.

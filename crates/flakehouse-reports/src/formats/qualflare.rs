@@ -9,13 +9,13 @@ use crate::{
     identity,
     input::Input,
     message,
-    syntax::json::{self, Loose, Text},
+    syntax::json::{self, List, Loose, Text},
 };
 
 #[derive(Deserialize)]
 struct Document {
     metadata: Option<Metadata>,
-    suites: Vec<Suite>,
+    suites: List<Suite>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ struct Metadata {
 #[derive(Deserialize)]
 struct Suite {
     name: Text,
-    cases: Option<Vec<Test>>,
+    cases: Option<List<Test>>,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +43,7 @@ struct Test {
     error: Text,
     retry_count: Option<u64>,
     is_flaky: Option<bool>,
-    attempts: Option<Vec<Try>>,
+    attempts: Option<List<Try>>,
     #[serde(default)]
     properties: Loose<Properties>,
 }

@@ -8,14 +8,14 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, Text},
+    syntax::json::{self, List, Text},
 };
 
 #[derive(Deserialize)]
 struct Document {
     #[serde(default)]
-    messages: Vec<Text>,
-    examples: Vec<Example>,
+    messages: List<Text>,
+    examples: List<Example>,
     summary: Option<Summary>,
 }
 

@@ -48,7 +48,6 @@ struct Stream {
     /// Text that follows belongs to the last point.
     describing: bool,
     planned: Option<u64>,
-    points: usize,
 }
 
 pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -59,6 +58,9 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
         let line = message::plain(&line);
         let text = line.trim();
         let indent = line.len() - line.trim_start().len();
+        if stream.described().is_some_and(|point| point.is_listening()) || text.starts_with("location") {
+            cases.hold(text.len() + 1).map_err(|cause| cause.at(number))?;
+        }
         if text.is_empty() || stream.in_block(indent, text) {
             continue;
         }
@@ -75,10 +77,7 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
             ))?;
             return Ok(stream.levels.into_iter().try_for_each(|(_, points)| push(points, "", cases))?);
         }
-        stream
-            .line(indent, text)
-            .and_then(|()| cases.room_for(stream.points))
-            .map_err(|cause| cause.at(number))?;
+        stream.line(indent, text, cases).map_err(|cause| cause.at(number))?;
     }
 
     let planned = stream.planned.ok_or_else(|| Cause::truncated("it has no plan, such as 1..5"))?;
@@ -94,14 +93,14 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
 }
 
 impl Stream {
-    fn line(&mut self, indent: usize, text: &str) -> Result<(), Cause> {
+    fn line(&mut self, indent: usize, text: &str, cases: &Cases) -> Result<(), Cause> {
         if let Some(mut point) = Point::parse(text) {
+            cases.hold(2 * size_of::<Point>() + point.name.len())?;
             point.subtests = self.take_deeper_than(indent);
             match self.levels.last_mut() {
                 Some((level, points)) if *level == indent => points.push(point),
                 _ => self.levels.push((indent, vec![point])),
             }
-            self.points += 1;
             self.describing = true;
             // Indentation bounds the depth of the tree, which `push` walks by recursion.
             if indent > 4 * limits::DEPTH {
@@ -223,8 +222,12 @@ impl Point {
         self.status.is_failure()
     }
 
+    fn is_listening(&self) -> bool {
+        self.failed() && self.diagnostics.len() < limits::MESSAGE_BYTES
+    }
+
     fn describe(&mut self, text: &str) {
-        if self.failed() && self.diagnostics.len() < limits::MESSAGE_BYTES {
+        if self.is_listening() {
             self.diagnostics.extend([text, "\n"]);
         }
     }

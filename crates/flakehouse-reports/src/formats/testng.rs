@@ -36,7 +36,6 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
 fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(), Fault> {
     // The signature tells a factory's instances apart, but by an address, so it is not in the name.
     let mut methods: IndexMap<(String, String), Vec<Call>> = IndexMap::new();
-    let mut held = 0;
     while let Some(method) = xml.child(class)? {
         if method.name != "test-method" {
             continue;
@@ -48,11 +47,11 @@ fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(
             }
             continue;
         }
-        let (name, call) = read_method(xml, &method)?;
+        let (name, call) = read_method(xml, &method, cases)?;
+        let texts = name.len() + method.get("signature").len() + call.started.len();
+        cases.hold(texts + 2 * call.execution.bytes()).map_err(|cause| cause.at(method.line))?;
         // A data provider makes its objects anew for a retry, at other addresses.
         methods.entry((identity::stable(&name), method.get("signature").to_owned())).or_default().push(call);
-        held += 1;
-        cases.room_for(held).map_err(|cause| cause.at(method.line))?;
     }
     for ((name, _), mut calls) in methods {
         // Times are in whole seconds; within one, the retried call came first.
@@ -65,7 +64,7 @@ fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(
     Ok(())
 }
 
-fn read_method(xml: &mut Xml<'_>, method: &Element) -> Result<(String, Call), Fault> {
+fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &Cases) -> Result<(String, Call), Fault> {
     let retried = method.is("retried", "true");
     let mut status = match method.get("status") {
         _ if retried => Status::Failed,
@@ -75,7 +74,11 @@ fn read_method(xml: &mut Xml<'_>, method: &Element) -> Result<(String, Call), Fa
     let (mut parameters, mut summary, mut trace) = (Vec::new(), String::new(), String::new());
     while let Some(part) = xml.descendant(method)? {
         match part.name.as_str() {
-            "param" => parameters.push(xml.text(&part)?.trim().to_owned()),
+            "param" => {
+                let value = xml.text(&part)?.trim().to_owned();
+                cases.hold(value.len() + 2 * size_of::<String>()).map_err(|cause| cause.at(part.line))?;
+                parameters.push(value);
+            }
             "exception"
                 if status == Status::Failed && part.get("class").ends_with("ThreadTimeoutException") =>
             {

@@ -29,7 +29,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             match child.name.as_str() {
                 "Times" => cases.saw_text(child.first(&["start", "creation"])),
                 "Results" => read_results(&mut xml, &child, &mut rows, cases)?,
-                "TestDefinitions" => read_classes(&mut xml, &child, &mut classes)?,
+                "TestDefinitions" => read_classes(&mut xml, &child, &mut classes, cases)?,
                 _ => {}
             }
         }
@@ -62,13 +62,15 @@ fn read_results(xml: &mut Xml<'_>, list: &Element, rows: &mut Vec<Row>, cases: &
         if inner.is_empty()
             || (status.is_failure() && !inner.iter().any(|row| row.execution.status.is_failure()))
         {
-            rows.push(Row {
+            let row = Row {
                 test_id: result.get("testId").to_owned(),
                 name: result.get("testName").to_owned(),
                 order: (result.get("dataRowInfo").parse().ok(), result.get("startTime").to_owned()),
                 execution: Execution::new(status, number::clock(result.get("duration")), &message),
-            });
-            cases.room_for(rows.len()).map_err(|cause| cause.at(result.line))?;
+            };
+            let texts = row.test_id.len() + row.name.len() + row.order.1.len();
+            cases.hold(texts + 2 * row.execution.bytes()).map_err(|cause| cause.at(result.line))?;
+            rows.push(row);
         }
     }
     Ok(())
@@ -78,12 +80,14 @@ fn read_classes(
     xml: &mut Xml<'_>,
     list: &Element,
     classes: &mut HashMap<String, String>,
+    cases: &Cases,
 ) -> Result<(), Fault> {
     while let Some(definition) = xml.child(list)? {
         while let Some(method) = xml.child(&definition)? {
             if let Some(class) = method.find("className") {
                 // MSTest 1 adds the assembly and its version.
                 let end = class.find(", ").filter(|_| class.contains("Version=")).unwrap_or(class.len());
+                cases.hold(definition.get("id").len() + end + 4 * size_of::<String>())?;
                 classes.insert(definition.get("id").to_owned(), class[..end].to_owned());
             }
         }

@@ -39,7 +39,7 @@ fn read_assembly(xml: &mut Xml<'_>, assembly: &Element, cases: &mut Cases) -> Re
         match element.name.as_str() {
             "test" if is_row(&element) => {
                 let row = read_test(xml, &element)?;
-                cases.room_for(theories.len() + 1).map_err(at_line)?;
+                cases.hold(2 * row.bytes()).map_err(at_line)?;
                 theories
                     .entry((row.suite.clone(), row.name.clone()))
                     .and_modify(|theory| add_row(&mut theory.executions[0], &row.executions[0]))

@@ -18,6 +18,7 @@ use regex::{Captures, Regex};
 
 use crate::{
     Cause, Format,
+    budget::{Budget, OVERHEAD},
     error::{Fault, excerpt},
     input::Input,
     limits, message,
@@ -59,10 +60,21 @@ impl Element {
         self.get(name).eq_ignore_ascii_case(value)
     }
 
-    fn new(tag: &BytesStart<'_>, line: u64, depth: usize) -> Result<Self, Cause> {
+    /// Adds what it takes to `bytes`, the count for the elements that are open.
+    fn new(
+        tag: &BytesStart<'_>,
+        line: u64,
+        depth: usize,
+        budget: &Budget,
+        bytes: &mut usize,
+    ) -> Result<Self, Cause> {
         let mut attributes = Vec::new();
+        *bytes += 2 * tag.len();
+        budget.parsed(*bytes)?;
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute.map_err(|error| Cause::Xml(error.to_string()))?;
+            *bytes += 4 * OVERHEAD;
+            budget.parsed(*bytes)?;
             let key = String::from_utf8_lossy(attribute.key.local_name().into_inner());
             attributes.push((key.into_owned(), unescaped(&attribute.value)));
         }
@@ -75,6 +87,8 @@ pub(crate) struct Xml<'a> {
     reader: Reader<Input<'a>>,
     buffer: Vec<u8>,
     depth: usize,
+    /// By depth, the bytes of the open elements down to there.
+    open_bytes: Vec<usize>,
     /// The last tag was `<empty/>`, and its end is still to be reported.
     closing: bool,
     begun: bool,
@@ -86,6 +100,7 @@ impl<'a> Xml<'a> {
             reader: Reader::from_reader(input),
             buffer: Vec::new(),
             depth: 0,
+            open_bytes: Vec::new(),
             closing: false,
             begun: false,
         }
@@ -165,7 +180,12 @@ impl<'a> Xml<'a> {
                     if self.depth > limits::DEPTH {
                         return Err(Cause::TooDeep(limits::DEPTH));
                     }
-                    return Element::new(tag, line, self.depth).map(Some);
+                    self.open_bytes.truncate(self.depth - 1);
+                    let mut bytes = self.open_bytes.last().copied().unwrap_or(0);
+                    let element =
+                        Element::new(tag, line, self.depth, &self.reader.get_ref().budget, &mut bytes)?;
+                    self.open_bytes.push(bytes);
+                    return Ok(Some(element));
                 }
                 Event::End(_) => self.depth = self.depth.saturating_sub(1),
                 Event::Eof if self.depth == 0 => break,

@@ -8,11 +8,11 @@ use std::{
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 
 use super::{
-    Column, Decimal, Mapping, Row,
+    Column, Decimal, Located, Options, Row,
     row::{Cells, RowReader},
 };
 use crate::{
-    Cause,
+    Cause, Labels,
     error::Fault,
     input::{HEAD_BYTES, Input},
     limits, number,
@@ -32,17 +32,17 @@ struct Header {
     /// Rows end in CR or CRLF, so the line count lags by one when a record is returned.
     ends_in_cr: bool,
     cells: Vec<String>,
-    columns: Vec<(Column, usize)>,
+    located: Located,
 }
 
 impl Header {
     fn position(&self, column: Column) -> Option<usize> {
-        self.columns.iter().find(|(c, _)| *c == column).map(|&(_, index)| index)
+        self.located.columns.iter().find(|(c, _)| *c == column).map(|&(_, index)| index)
     }
 
     /// Joined exports repeat the header.
     fn is_repeated_by(&self, record: &StringRecord) -> bool {
-        self.columns.iter().all(|&(_, i)| {
+        self.located.columns.iter().all(|&(_, i)| {
             record.get(i).is_some_and(|cell| cell.trim_start_matches('\u{feff}') == self.cells[i])
         })
     }
@@ -50,26 +50,27 @@ impl Header {
 
 pub(super) fn read(
     mut input: Input<'_>,
-    mapping: &Mapping,
-    mut row: impl FnMut(Row<'_>) -> ControlFlow<()>,
-) -> Result<(), Fault> {
+    options: &Options,
+    mut row: impl FnMut(Row<'_>, &Labels) -> ControlFlow<()>,
+) -> Result<Vec<String>, Fault> {
     let head = input.peek(HEAD_BYTES)?;
-    let header = find_header(head, mapping)?;
+    let header = find_header(head, options)?;
     let timed = header.position(Column::LaunchTime).is_some();
-    let mut rows = RowReader::new(mapping, timed, decimal_in(head, &header), header.separator == b';');
+    let mut rows = RowReader::new(options, timed, decimal_in(head, &header), header.separator == b';');
 
+    let input = Counted { input, separator: header.separator, separators: 0 };
     let mut reader = reader(input.chain(LAST_ROW.as_bytes()), header.separator);
     for title in reader.byte_records().take(header.above + 1) {
         title.map_err(cause)?;
     }
-    let mut bytes = ByteRecord::new();
+    let (mut bytes, mut labels) = (ByteRecord::new(), Labels::new());
     loop {
-        reader.get_mut().get_mut().0.allow(limits::ITEM_BYTES);
+        reader.get_mut().get_mut().0.next_row();
         let start = reader.position().line();
         let more = reader.read_byte_record(&mut bytes).map_err(|error| cause(error).at(start))?;
         let end = reader.position().line();
         if !more || (bytes.len() == 1 && &bytes[0] == LAST_ROW.trim().as_bytes()) {
-            return Ok(());
+            return Ok(header.located.left_out);
         }
         if bytes.as_slice().ends_with(LAST_ROW.as_bytes()) {
             return Err(
@@ -80,12 +81,37 @@ pub(super) fn read(
         let record = StringRecord::from_byte_record(bytes)
             .map_err(|e| fault(Cause::NotUtf8, &e.into_byte_record()))?;
         if !record.iter().all(|cell| cell.trim().is_empty()) && !header.is_repeated_by(&record) {
-            let parsed = cells(&record, &header).and_then(|cells| rows.row(&cells));
-            if row(parsed.map_err(|cause| fault(cause, record.as_byte_record()))?).is_break() {
-                return Ok(());
+            let cell = |(_, index): &(String, usize)| record.get(*index).unwrap_or_default();
+            let labelled =
+                super::row::relabel(&mut labels, &options.labels, header.located.labels.iter().map(cell));
+            let parsed = labelled.and_then(|()| cells(&record, &header)).and_then(|cells| rows.row(&cells));
+            if row(parsed.map_err(|cause| fault(cause, record.as_byte_record()))?, &labels).is_break() {
+                return Ok(header.located.left_out);
             }
         }
         bytes = record.into_byte_record();
+    }
+}
+
+/// Bounds a row's cells, each of which costs the csv crate more than its separator's byte.
+struct Counted<'a> {
+    input: Input<'a>,
+    separator: u8,
+    separators: usize,
+}
+
+impl Counted<'_> {
+    fn next_row(&mut self) {
+        self.input.allow(limits::ITEM_BYTES);
+        self.separators = 0;
+    }
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
+        let n = self.input.read(buf)?;
+        self.separators += memchr::memchr_iter(self.separator, &buf[..n]).count();
+        if self.separators > limits::ROW_CELLS { Err(io::Error::other(Cause::TooManyCells)) } else { Ok(n) }
     }
 }
 
@@ -102,7 +128,7 @@ fn cells<'a>(record: &'a StringRecord, header: &Header) -> Result<Cells<'a>, Cau
         return Err(Cause::ExtraCells { found: record.len(), expected });
     }
     let mut cells = Cells::default();
-    for &(column, index) in &header.columns {
+    for &(column, index) in &header.located.columns {
         cells[column as usize] = record.get(index).unwrap_or_default();
     }
     Ok(cells)
@@ -110,7 +136,7 @@ fn cells<'a>(record: &'a StringRecord, header: &Header) -> Result<Cells<'a>, Cau
 
 /// The first row that, with some separator, has every column needed. Failing that, the error is
 /// about the row that came closest.
-fn find_header(head: &[u8], mapping: &Mapping) -> Result<Header, Fault> {
+fn find_header(head: &[u8], options: &Options) -> Result<Header, Fault> {
     let mut closest = ((0, 0), Fault::from(Cause::Empty));
     for separator in SEPARATORS {
         let mut reader = reader(head, separator);
@@ -123,11 +149,12 @@ fn find_header(head: &[u8], mapping: &Mapping) -> Result<Header, Fault> {
                 record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
             let names: Vec<_> = cells.iter().map(String::as_str).collect();
             let ends_in_cr = head[..reader.position().byte() as usize].ends_with(b"\r");
-            match mapping.locate(&names) {
-                Ok(columns) => return Ok(Header { separator, above, ends_in_cr, cells, columns }),
+            match options.locate(&names) {
+                Ok(located) => return Ok(Header { separator, above, ends_in_cr, cells, located }),
                 Err(cause) => {
-                    let known =
-                        Column::ALL.iter().filter(|&&c| names.iter().any(|name| mapping.names(c, name)));
+                    let known = Column::ALL
+                        .iter()
+                        .filter(|&&c| names.iter().any(|name| options.mapping.names(c, name)));
                     let score = (known.count(), names.len());
                     if score > closest.0 {
                         let is_text =

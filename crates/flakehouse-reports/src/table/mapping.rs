@@ -36,18 +36,17 @@ impl Mapping {
                     return Err(Cause::DuplicateColumn(column));
                 }
             }
-            let listed = || format!("[{}]", excerpt(&headers.join(", ")).replace(char::is_control, " "));
             match (matches.first(), self.mapped(column)) {
                 (Some(&index), _) => found.push((column, index)),
                 (None, Some(header)) => {
                     return Err(Cause::MissingHeader {
                         column,
                         header: header.to_owned(),
-                        headers: listed(),
+                        headers: listed(headers),
                     });
                 }
                 (None, None) if column.is_required() => {
-                    return Err(Cause::MissingColumn { column, headers: listed() });
+                    return Err(Cause::MissingColumn { column, headers: listed(headers) });
                 }
                 (None, None) => {}
             }
@@ -113,8 +112,7 @@ impl Mapping {
 
     /// Whether `header` is the one to read `column` from.
     pub(super) fn names(&self, column: Column, header: &str) -> bool {
-        let (wanted, folded) = (self.header(column), fold(header));
-        header.trim() == wanted || (!folded.is_empty() && folded == fold(wanted))
+        is_header(self.header(column), header)
     }
 
     fn header(&self, column: Column) -> &str {
@@ -124,6 +122,17 @@ impl Mapping {
     fn mapped(&self, column: Column) -> Option<&str> {
         self.columns.iter().rfind(|(ours, _)| *ours == column).map(|(_, theirs)| theirs.as_str())
     }
+}
+
+/// Whether `header` is the one wanted, whatever its case, spaces and punctuation.
+pub(super) fn is_header(wanted: &str, header: &str) -> bool {
+    let folded = fold(header);
+    header.trim() == wanted || (!folded.is_empty() && folded == fold(wanted))
+}
+
+/// Headers, as an error message quotes them.
+pub(super) fn listed(headers: &[&str]) -> String {
+    format!("[{}]", excerpt(&headers.join(", ")).replace(char::is_control, " "))
 }
 
 /// Whether a cell holds one of the ways in which programs and people write "no value".

@@ -18,11 +18,13 @@ mod column;
 mod delimited;
 mod json_lines;
 mod mapping;
+mod options;
 mod read;
 mod row;
 
 pub use crate::Cause;
 pub use column::Column;
 pub use mapping::{DateOrder, Decimal, DurationUnit, Mapping};
+pub use options::{Located, Options};
 pub use read::read;
 pub use row::Row;

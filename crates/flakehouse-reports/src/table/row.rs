@@ -4,11 +4,11 @@ use std::{borrow::Cow, collections::HashMap};
 
 use chrono::{DateTime, Utc};
 
-use super::{Column, Decimal, Mapping, mapping::is_blank};
-use crate::{Cause, Status, attempt::fold, error::excerpt, identity, limits, message, number};
+use super::{Column, Decimal, Options, mapping::is_blank};
+use crate::{Cause, Labels, Status, attempt::fold, error::excerpt, identity, limits, message, number};
 
 /// Rows of one launch repeat their time, so a small cache saves nearly all parsing.
-const CACHED_TIMES: usize = 1 << 16;
+const CACHED_TIME_BYTES: usize = 2 << 20;
 
 /// One attempt of a table. Text is trimmed, and an empty cell is `None` or `""`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,11 +45,20 @@ pub struct Row<'a> {
     pub file: Option<&'a str>,
 }
 
+impl Row<'_> {
+    /// The bytes of its text, by which a caller can bound the rows that it gathers.
+    pub fn bytes(&self) -> usize {
+        let optional = [self.commit_sha, self.branch, self.url, self.message, self.file];
+        let texts = [self.launch_id, self.environment, self.suite, self.name];
+        texts.into_iter().chain(optional.into_iter().flatten()).map(str::len).sum()
+    }
+}
+
 /// A row's text, indexed by `Column`.
 pub(super) type Cells<'a> = [&'a str; Column::ALL.len()];
 
 pub(super) struct RowReader<'m> {
-    mapping: &'m Mapping,
+    options: &'m Options,
     timed: bool,
     decimal: Option<Decimal>,
     /// A lone point may set off thousands, as it does where the separator is a semicolon.
@@ -64,14 +73,14 @@ pub(super) struct RowReader<'m> {
 
 impl<'m> RowReader<'m> {
     pub(super) fn new(
-        mapping: &'m Mapping,
+        options: &'m Options,
         timed: bool,
         decimal: Option<Decimal>,
         doubt_points: bool,
     ) -> Self {
-        let doubt_points = doubt_points && decimal.or(mapping.decimal).is_none();
+        let doubt_points = doubt_points && decimal.or(options.mapping.decimal).is_none();
         Self {
-            mapping,
+            options,
             timed,
             decimal,
             doubt_points,
@@ -87,6 +96,10 @@ impl<'m> RowReader<'m> {
         let text = |column: Column| cells[column as usize].trim();
         let given = |column| Some(text(column)).filter(|text| !text.is_empty());
         let required = |column| given(column).ok_or(Cause::EmptyCell(column));
+        let is_long = |&column: &Column| column != Column::Message && text(column).len() > limits::CELL_BYTES;
+        if let Some(column) = Column::ALL.into_iter().find(is_long) {
+            return Err(Cause::LongCell(column));
+        }
         let launch_id = required(Column::LaunchId)?;
         let name = required(Column::Name)?;
         let launch_time = self.timed.then(|| self.time(text(Column::LaunchTime))).transpose()?;
@@ -97,7 +110,7 @@ impl<'m> RowReader<'m> {
             name: Some(normal(name, &mut self.name))
                 .filter(|name| !name.is_empty())
                 .ok_or(Cause::EmptyCell(Column::Name))?,
-            status: self.mapping.status(text(Column::Status))?,
+            status: self.options.mapping.status(text(Column::Status))?,
             launch_time,
             environment: text(Column::Environment),
             commit_sha: given(Column::CommitSha),
@@ -105,8 +118,12 @@ impl<'m> RowReader<'m> {
             source: given(Column::Source).map(source).transpose()?,
             url: given(Column::Url),
             suite: normal(text(Column::Suite), &mut self.suite),
-            run_attempt: ordinal(Column::RunAttempt, text(Column::RunAttempt))?.unwrap_or(1),
-            attempt: ordinal(Column::Attempt, text(Column::Attempt))?,
+            run_attempt: ordinal(Column::RunAttempt, text(Column::RunAttempt), 1)?.unwrap_or(1),
+            attempt: ordinal(
+                Column::Attempt,
+                text(Column::Attempt),
+                self.options.first_number(Column::Attempt),
+            )?,
             duration_ms,
             message: self.message.as_deref(),
             file: given(Column::File),
@@ -117,7 +134,7 @@ impl<'m> RowReader<'m> {
         if self.doubt_points && text.contains('.') && number::decimal_of(text).is_none() {
             return Err(Cause::AmbiguousNumber(excerpt(text)));
         }
-        self.mapping.duration_assuming(text, self.decimal)
+        self.options.mapping.duration_assuming(text, self.decimal)
     }
 
     fn time(&mut self, text: &str) -> Result<DateTime<Utc>, Cause> {
@@ -125,10 +142,10 @@ impl<'m> RowReader<'m> {
             self.last_time.1 = match self.times.get(text) {
                 Some(&time) => time,
                 None => {
-                    if self.times.len() == CACHED_TIMES {
+                    if self.times.len() * text.len() >= CACHED_TIME_BYTES {
                         self.times.clear();
                     }
-                    let time = self.mapping.time(text)?;
+                    let time = self.options.mapping.time(text)?;
                     *self.times.entry(text.to_owned()).or_insert(time)
                 }
             };
@@ -136,6 +153,20 @@ impl<'m> RowReader<'m> {
         }
         Ok(self.last_time.1)
     }
+}
+
+/// Makes `labels` those of a row. Most rows have those of the row before, which are then shared.
+pub(super) fn relabel<'a>(
+    labels: &mut Labels,
+    keys: &[String],
+    values: impl Iterator<Item = &'a str> + Clone,
+) -> Result<(), Cause> {
+    let mut pairs = keys.iter().zip(values);
+    if !pairs.clone().all(|(key, value)| labels.get(key).unwrap_or_default() == value) {
+        *labels = Labels::new();
+        pairs.try_for_each(|(key, value)| labels.insert(key, value))?;
+    }
+    Ok(())
 }
 
 fn normal<'a>(text: &'a str, spare: &'a mut String) -> &'a str {
@@ -159,15 +190,18 @@ fn source(text: &str) -> Result<&str, Cause> {
     }
 }
 
-fn ordinal(column: Column, text: &str) -> Result<Option<u32>, Cause> {
+/// A number from 1, out of a column whose first is `first`.
+fn ordinal(column: Column, text: &str, first: u32) -> Result<Option<u32>, Cause> {
     // A data frame writes whole numbers as `2.0` once their column has a gap.
     let whole = match text.split_once(['.', ',']) {
         Some((whole, "0" | "00")) => whole,
         _ => text,
     };
-    match whole.parse() {
+    match whole.parse::<u32>().map(|number| number.saturating_add(1 - first)) {
         Ok(number @ 1..=limits::ATTEMPT) => Ok(Some(number)),
         _ if is_blank(text) => Ok(None),
+        _ if first == 0 => Err(Cause::BadRetry(excerpt(text))),
+        Ok(0) if column == Column::Attempt => Err(Cause::AttemptZero),
         _ => Err(Cause::BadAttempt(column, excerpt(text))),
     }
 }

@@ -4,6 +4,7 @@ mod ci;
 mod formats;
 mod identity;
 mod junit;
+mod labels;
 mod limits;
 mod mutation;
 mod paths;
