@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, demo, gate, import, ingest, lists, maintain, notify, repeat, serve, settings, sql, token,
-    triage,
+    backfill, case, demo, gate, import, ingest, lists, maintain, notify, project, repeat, serve, settings,
+    sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
@@ -72,6 +72,9 @@ enum Command {
     /// Decide about a launch
     #[command(subcommand)]
     Launch(triage::Launch),
+    /// Decide about a whole project
+    #[command(subcommand)]
+    Project(project::Project),
     /// Show or change the project's settings
     #[command(subcommand)]
     Settings(settings::Settings),
@@ -103,13 +106,21 @@ impl Cli {
             Command::Serve(command) => command.log.start("warn,flakehouse_server=info"),
             _ => serve::Log::Text.start("flakehouse_server=warn"),
         }
-        let fallback = if let Command::Demo(_) = self.command { demo::Demo::STORE } else { ".flakehouse" };
-        let location = self.options.store.clone().unwrap_or_else(|| fallback.into());
-        if matches!(self.command, Command::Repeat(_))
-            && Self::command().get_matches().value_source("project") != Some(ValueSource::CommandLine)
-        {
-            self.options.project = Some(repeat::Repeat::PROJECT.into());
+        let typed =
+            |option| Self::command().get_matches().value_source(option) == Some(ValueSource::CommandLine);
+        // The variables name the team's real results, which a sample or a trial must stay out of.
+        match self.command {
+            Command::Demo(_) => {
+                self.options.store.take_if(|_| !typed("store"));
+                self.options.store.get_or_insert_with(|| demo::Demo::STORE.into());
+                self.options.project.take_if(|_| !typed("project"));
+            }
+            Command::Repeat(_) if !typed("project") => {
+                self.options.project = Some(repeat::Repeat::PROJECT.into())
+            }
+            _ => {}
         }
+        let location = self.options.store.clone().unwrap_or_else(|| ".flakehouse".into());
         let app = &App::new(location, self.options)?;
         match self.command {
             Command::Demo(command) => command.run(app).await,
@@ -123,6 +134,7 @@ impl Cli {
             Command::Repeat(command) => command.run(app).await,
             Command::Defect(command) => command.run(app).await,
             Command::Launch(command) => command.run(app).await,
+            Command::Project(command) => command.run(app).await,
             Command::Settings(command) => command.run(app).await,
             Command::Sql(command) => command.run(app).await,
             Command::Query(command) => command.run(app).await,

@@ -1,6 +1,5 @@
 //! How a failure is shown, and which exit code it gets.
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use datafusion::error::DataFusionError;
@@ -19,13 +18,6 @@ const BAD_INPUT: u8 = 3;
 const UNAVAILABLE: u8 = 4;
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    // Whoever reads the output, such as `head`, has seen enough.
-    let closed = |cause: &(dyn std::error::Error + 'static)| {
-        cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    };
-    if error.chain().any(closed) {
-        return ExitCode::SUCCESS;
-    }
     // Library errors quote their causes, so a cause is added only if it says something new.
     let mut message = error.to_string();
     for cause in error.chain().skip(1).map(ToString::to_string) {
@@ -40,7 +32,9 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
 
 fn code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref::<Error>() {
-        Some(Error::Store(StoreError::Location(_) | StoreError::ProjectName(_))) => BAD_INPUT,
+        Some(Error::Store(
+            StoreError::Location(_) | StoreError::ProjectName(_) | StoreError::TooLarge { .. },
+        )) => BAD_INPUT,
         Some(Error::Store(_) | Error::Objects(_) | Error::Io(_)) => UNAVAILABLE,
         Some(Error::Sql(error)) => match error.find_root() {
             DataFusionError::ObjectStore(_)

@@ -12,6 +12,7 @@ use futures::TryStreamExt;
 use serde_json::Value;
 
 use crate::app::App;
+use crate::stdout::Stdout;
 
 /// How many opened or closed defects are named one by one.
 const LISTED: usize = 10;
@@ -24,7 +25,7 @@ impl App {
 
     pub(crate) fn print(&self, text: impl Display) -> Result<()> {
         self.bar.finish_and_clear();
-        Ok(writeln!(stdout(), "{text}")?)
+        Ok(writeln!(Stdout, "{text}")?)
     }
 
     pub(crate) fn note(&self, kind: &str, text: &str) {
@@ -71,6 +72,9 @@ impl App {
         let mut writer = self.writer(batches.schema())?;
         while let Some(rows) = next {
             writer.write(&rows)?;
+            if Stdout::is_closed() {
+                break;
+            }
             next = batches.try_next().await.map_err(flakehouse::Error::from)?;
         }
         Ok(writer.finish().map(drop)?)
@@ -87,7 +91,7 @@ impl App {
         let is_binary = matches!(format, Format::Parquet | Format::Arrow);
         ensure!(!is_binary || !stdout().is_terminal(), "this output is binary: redirect it to a file");
         self.bar.finish_and_clear();
-        Ok(RowWriter::new(format, schema, BufWriter::new(stdout()))?)
+        Ok(RowWriter::new(format, schema, BufWriter::new(Stdout))?)
     }
 }
 

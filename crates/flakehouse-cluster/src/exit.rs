@@ -1,10 +1,12 @@
 //! How a failure is shown, and which exit code it gets.
 
 use std::error::Error as Cause;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
+use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+use datafusion::parquet::errors::ParquetError;
 use flakehouse::render::printable;
 use flakehouse::{Error, StoreError};
 
@@ -19,10 +21,7 @@ const FAILED: u8 = 4;
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     // Whoever reads the output, such as `head`, has seen enough.
-    let closed = |cause: &(dyn Cause + 'static)| {
-        cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    };
-    if error.chain().any(closed) {
+    if is_closed_output(error) {
         return ExitCode::SUCCESS;
     }
     let mut message = error.to_string();
@@ -32,6 +31,19 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     }
     eprintln!("error: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
     ExitCode::from(code(error))
+}
+
+/// A bucket or an executor that hangs up breaks a pipe too, but under the errors of its client.
+fn is_closed_output(error: &anyhow::Error) -> bool {
+    let of_a_writer = |cause: &(dyn Cause + 'static)| {
+        matches!(cause.downcast_ref(), Some(Error::Io(_) | Error::Sql(_)))
+            || cause.is::<ArrowError>()
+            || cause.is::<ParquetError>()
+            || cause.is::<io::Error>()
+    };
+    let broken =
+        error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind) == Some(ErrorKind::BrokenPipe);
+    broken && error.chain().all(of_a_writer)
 }
 
 fn code(error: &anyhow::Error) -> u8 {
@@ -47,5 +59,35 @@ fn code(error: &anyhow::Error) -> u8 {
             _ => FAILED,
         },
         _ => FAILED,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug)]
+    struct Request(io::Error);
+
+    impl std::fmt::Display for Request {
+        fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            out.write_str("a request failed")
+        }
+    }
+
+    impl Cause for Request {
+        fn source(&self) -> Option<&(dyn Cause + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    #[test]
+    fn only_the_outputs_own_broken_pipe_is_a_success() {
+        let broken = || io::Error::from(ErrorKind::BrokenPipe);
+        assert!(is_closed_output(&broken().into()));
+        assert!(is_closed_output(&Error::from(broken()).into()));
+        assert!(is_closed_output(&Error::from(ArrowError::from(broken())).into()));
+        let sent = Error::Sql(DataFusionError::External(Request(broken()).into()));
+        assert!(!is_closed_output(&sent.into()));
     }
 }

@@ -52,9 +52,10 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        // A plain drop would block, which a task may not.
+        // A drop blocks, which a task may not. `shutdown_background` detaches threads as they exit,
+        // which crashes glibc when their stacks are this large.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            std::thread::spawn(move || drop(runtime));
         }
     }
 }

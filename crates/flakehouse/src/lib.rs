@@ -34,6 +34,7 @@ mod batch;
 mod catalog;
 mod engine;
 mod error;
+pub mod limits;
 mod maintenance;
 mod project;
 mod queries;

@@ -1,9 +1,12 @@
 //! `demo`: the sample in `data/`, loaded and shown.
 
+use std::collections::HashSet;
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
+use flakehouse::render::{Format, RowWriter};
+use flakehouse::{Project, Store};
 use flakehouse_reports::table::Mapping;
 use flakehouse_server::Config;
 use include_dir::{Dir, include_dir};
@@ -24,18 +27,16 @@ pub(crate) struct Demo {
 }
 
 impl Demo {
-    /// The sample has a store of its own, so that it never mixes with real results by default.
+    /// The sample has a store of its own, so that it never mixes with real results.
     pub(crate) const STORE: &str = "flakehouse-demo";
 
     pub(crate) async fn run(self, app: &App) -> Result<()> {
-        for file in DATA.files() {
-            let Some(name) = file.path().to_str().and_then(|name| name.strip_suffix(".csv.gz")) else {
-                continue;
-            };
-            let mut table = tempfile::NamedTempFile::new()?;
-            table.write_all(file.contents())?;
-            let project = app.store.project(name)?;
-            project.import(&[table.path().into()], &Mapping::default()).await?;
+        ensure!(
+            holds_only_the_sample(&app.store).await?,
+            "{} holds results other than the sample, and the two must not mix; give --store an empty folder",
+            app.location
+        );
+        for project in import(&app.store).await? {
             project.refresh().await?;
         }
         if self.serve {
@@ -55,8 +56,57 @@ impl Demo {
         app.print(super::verdict::listing(app).await?)?;
         let store = &app.location;
         app.print(format!(
-            "\nThe sample is in {store}. Next, try:\n\n  export FLAKEHOUSE_STORE={store}\n  flakehouse serve\n  flakehouse query likely_causes\n  \
-             flakehouse sql \"SELECT date, flake_rate FROM daily_metrics WHERE project = 'default' ORDER BY date\""
+            "\nThe sample is in {store}. Next, try:\n\n  flakehouse --store {store} serve\n  \
+             flakehouse --store {store} query likely_causes\n  flakehouse --store {store} \
+             sql \"SELECT date, flake_rate FROM daily_metrics WHERE project = 'default' ORDER BY date\""
         ))
     }
+}
+
+/// Each project of the sample, as its name and table.
+fn tables() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    DATA.files().filter_map(|file| Some((file.path().to_str()?.strip_suffix(".csv.gz")?, file.contents())))
+}
+
+async fn import(store: &Store) -> Result<Vec<Project>> {
+    let mut projects = Vec::new();
+    for (name, content) in tables() {
+        let mut table = tempfile::NamedTempFile::new()?;
+        table.write_all(content)?;
+        let project = store.project(name)?;
+        project.import(&[table.path().into()], &Mapping::default()).await?;
+        projects.push(project);
+    }
+    Ok(projects)
+}
+
+/// Whether the store is empty, or was filled by an earlier `demo` and by nothing else.
+async fn holds_only_the_sample(store: &Store) -> Result<bool> {
+    let names = store.projects().await?;
+    if names.is_empty() {
+        return Ok(true);
+    }
+    if !names.iter().all(|name| tables().any(|(own, _)| own == name)) {
+        return Ok(false);
+    }
+    let folder = tempfile::tempdir()?;
+    for sample in import(&Store::open(&folder.path().to_string_lossy())?).await? {
+        if names.iter().any(|name| name == sample.name()) {
+            let found = launches(&store.project(sample.name())?).await?;
+            // A project with settings and no launch yet is somebody's own.
+            if found.is_empty() || !found.is_subset(&launches(&sample).await?) {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// A line for each launch that tells it from any other.
+async fn launches(project: &Project) -> Result<HashSet<String>> {
+    let sql = "SELECT launch_id, environment, launch_time, count(*) FROM attempts GROUP BY 1, 2, 3";
+    let frame = project.session().await?.sql(sql).await?;
+    let mut table = RowWriter::new(Format::Csv, frame.schema().inner().clone(), Vec::new())?;
+    frame.collect().await.map_err(flakehouse::Error::from)?.iter().try_for_each(|rows| table.write(rows))?;
+    Ok(String::from_utf8(table.finish()?)?.lines().skip(1).map(Into::into).collect())
 }

@@ -9,6 +9,7 @@ pub(crate) mod ingest;
 pub(crate) mod lists;
 pub(crate) mod maintain;
 pub(crate) mod notify;
+pub(crate) mod project;
 mod remote;
 pub(crate) mod repeat;
 pub(crate) mod serve;

@@ -23,6 +23,7 @@ use datafusion_postgres::pgwire::api::results::{QueryResponse, Response, Tag};
 use datafusion_postgres::pgwire::api::{ConnectionGuard, ConnectionManager};
 use datafusion_postgres::pgwire::error::{PgWireError, PgWireResult};
 use datafusion_postgres::pgwire::types::format::FormatOptions;
+use flakehouse::limits::Guard;
 use flakehouse::{Projects, restarting};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
@@ -87,26 +88,32 @@ impl Connection {
         self.projects().await?;
         screen::length(sql)?;
         let sql = sql.to_owned();
-        Ok(self.app.limited(async move { parse(&sql) }).await?)
+        Ok(self.app.limited(|_| async move { parse(&sql) }).await?)
     }
 
     pub(super) async fn plan(&self, statement: &Statement) -> PgWireResult<LogicalPlan> {
         let (this, statement, projects) = (self.clone(), statement.clone(), self.projects().await?);
         Ok(self
             .app
-            .limited(async move { Ok(this.frame(statement, projects).await?.into_unoptimized_plan()) })
+            .limited(|guard| async move {
+                Ok(this.frame(statement, projects, &guard).await?.into_unoptimized_plan())
+            })
             .await?)
     }
 
     /// Plans over the store as it is now.
-    async fn frame(&self, statement: Statement, projects: Projects) -> flakehouse::Result<DataFrame> {
+    async fn frame(
+        &self,
+        statement: Statement,
+        projects: Projects,
+        guard: &Guard,
+    ) -> flakehouse::Result<DataFrame> {
         let context = self.context.get_or_try_init(|| async { self.new_context() }).await?;
         if let Some(catalog) = context.catalog(CATALOG) {
             catalog.register_schema(SCHEMA, Arc::new(MemorySchemaProvider::new()))?;
         }
         self.app.runner.store.session_in(context.clone(), projects).await?;
-        let plan = sql::plan(context, parser::Statement::Statement(statement.into())).await?;
-        Ok(DataFrame::new(context.state(), plan))
+        Ok(sql::plan(context, parser::Statement::Statement(statement.into()), guard).await?)
     }
 
     fn new_context(&self) -> Result<SessionContext, DataFusionError> {
@@ -140,10 +147,10 @@ impl Connection {
         }
         let (this, statement, projects) = (self.clone(), statement.clone(), self.projects().await?);
         let page = self.app.first_page();
-        let work = async move {
+        let work = |guard: Guard| async move {
             let read = || async {
-                let frame = this.frame(statement.clone(), projects.clone()).await?;
-                page.read(frame.with_param_values(values.clone())?).await
+                let frame = this.frame(statement.clone(), projects.clone(), &guard).await?;
+                page.read(frame.with_param_values(values.clone())?, &guard).await
             };
             Ok(restarting(read).await?)
         };

@@ -124,7 +124,8 @@ impl ExtendedQueryHandler for Connection {
     {
         let (mut bound, values) = (portal.statement.statement.clone(), values(portal)?);
         if let Some(plan) = bound.plan.take() {
-            bound.plan = Some(self.app.limited(async move { Ok(plan.with_param_values(values)?) }).await?);
+            bound.plan =
+                Some(self.app.limited(|_| async move { Ok(plan.with_param_values(values)?) }).await?);
         }
         self.get_result_schema(&bound, Some(&portal.result_column_format)).map(DescribePortalResponse::new)
     }

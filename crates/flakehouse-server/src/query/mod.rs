@@ -9,4 +9,4 @@ pub(crate) mod sql;
 
 pub(crate) use cache::Cache;
 pub(crate) use rows::{Encoding, Page, Rows};
-pub(crate) use runner::Runner;
+pub(crate) use runner::{Runner, guarded};

@@ -1,9 +1,11 @@
 //! Named queries and the settings preview, for the routes and the pages alike.
 
+use datafusion::prelude::DataFrame;
+use flakehouse::limits::Guard;
 use flakehouse::{Project, Projects, restarting};
 
 use super::cache::Key;
-use super::{Encoding, Page, Rows};
+use super::{Encoding, Page, Rows, guarded};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -26,14 +28,19 @@ impl App {
         let query = self.config.queries.get(query)?.name.clone();
         let version = self.cache.version(project.clone()).await?;
         let key = Key { project: project.name().into(), version, query, arguments, page, encoding };
-        self.cached(key, |app, key| async move { app.limited(app.clone().run_named(key)).await }).await
+        self.cached(
+            key,
+            |app, key| async move { app.limited(|guard| app.clone().run_named(key, guard)).await },
+        )
+        .await
     }
 
-    async fn run_named(self, key: Key) -> Result<Rows, Problem> {
+    async fn run_named(self, key: Key, guard: Guard) -> Result<Rows, Problem> {
         let query = self.config.queries.get(&key.query)?;
         let read = || async {
             let session = self.runner.store.session(Projects::Only(vec![key.project.clone()])).await?;
-            key.page.read(session.query(query, &key.arguments).await?).await
+            let (state, plan) = session.query(query, &key.arguments).await?.into_parts();
+            key.page.read(DataFrame::new(guarded(state, &guard), plan), &guard).await
         };
         let (schema, batches) = restarting(read).await?;
         Ok(Rows::encode(schema, &batches, key.page.size, key.encoding)?)
@@ -47,7 +54,7 @@ impl App {
         encoding: Encoding,
     ) -> Result<Rows, Problem> {
         let project = self.runner.store.project(project.name())?;
-        self.limited(async move {
+        self.limited(|_| async move {
             let rows = project.preview(&changes).await?;
             Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, encoding)?)
         })

@@ -5,6 +5,7 @@ use arrow::datatypes::SchemaRef;
 use axum::http::HeaderValue;
 use bytes::Bytes;
 use datafusion::prelude::DataFrame;
+use flakehouse::limits::Guard;
 use flakehouse::render::{Format, RowWriter};
 use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
@@ -38,15 +39,24 @@ pub(crate) struct Page {
 
 impl Page {
     /// Reads the page, and one row more to learn whether another page follows.
-    pub(crate) async fn read(self, frame: DataFrame) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>)> {
+    pub(crate) async fn read(
+        self,
+        frame: DataFrame,
+        guard: &Guard,
+    ) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>)> {
         let mut stream = frame.execute_stream().await?;
         let (mut skip, mut wanted, mut batches) = (self.offset, self.size.saturating_add(1), Vec::new());
+        let mut counted = Vec::new();
         while wanted > 0
             && let Some(batch) = stream.try_next().await?
         {
             let first = skip.min(batch.num_rows());
             let length = wanted.min(batch.num_rows() - first);
-            batches.extend((length > 0).then(|| batch.slice(first, length)));
+            if length > 0 {
+                let rows = batch.slice(first, length);
+                counted.push(guard.keep(&rows)?);
+                batches.push(rows);
+            }
             (skip, wanted) = (skip - first, wanted - length);
         }
         Ok((stream.schema(), batches))

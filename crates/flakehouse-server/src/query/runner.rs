@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use flakehouse::Store;
-use tokio::sync::Semaphore;
+use flakehouse::limits::Guard;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::Limits;
@@ -28,13 +30,27 @@ impl Runner {
     }
 }
 
+/// `state` with what it plans held to the limits of `guard`.
+pub(crate) fn guarded(state: SessionState, guard: &Guard) -> SessionState {
+    guard.install(SessionStateBuilder::new_from_existing(state)).build()
+}
+
+struct StopOnDrop(Guard);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
 impl App {
     /// Runs `work` as one of the concurrent queries. It is stopped at the time limit, or when the
-    /// caller goes away, and keeps its place until it really has stopped.
-    pub(crate) async fn limited<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T, Problem>> + Send + 'static,
-    ) -> Result<T, Problem> {
+    /// caller goes away, and keeps its place until it really has stopped. It must run its SQL [`guarded`].
+    pub(crate) async fn limited<T, F>(&self, work: impl FnOnce(Guard) -> F) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Problem>> + Send + 'static,
+    {
         let Limits { time, queries, .. } = self.config.limits;
         let Ok(Ok(place)) = timeout(PATIENCE, self.runner.places.clone().acquire_owned()).await else {
             return Err(Problem::busy(format!(
@@ -42,10 +58,19 @@ impl App {
             )));
         };
         self.metrics.queries.inc();
+        let guard = Guard::new(self.runner.store.runtime().memory_pool.clone());
+        let (_stop, work) = (StopOnDrop(guard.clone()), work(guard.clone()));
+        let (working, ended) = oneshot::channel::<()>();
         let work = async move {
-            let _place = place;
+            let _working = working;
             work.await
         };
+        // The engine's own tasks can outlive `work`.
+        tokio::spawn(async move {
+            ended.await.ok();
+            guard.idle().await;
+            drop(place);
+        });
         match timeout(time, self.workers.attempt(work)).await {
             Ok(Ok(result)) => result,
             Ok(Err(cause)) => {

@@ -1,15 +1,12 @@
 //! Refuses a caller's SQL before it is planned, if it writes or would slip past the limits.
 //!
-//! Planning cannot be interrupted, and the memory pool does not count the values that expressions build.
+//! Planning cannot be interrupted, so the size of the SQL bounds its time.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use axum::http::StatusCode;
-use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName, Query, Select, Statement,
-    Visit, Visitor,
-};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, Select, Statement, Visit, Visitor};
 
 use crate::problem::Problem;
 
@@ -18,10 +15,6 @@ pub(crate) const SQL_BYTES: usize = 256 << 10;
 const EXPRESSION_DEPTH: usize = 200;
 /// Tables and `SELECT`s, where a CTE counts anew at each use.
 const PLAN_SIZE: usize = 300;
-/// Functions that build a value of whatever size a number asks for.
-const UNBOUNDED: [&str; 7] =
-    ["repeat", "array_repeat", "list_repeat", "array_resize", "list_resize", "range", "generate_series"];
-const PADDING: usize = 1000;
 
 pub(crate) fn read_only() -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "read_only", "SQL here is read-only: only queries are allowed")
@@ -116,40 +109,18 @@ impl Visitor for Measure {
         self.grow(self.sizes.get(&last_word(name)).map_or(1, |size| size + 1))
     }
 
-    fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<Problem> {
+    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<Problem> {
         self.depth += 1;
-        let refusal = match expression {
-            _ if self.depth > EXPRESSION_DEPTH => {
-                Some(format!("an expression is nested deeper than the limit of {EXPRESSION_DEPTH} levels"))
-            }
-            Expr::Function(call) => unbounded(call),
-            _ => None,
-        };
-        refusal.map_or(ControlFlow::Continue(()), |detail| ControlFlow::Break(too_complex(detail)))
+        if self.depth > EXPRESSION_DEPTH {
+            return ControlFlow::Break(too_complex(format!(
+                "an expression is nested deeper than the limit of {EXPRESSION_DEPTH} levels"
+            )));
+        }
+        ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Problem> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }
-}
-
-fn unbounded(call: &Function) -> Option<String> {
-    let name = last_word(&call.name);
-    if UNBOUNDED.contains(&name.as_str()) {
-        return Some(format!(
-            "{name}() can build a value past the memory limit, so the server refuses it; \
-             generate_series and range work as tables, after FROM"
-        ));
-    }
-    let FunctionArguments::List(list) = &call.args else { return None };
-    let width = match list.args.get(1) {
-        Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(width)))) => {
-            width.to_string().parse().ok()
-        }
-        _ => None,
-    };
-    let too_wide =
-        matches!(name.as_str(), "lpad" | "rpad") && width.is_none_or(|width: usize| width > PADDING);
-    too_wide.then(|| format!("the width of {name}() must be a plain number up to {PADDING}"))
 }

@@ -1,12 +1,12 @@
 //! SQL that a caller wrote.
 
 use datafusion::error::DataFusionError;
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
+use flakehouse::limits::Guard;
 use flakehouse::{Session, restarting};
 
-use super::{Encoding, Page, Rows, screen};
+use super::{Encoding, Page, Rows, guarded, screen};
 use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
@@ -22,15 +22,14 @@ impl App {
     ) -> Result<Rows, Problem> {
         screen::length(&sql)?;
         let (store, projects) = (self.runner.store.clone(), caller.projects());
-        self.limited(async move {
+        self.limited(|guard| async move {
             let Ok([statement]) = <[_; 1]>::try_from(Vec::from(DFParser::parse_sql(&sql)?)) else {
                 return Err(Problem::invalid_sql("send exactly one statement"));
             };
             screened(&statement)?;
             let read = || async {
                 let session = store.session(projects.clone()).await?;
-                let plan = plan(session.context(), statement.clone()).await?;
-                page.read(DataFrame::new(session.context().state(), plan)).await
+                page.read(plan(session.context(), statement.clone(), &guard).await?, &guard).await
             };
             let (schema, batches) = restarting(read).await?;
             Ok(Rows::encode(schema, &batches, page.size, encoding)?)
@@ -51,8 +50,10 @@ fn screened(statement: &Statement) -> Result<(), Problem> {
 pub(crate) async fn plan(
     context: &SessionContext,
     statement: Statement,
-) -> Result<LogicalPlan, DataFusionError> {
-    let plan = context.state().statement_to_plan(statement).await?;
+    guard: &Guard,
+) -> Result<DataFrame, DataFusionError> {
+    let state = guarded(context.state(), guard);
+    let plan = state.statement_to_plan(statement).await?;
     Session::read_only().verify_plan(&plan)?;
-    Ok(plan)
+    Ok(DataFrame::new(state, plan))
 }

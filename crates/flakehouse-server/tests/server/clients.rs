@@ -83,7 +83,7 @@ async fn postgres_is_read_only_and_has_the_limits_of_http() {
         ("SELECT 1 INTO t", "42000"),
         ("SELECT * FROM range(6)", "54000"),
         ("SELECT count(*) FROM range(5000000) a JOIN range(5000000) b ON a.value = b.value", "53200"),
-        ("SELECT repeat('x', 2000000000)", "54001"),
+        ("SELECT repeat('x', 2000000000)", "53200"),
         (&format!("SELECT 1{}", "+1".repeat(50_000)), "54001"),
     ] {
         let error = psql(&server, "", sql).await.unwrap_err();

@@ -1,14 +1,31 @@
 //! What a caller's SQL may not do, and how much it may take.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use flakehouse::limits::Guard;
+use flakehouse::render::{Format, RowWriter};
 use flakehouse_server::{Config, Limits};
-use serde_json::json;
+use futures::FutureExt;
+use serde_json::{Value, json};
 
 use crate::support::{Answer, Running, config, eventually};
 
 /// It would run for years, in no memory.
 pub(crate) const ENDLESS: &str = "SELECT max(value % 7) FROM generate_series(1, 9000000000000000000)";
+
+/// Each would compute for hours without giving a row or asking for one.
+const SILENT: [&str; 4] = [
+    "SELECT count(*) FROM range(300000) a, range(300000) b WHERE concat(a.value, b.value) LIKE '%z%'",
+    "SELECT count(*) FROM range(300000) a JOIN range(300000) b
+     ON a.value / 1000000 = b.value / 1000000 AND concat(a.value, b.value) LIKE '%z%'",
+    "SELECT count(*) FROM range(300000) a WHERE a.value / 1000000 IN (SELECT value / 1000000 FROM range(300000))",
+    "SELECT max(m) FROM (SELECT median(value) OVER (ORDER BY value ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) m
+     FROM range(300000))",
+];
 
 async fn limited(limits: Limits) -> Running {
     Running::start(Config { limits, ..config() }).await
@@ -58,8 +75,6 @@ async fn sql_past_a_limit_of_size_is_refused_before_it_is_planned() {
         format!("SELECT 1{}", " + 1".repeat(50_000)),
         format!("SELECT 1{}", " UNION SELECT 1".repeat(10_000)),
         format!("WITH t0 AS (SELECT 1){} SELECT * FROM t29", doubling.collect::<String>()),
-        "SELECT repeat('x', 2000000000)".into(),
-        "SELECT lpad('x', 2000000000)".into(),
     ] {
         server.sql(&sql).refused(400, "too_complex").await;
     }
@@ -73,8 +88,95 @@ async fn sql_past_a_limit_of_size_is_refused_before_it_is_planned() {
 #[tokio::test]
 async fn a_query_stops_at_the_time_limit_and_gives_up_its_place() {
     let server = limited(Limits { time: Duration::from_millis(200), ..config().limits }).await;
-    server.sql(ENDLESS).refused(422, "time_limit").await;
-    eventually("the query stops", async || running(&server).await == 0).await;
+    for sql in [ENDLESS].into_iter().chain(SILENT) {
+        server.sql(sql).refused(422, "time_limit").await;
+        eventually(sql, async || running(&server).await == 0).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_guard_is_idle_only_once_a_dropped_query_has_stopped_computing() {
+    let runtime = Arc::new(RuntimeEnv::default());
+    let guard = Guard::new(runtime.memory_pool.clone());
+    let config = SessionConfig::new().with_target_partitions(1);
+    let builder = SessionStateBuilder::new_with_default_features().with_config(config);
+    let context =
+        SessionContext::new_with_state(guard.install(builder.with_runtime_env(runtime.clone())).build());
+    let query = tokio::spawn(context.sql(SILENT[0]).await.unwrap().collect());
+    eventually("the join has its rows", async || runtime.memory_pool.reserved() >= 300_000 * 8).await;
+    query.abort();
+    let early = guard.idle().now_or_never();
+    guard.stop();
+    guard.idle().await;
+    assert_eq!(early, None);
+    eventually("its memory is free", async || runtime.memory_pool.reserved() == 0).await;
+}
+
+#[tokio::test]
+async fn what_the_engine_does_not_count_stops_at_the_memory_limit_too() {
+    let server = limited(Limits { memory: 64 << 20, ..config().limits }).await;
+    let all = "(SELECT string_agg(md5(value::text), '') AS s FROM range(5000))";
+    for sql in [
+        "SELECT array_agg(value) OVER () FROM range(5000)",
+        "SELECT array_agg(value) OVER (ORDER BY value) FROM range(5000)",
+        "SELECT array_agg(value) OVER (ORDER BY value ROWS 2000 PRECEDING) FROM range(5000)",
+        "SELECT string_agg(value::text, ',') OVER (PARTITION BY value % 2) FROM range(5000)",
+        "SELECT array_agg(value) FILTER (WHERE value < 300) OVER () FROM range(50000)",
+        "SELECT max(value) OVER () FROM range(6000000)",
+        "SELECT repeat('x', 2000000000)",
+        "SELECT repeat('x', value) FROM range(100000)",
+        "SELECT value FROM range(9000) WHERE repeat('x', 1000000) || value = ''",
+        "SELECT * FROM range(length(repeat('x', 2000000000)))",
+        "SELECT lpad('x', 2000000000)",
+        "SELECT range(2000000000)",
+        "SELECT generate_series(TIMESTAMP '2000-01-01', TIMESTAMP '2020-01-01', INTERVAL '1 second')",
+        "SELECT array_repeat('x', 2000000000)",
+        "SELECT array_resize([1], 2000000000)",
+        "SELECT replace(replace(repeat('x', 9000), 'x', repeat('x', 9000)), 'x', repeat('x', 9000))",
+        "WITH RECURSIVE t(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM t) SELECT max(length(s)) FROM t",
+        &format!("SELECT max(length(s || value)) FROM range(9000), {all}"),
+        &format!("SELECT max(length({all} || value)) FROM range(9000)"),
+        &format!("SELECT s, unnest(range(1000)) FROM {all}"),
+        "SELECT repeat(value::text, 200) FROM range(100000)",
+    ] {
+        match server.sql(sql).send().await.unwrap().status().as_u16() {
+            // A table function reports any failure of its arguments as its own.
+            400 if sql.contains("FROM range(length") => {}
+            status => assert_eq!(status, 422, "{sql}"),
+        }
+    }
+    assert_eq!(server.sql("SELECT repeat('*', 3) AS bar").ok().await, json!([{"bar": "***"}]));
+}
+
+#[tokio::test]
+async fn the_limits_change_no_answer() {
+    let (server, plain) =
+        (limited(Limits { memory: 128 << 20, ..config().limits }).await, SessionContext::new());
+    for sql in [
+        "SELECT array_agg(value) OVER (PARTITION BY value % 2 ORDER BY value) FROM range(6) ORDER BY value",
+        "SELECT array_agg(value) FILTER (WHERE value % 3 = 0) OVER (ORDER BY value ROWS 1 PRECEDING) AS a,
+                array_agg(value) FILTER (WHERE value > 1) OVER (ORDER BY value) AS b,
+                string_agg(value::text, '-') OVER (ORDER BY value) AS c, median(value) OVER () AS d,
+                count(DISTINCT value / 2) OVER (ORDER BY value) AS e, stddev(value) OVER () AS f
+         FROM range(6) ORDER BY value",
+        // Far more than the limit in all, and little at a time.
+        "SELECT sum(cardinality(a)) FROM (SELECT array_agg(repeat('x', 1000) || value)
+         OVER (ORDER BY value ROWS 1 PRECEDING) a FROM range(60000))",
+        "SELECT value FROM range(9) WHERE value NOT IN (SELECT value * 2 FROM range(3)) ORDER BY 1",
+        "SELECT value FROM range(9) WHERE value NOT IN (SELECT nullif(value, 1) FROM range(3))",
+        "SELECT value FROM range(9) a WHERE value = 8 OR EXISTS (SELECT 1 FROM range(3) b WHERE a.value = b.value) ORDER BY 1",
+        "SELECT a.value AS a, b.value AS b FROM range(3) a FULL JOIN range(3) b ON a.value < b.value ORDER BY 1, 2",
+        "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t JOIN range(5) ON n = value) SELECT * FROM t",
+        "SELECT lpad(value::text, 3, '0'), range(value), replace('a-b', '-', '+'), (SELECT 7) FROM range(3)",
+        "SELECT range(DATE '2026-01-01', DATE '2026-01-03', INTERVAL '1 day'), range(5, 1, -2), repeat('x', NULL)",
+        "SELECT count(*) FROM (SELECT unnest(array_agg(value)) FROM range(50000))",
+    ] {
+        let frame = plain.sql(sql).await.unwrap();
+        let mut json = RowWriter::new(Format::Json, frame.schema().inner().clone(), Vec::new()).unwrap();
+        frame.collect().await.unwrap().iter().for_each(|rows| json.write(rows).unwrap());
+        let expected: Value = serde_json::from_slice(&json.finish().unwrap()).unwrap();
+        assert_eq!(server.sql(sql).ok().await, expected, "{sql}");
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The only code that removes anything from a store.
 
 mod compact;
+mod delete;
 mod sweep;
 
 pub use compact::Compacted;

@@ -1,7 +1,6 @@
 //! The handle on a bucket or folder.
 
 use std::fmt;
-use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,15 +11,13 @@ use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, ObjectStoreScheme, PutMode, WriteMultipart};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreScheme};
 use url::Url;
 use uuid::Uuid;
 
+use super::clouds;
 use super::layout::{self, Layout};
 use crate::{Project, Result};
-
-/// Larger objects go up in parts of this size.
-const PART_BYTES: u64 = 32 << 20;
 
 /// How far a long piece of work has come.
 #[derive(Debug, Clone, Copy)]
@@ -55,6 +52,16 @@ pub enum StoreError {
     Overtaken,
     #[error("the session already has a table named {0}")]
     NameTaken(String),
+    #[error("{cause}. {advice}")]
+    Credentials { cause: String, advice: &'static str },
+    #[error("the bucket kept refusing {0} as a conflict, though nothing is there; run the command again")]
+    NotStored(String),
+    #[error(
+        "the bucket refused {path} as a conflict, and seeing if it is there needs the get permission: {source}"
+    )]
+    Unverified { path: String, source: Box<object_store::Error> },
+    #[error("{path} would take {bytes} bytes, and a bucket takes 5 GB in one piece; split the input")]
+    TooLarge { path: String, bytes: u64 },
 }
 
 /// A bucket, a prefix in one, or a local folder that holds projects. Clones share everything.
@@ -89,21 +96,15 @@ impl Store {
         let (scheme, prefix) = ObjectStoreScheme::parse(&url).map_err(|_| invalid())?;
         let objects: Arc<dyn ObjectStore> = match scheme {
             ObjectStoreScheme::Local => return Self::local(&url.to_file_path().map_err(|()| invalid())?),
-            ObjectStoreScheme::AmazonS3 => {
-                Arc::new(object_store::aws::AmazonS3Builder::from_env().with_url(url).build()?)
-            }
-            ObjectStoreScheme::GoogleCloudStorage => {
-                Arc::new(object_store::gcp::GoogleCloudStorageBuilder::from_env().with_url(url).build()?)
-            }
-            ObjectStoreScheme::MicrosoftAzure => {
-                Arc::new(object_store::azure::MicrosoftAzureBuilder::from_env().with_url(url).build()?)
-            }
+            ObjectStoreScheme::AmazonS3 => Arc::new(clouds::amazon(url)?),
+            ObjectStoreScheme::GoogleCloudStorage => Arc::new(clouds::google(url)?),
+            ObjectStoreScheme::MicrosoftAzure => Arc::new(clouds::azure(url)?),
             _ => return Err(invalid().into()),
         };
         Ok(Self::at(location, Arc::new(PrefixStore::new(objects, prefix)), None))
     }
 
-    /// Uses an object store that you built yourself. It must support [`PutMode::Create`].
+    /// Uses an object store that you built yourself. It must support [`object_store::PutMode::Create`].
     pub fn new(objects: Arc<dyn ObjectStore>) -> Self {
         Self::at(&format!("custom://{}", Uuid::new_v4()), objects, None)
     }
@@ -170,46 +171,9 @@ impl Store {
         &self.objects
     }
 
-    /// Stores an object, whole and durably, unless the path is taken. Returns whether it did.
-    pub async fn create(&self, path: &Path, content: impl Read + Seek + Send) -> Result<bool> {
-        let Some(folder) = &self.folder else {
-            return self.send(path, content).await;
-        };
-        // The local back end never syncs, so the file is synced under a passing name and then linked.
-        let staged = Path::from_iter([layout::STAGING, &Uuid::new_v4().to_string()]);
-        self.send(&staged, content).await?;
-        sync(vec![folder.join(staged.as_ref())]).await?;
-        let created = is_new(self.objects.copy_if_not_exists(&staged, path).await);
-        self.objects.delete(&staged).await?;
-        let created = created?;
-        let target = folder.join(path.as_ref());
-        let parents = target.ancestors().skip(1).take(path.parts().count() + 1);
-        sync(parents.filter(|_| cfg!(unix)).map(PathBuf::from).collect()).await?;
-        Ok(created)
-    }
-
-    async fn send(&self, path: &Path, mut content: impl Read + Seek + Send) -> Result<bool> {
-        let size = content.seek(std::io::SeekFrom::End(0))?;
-        content.rewind()?;
-        let mut next_part = || {
-            let mut part = Vec::with_capacity(size.min(PART_BYTES) as usize);
-            content.by_ref().take(PART_BYTES).read_to_end(&mut part).map(|_| part)
-        };
-        if size <= PART_BYTES {
-            return is_new(self.objects.put_opts(path, next_part()?.into(), PutMode::Create.into()).await);
-        }
-        // A multipart upload cannot be conditional. Paths name their content, so a race is harmless.
-        if self.objects.head(path).await.is_ok() {
-            return Ok(false);
-        }
-        let upload = self.objects.put_multipart(path).await?;
-        let mut upload = WriteMultipart::new_with_chunk_size(upload, PART_BYTES as usize);
-        for _ in 0..size.div_ceil(PART_BYTES) {
-            upload.wait_for_capacity(2).await?;
-            upload.put(next_part()?.into());
-        }
-        upload.finish().await?;
-        Ok(true)
+    /// The folder of a local store.
+    pub(crate) fn folder(&self) -> Option<&std::path::Path> {
+        self.folder.as_deref()
     }
 
     pub(crate) async fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>> {
@@ -239,18 +203,4 @@ impl Store {
             listener(Progress { stage, done, total });
         }
     }
-}
-
-fn is_new<T>(result: object_store::Result<T>) -> Result<bool> {
-    match result {
-        Ok(_) => Ok(true),
-        Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-        Err(error) => Err(error.into()),
-    }
-}
-
-async fn sync(paths: Vec<PathBuf>) -> Result<()> {
-    let open = |path: &PathBuf| std::fs::File::options().read(true).write(path.is_file()).open(path);
-    Ok(tokio::task::spawn_blocking(move || paths.iter().try_for_each(|path| open(path)?.sync_all()))
-        .await??)
 }

@@ -1,14 +1,17 @@
 //! One suite for every back end.
 
 use std::io::Cursor;
+use std::sync::Arc;
 
 use flakehouse::{Decision, Launch, Projects, Store};
 use futures::future::try_join_all;
 use object_store::ObjectStoreExt;
+use object_store::memory::InMemory;
 
 use crate::support::{
     assert_same, cells, decide, dump, launch, memory, pairs, paths, report, rows, time_of, upload,
 };
+use crate::watched::{Fault, Watched};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn memory_keeps_the_guarantees() {
@@ -29,13 +32,47 @@ async fn s3_keeps_the_guarantees() {
     suite(&Store::open(&format!("{bucket}/{}", uuid::Uuid::new_v4())).unwrap()).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs an Azure emulator: run it under .ci/with-azurite"]
+async fn azure_keeps_the_guarantees() {
+    let container = std::env::var("FLAKEHOUSE_TEST_AZURE").expect("FLAKEHOUSE_TEST_AZURE names a container");
+    suite(&Store::open(&format!("{container}/{}", uuid::Uuid::new_v4())).unwrap()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_deletion_cut_short_leaves_the_project_whole_or_empty() {
+    let objects = Arc::new(InMemory::new());
+    let project = Store::new(objects.clone()).project("p").unwrap();
+    upload(&project, 1, &[("a", "PF")]).await;
+    project.compact(None).await.unwrap();
+    upload(&project, 3, &[("a", "P")]).await;
+    project.refresh().await.unwrap();
+    upload(&project, 4, &[("a", "F")]).await;
+
+    let counts = "SELECT (SELECT count(*) FROM attempts) a, (SELECT count(*) FROM case_scores) s";
+    for request in 0.. {
+        let objects = Arc::new(objects.fork());
+        let failing = Watched::new(objects.clone()).strike(request, Fault::Refused);
+        let outcome = failing.store().project("p").unwrap().delete().await;
+        let project = Store::new(objects).project("p").unwrap();
+        let left = rows(&project, counts).await;
+        assert!(left == ["0 0"] || (left == ["4 1"] && outcome.is_err()), "request {request}: {left:?}");
+        project.delete().await.unwrap();
+        assert_eq!(paths(project.store(), "").await, [""; 0]);
+        if failing.requests().len() <= request {
+            break;
+        }
+    }
+}
+
 async fn suite(store: &Store) {
     names_stay_names(store).await;
     an_upload_counts_once(store).await;
     writers_race(store).await;
     compaction_changes_no_table(store).await;
     a_deleted_launch_can_be_uploaded_again(store).await;
-    a_large_object_goes_up_whole(store).await;
+    a_deleted_project_is_gone(store).await;
+    one_of_two_large_objects_takes_a_path(store).await;
     a_newer_format_is_refused(store).await;
 }
 
@@ -124,11 +161,27 @@ async fn a_deleted_launch_can_be_uploaded_again(store: &Store) {
     assert_eq!(rows(&project, "SELECT launch_id FROM attempts ORDER BY 1").await, ["1", "2", "3"]);
 }
 
-async fn a_large_object_goes_up_whole(store: &Store) {
-    let (path, content) = ("large".into(), b"0123456".repeat(5 << 20));
-    assert!(store.create(&path, Cursor::new(&content)).await.unwrap());
-    assert!(!store.create(&path, Cursor::new(&content)).await.unwrap());
-    assert!(store.objects().get(&path).await.unwrap().bytes().await.unwrap() == content);
+async fn a_deleted_project_is_gone(store: &Store) {
+    let (before, project) = (store.projects().await.unwrap(), store.project("tid").unwrap());
+    upload(&project, 1, &[("a", "PF")]).await;
+    project.refresh().await.unwrap();
+    let damaged = "state/project=tid/manifests/000000000009.json";
+    store.objects().put(&damaged.into(), "{".into()).await.unwrap();
+    assert!(project.delete().await.unwrap() > 3);
+    assert_eq!((store.projects().await.unwrap(), project.delete().await.unwrap()), (before, 0));
+
+    upload(&project, 1, &[("a", "P")]).await;
+    project.refresh().await.unwrap();
+    assert_eq!(rows(&project, "SELECT executions FROM case_scores").await, ["1"]);
+}
+
+async fn one_of_two_large_objects_takes_a_path(store: &Store) {
+    let (path, contents) = ("large".into(), [b"0123456", b"abcdefg"].map(|text| text.repeat(5 << 20)));
+    let racing = contents.iter().map(|content| store.create(&path, Cursor::new(content)));
+    let created = try_join_all(racing).await.unwrap();
+    assert_ne!(created[0], created[1]);
+    let stored = store.objects().get(&path).await.unwrap().bytes().await.unwrap();
+    assert!(stored == contents[usize::from(created[1])]);
 }
 
 async fn a_newer_format_is_refused(store: &Store) {
