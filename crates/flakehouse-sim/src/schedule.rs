@@ -1,6 +1,7 @@
 //! What each round of CI tests, and what else goes wrong in it. A round is one launch an environment.
 
 use rand::Rng;
+use rand::seq::SliceRandom;
 
 use crate::Config;
 use crate::names::CASES_PER_SUITE;
@@ -16,6 +17,8 @@ pub(crate) struct Commit {
     pub(crate) base: usize,
     /// Cases that the side branch's own changes break.
     pub(crate) breaks: Vec<usize>,
+    /// For each suite, whether the change is too far from it to run it. Empty if all run.
+    pub(crate) skips: Vec<bool>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -23,6 +26,7 @@ struct SideBranch {
     name: String,
     commits_left: u32,
     suspects: Vec<usize>,
+    skips: Vec<bool>,
 }
 
 #[derive(Debug, Default)]
@@ -55,11 +59,15 @@ impl Schedule {
             branch.commits_left -= 1;
             // Work in progress breaks and mends its cases from commit to commit, which looks like flakiness.
             let breaks = branch.suspects.iter().copied().filter(|_| rng.random_bool(0.7)).collect();
-            Commit { sha, branch: branch.name.clone(), base: self.head, breaks }
+            Commit { sha, branch: branch.name.clone(), base: self.head, breaks, skips: branch.skips.clone() }
         } else {
             self.head = round;
-            Commit { sha, branch: "main".into(), base: round, breaks: Vec::new() }
+            Commit { sha, branch: "main".into(), base: round, ..Commit::default() }
         };
+    }
+
+    pub(crate) fn skips(&self, case: usize) -> bool {
+        self.commit.skips.get(case / CASES_PER_SUITE) == Some(&true)
     }
 
     pub(crate) fn is_down(&self, case: usize) -> bool {
@@ -74,6 +82,18 @@ impl SideBranch {
             name: format!("feature/change-{round}"),
             commits_left: rng.random_range(1..=6),
             suspects: (0..broken.min(config.cases)).map(|_| rng.random_range(0..config.cases)).collect(),
+            skips: skipped_suites(config, rng),
         }
     }
+}
+
+fn skipped_suites(config: &Config, rng: &mut impl Rng) -> Vec<bool> {
+    if config.side_suites >= 1.0 {
+        return Vec::new();
+    }
+    let suites = config.cases.div_ceil(CASES_PER_SUITE);
+    let running = ((config.side_suites * suites as f64).round() as usize).max(1);
+    let mut skips: Vec<_> = (0..suites).map(|suite| suite >= running).collect();
+    skips.shuffle(rng);
+    skips
 }

@@ -3,19 +3,21 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{
-    ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, StringBuilder, TimestampMicrosecondArray,
-    UInt64Array,
+    ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray, StringBuilder,
+    TimestampMicrosecondArray, UInt64Array,
 };
-use arrow::compute::take;
+use arrow::compute::{filter_record_batch, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::names::CASES_PER_SUITE;
 use crate::schedule::Schedule;
 use crate::symptom::Symptom;
 use crate::{Case, Config, Kind, cases};
 
 const ENVIRONMENTS: [&str; 4] = ["linux", "windows", "macos", "linux-arm"];
+const MINUTE_US: i64 = 60_000_000;
 
 /// The columns of every batch: those of `attempts`, less the derived `project` and `case_id`.
 pub fn schema() -> SchemaRef {
@@ -85,27 +87,47 @@ impl Simulator {
 
     /// The next launch, even past the configured end of the history.
     pub fn launch(&mut self) -> RecordBatch {
+        self.next_launch(false).0
+    }
+
+    /// Like [`Self::launch`], as one batch for each shard.
+    pub fn shards(&mut self) -> Vec<RecordBatch> {
+        let (launch, shard_of) = self.next_launch(false);
+        let part = |shard| {
+            let own: BooleanArray = shard_of.iter().map(|&of| Some(of == shard)).collect();
+            filter_record_batch(&launch, &own).expect("every row has a shard")
+        };
+        (0..usize::from(self.config.shards.max(1))).map(part).collect()
+    }
+
+    /// The launch, and the shard of each of its rows.
+    fn next_launch(&mut self, every_suite: bool) -> (RecordBatch, Vec<usize>) {
         let environments = usize::from(self.config.environments).clamp(1, ENVIRONMENTS.len());
         let (round, environment) = (self.launched / environments, self.launched % environments);
         self.launched += 1;
         if environment == 0 {
             self.schedule.advance(round, &self.config, &mut self.rng);
         }
+        if every_suite {
+            self.schedule.commit.skips.clear();
+        }
         let mut attempts = self.run_cases(environment + 1 == environments);
 
         let rows = attempts.case.len();
         let repeated = |text: &str| Arc::new(StringArray::new_repeated(text, rows)) as ArrayRef;
+        let starts = self.shard_starts(round);
+        let shard_of: Vec<_> =
+            attempts.case.iter().map(|&case| case as usize / CASES_PER_SUITE % starts.len()).collect();
+        let time = TimestampMicrosecondArray::from_iter_values(shard_of.iter().map(|&shard| starts[shard]));
+        let each_once = attempts.case.iter().copied().eq(0..self.cases.len() as u64);
         let picks = UInt64Array::from(attempts.case);
         let [suite, name, file] = self.identities.each_ref().map(|column| {
-            if rows == column.len() {
+            if each_once {
                 Arc::clone(column)
             } else {
                 take(column, &picks, None).expect("every attempt is of a known case")
             }
         });
-        let elapsed_us = round as i64 * i64::from(self.config.interval_minutes) * 60_000_000;
-        let time =
-            TimestampMicrosecondArray::from_value(self.config.start.timestamp_micros() + elapsed_us, rows);
         let columns = vec![
             repeated(&format!("build-{}", round + 1)),
             Arc::new(time.with_timezone("UTC")),
@@ -123,7 +145,22 @@ impl Simulator {
             Arc::new(attempts.message.finish()),
             file,
         ];
-        RecordBatch::try_new(schema(), columns).expect("the columns follow the schema")
+        (RecordBatch::try_new(schema(), columns).expect("the columns follow the schema"), shard_of)
+    }
+
+    /// Like [`Self::launch`], but it runs every suite even on a side branch.
+    pub fn full_launch(&mut self) -> RecordBatch {
+        self.next_launch(true).0
+    }
+
+    /// When each shard of a launch starts, in microseconds.
+    fn shard_starts(&mut self, round: usize) -> Vec<i64> {
+        let elapsed = round as i64 * i64::from(self.config.interval_minutes) * MINUTE_US;
+        let due = self.config.start.timestamp_micros() + elapsed;
+        match self.config.shards {
+            0 | 1 => vec![due],
+            shards => (0..shards).map(|_| due + self.rng.random_range(0..15 * 60) * 1_000_000).collect(),
+        }
     }
 
     fn run_cases(&mut self, in_last_environment: bool) -> Attempts {
@@ -131,7 +168,7 @@ impl Simulator {
         let mut failed_first = vec![false; self.cases.len()];
         let commit = &self.schedule.commit;
         let retried_cases = (self.config.retried * self.cases.len() as f64).round() as usize;
-        for (index, case) in self.cases.iter().enumerate() {
+        for (index, case) in self.cases.iter().enumerate().filter(|&(index, _)| !self.schedule.skips(index)) {
             let faulty = case.faulty.iter().any(|rounds| rounds.contains(&commit.base))
                 && (case.kind != Kind::Unportable || in_last_environment);
             let retries = if index < retried_cases { self.config.retries } else { 0 };
@@ -142,13 +179,19 @@ impl Simulator {
                     Some(Symptom::BranchBug)
                 } else {
                     let fails = match case.partner {
-                        Some(partner) if attempt == 1 => failed_first[partner],
+                        Some(partner) if attempt == 1 && !self.schedule.skips(partner) => {
+                            failed_first[partner]
+                        }
                         _ => faulty && self.rng.random_bool(case.failure_rate),
                     };
                     failed_first[index] |= fails && attempt == 1;
                     fails.then_some(case.symptom)
                 };
-                let passing_ms = (case.typical_ms * (0.9 + 0.25 * self.rng.random::<f32>())).ceil() as i64;
+                let mut pace = 0.9 + 0.25 * self.rng.random::<f32>();
+                if self.config.slowdowns > 0.0 && self.rng.random_bool(self.config.slowdowns) {
+                    pace *= 10_f32.powf(self.rng.random::<f32>().powi(2));
+                }
+                let passing_ms = (case.typical_ms * pace).ceil() as i64;
                 attempts.case.push(index as u64);
                 attempts.attempt.push(attempt);
                 attempts.status.append_value(symptom.map_or("passed", Symptom::status));
@@ -180,6 +223,7 @@ mod tests {
     use std::collections::HashSet;
 
     use arrow::array::{Array, AsArray};
+    use arrow::datatypes::TimestampMicrosecondType;
 
     use super::*;
 
@@ -217,6 +261,27 @@ mod tests {
                 Kind::Unportable => unreachable!("the default mix has none"),
             }
         }
+    }
+
+    #[test]
+    fn a_busy_history_is_uneven() {
+        let launches: Vec<_> =
+            Simulator::new(Config { cases: 400, launches: 300, ..Config::busy() }).collect();
+        let (mut environments, mut failing, mut retried) = (HashSet::new(), HashSet::new(), false);
+        for launch in &launches {
+            let [environment, branch, suite, name] =
+                ["environment", "branch", "suite", "name"].map(|column| launch[column].as_string::<i32>());
+            let suites = suite.iter().collect::<HashSet<_>>().len();
+            assert_eq!(suites, if branch.value(0) == "main" { 20 } else { 5 });
+            let times = launch["launch_time"].as_primitive::<TimestampMicrosecondType>();
+            assert!((2..=4).contains(&times.iter().collect::<HashSet<_>>().len()));
+            environments.insert(environment.value(0));
+            retried |= launch.num_rows() > suites * CASES_PER_SUITE;
+            let failures = (0..launch.num_rows()).filter(|&row| launch["message"].is_valid(row));
+            failing.extend(failures.map(|row| (suite.value(row), name.value(row))));
+        }
+        assert_eq!((environments.len(), retried), (3, true));
+        assert!((60..=100).contains(&failing.len()), "{} of 400 cases failed", failing.len());
     }
 
     #[test]
