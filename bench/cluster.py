@@ -50,6 +50,16 @@ def node(command: list[str], ready: str) -> Iterator[str]:
         process.wait()
 
 
+@contextlib.contextmanager
+def two_executors(binary: str, cores: int) -> Iterator[list[str]]:
+    """Runs a scheduler and two executors of `cores` each, and gives the flag that names the scheduler."""
+    with contextlib.ExitStack() as nodes:
+        scheduler = ["--scheduler", nodes.enter_context(node([binary, "scheduler"], "Listening on"))]
+        for _ in range(2):
+            nodes.enter_context(node([binary, "executor", *scheduler, f"--cores={cores}"], "poll work loop"))
+        yield scheduler
+
+
 def timed(command: list[str], runs: int) -> tuple[float, str]:
     """The median seconds, and the last output."""
     seconds, output = [], ""
@@ -78,11 +88,7 @@ def main() -> None:
         sys.exit(f"{args.store} has no attempts in the project {args.project}")
     run([*local, "refresh"])
 
-    with contextlib.ExitStack() as nodes:
-        scheduler = ["--scheduler", nodes.enter_context(node([args.cluster, "scheduler"], "Listening on"))]
-        for _ in range(2):
-            nodes.enter_context(node([args.cluster, "executor", *scheduler, f"--cores={cores}"], "poll work loop"))
-
+    with two_executors(args.cluster, cores) as scheduler:
         print(f"{attempts:,} attempts, {2 * cores} cores, the median of {args.runs}.\n")
         print("| job | one process | two executors | overhead | attempts a second on one executor core |")
         print("|---|---|---|---|---|")
@@ -95,7 +101,9 @@ def main() -> None:
             if found != expected:
                 sys.exit(f"the cluster's result differs for {name}")
             rate = attempts / clustered / (2 * cores)
-            print(f"| {name} | {alone:.2f} s | {clustered:.2f} s | {clustered / alone:.1f}× | {rate:,.0f} |", flush=True)
+            print(
+                f"| {name} | {alone:.2f} s | {clustered:.2f} s | {clustered / alone:.1f}× | {rate:,.0f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

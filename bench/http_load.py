@@ -8,19 +8,19 @@ STORE is a folder. The server runs on a copy of it, because the check adds launc
 
 import argparse
 import json
-import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
+
+from measure import serving
 
 TARGET = 0.25
 ROUTES = ("queries/overview", "queries/flagged", "defects?status=open")
@@ -45,21 +45,6 @@ def require(holds: bool, failure: str) -> None:
         sys.exit(f"failed: {failure}")
 
 
-@contextmanager
-def serving(command: list[str]) -> Iterator[str]:
-    """Yields HOST:PORT. Requests are not logged, since a slower /healthz would flatter the ratios."""
-    quiet = {"PATH": os.environ["PATH"], "FLAKEHOUSE_TRACE": "warn"}
-    arguments = [*command, "serve", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(arguments, env=quiet, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            _, found, address = server.stdout.readline().strip().rpartition("http://")
-            require(bool(found), "the server did not start")
-            yield address
-        finally:
-            server.terminate()
-
-
 def wrk(url: str, seconds: int, etag: str = "") -> list[str]:
     header = ["--header", f"If-None-Match: {etag}"] if etag else []
     return ["wrk", "--threads", "1", "--connections", "64", "--timeout", "30", "--duration", str(seconds), *header, url]
@@ -80,9 +65,9 @@ def measure(address: str, paths: list[str], seconds: int, rounds: int) -> None:
         loads |= {(path, answer.etag): 0, (path, ""): len(answer.body)}
     # The loads take turns, so that a slow minute falls on all of them.
     turns = [[rate(wrk(f"http://{address}{path}", seconds, etag)) for path, etag in loads] for _ in range(rounds)]
-    rates = [statistics.median(each) for each in zip(*turns)]
+    rates = [statistics.median(each) for each in zip(*turns, strict=True)]
     print(f"| route | status | body bytes | requests a second | of /healthz (target {TARGET}) |\n|---|---|--:|--:|--:|")
-    for ((path, etag), size), found in zip(loads.items(), rates):
+    for ((path, etag), size), found in zip(loads.items(), rates, strict=True):
         ratio = f"{found / rates[0]:.2f}" + (" (missed)" if found < TARGET * rates[0] else "")
         print(f"| `{path}` | {304 if etag else 200} | {size:,} | {found:,.0f} | {ratio} |")
 
@@ -98,7 +83,7 @@ def check_freshness(command: list[str], address: str, paths: list[str], scratch:
                 table = scratch / f"probe-{turn}.csv"
                 table.write_text("\n".join(["launch_id,name,status", *rows]))
                 subprocess.run([*command, "import", table], check=True, stdout=subprocess.DEVNULL)
-                for path, tag in zip(paths, tags):
+                for path, tag in zip(paths, tags, strict=True):
                     answer = get(address, path, tag)
                     lists_it = "overview" in path or name.encode() in answer.body
                     require(answer.status == 200 and lists_it, f"{path} was stale after a refresh")

@@ -28,7 +28,9 @@ class Shape:
 
 GO = '{"Package":"p","Test":"T@","Action":'
 SHAPES = {
-    "JUnit": Shape("<testsuite>", '<testcase name="t@"><system-out>', TEXT + "\n", "</system-out></testcase>", "</testsuite>"),
+    "JUnit": Shape(
+        "<testsuite>", '<testcase name="t@"><system-out>', TEXT + "\n", "</system-out></testcase>", "</testsuite>"
+    ),
     "Playwright": Shape(
         '{"config":{},"suites":[{"title":"a.ts","specs":[',
         '{"title":"t@","tests":[{"results":[{"status":"passed","stdout":[{"text":"',
@@ -43,7 +45,13 @@ SHAPES = {
         '"]]}\n',
         '{"$report_type":"SessionFinish"}\n',
     ),
-    "Go": Shape("", GO + '"run"}\n', GO + f'"output","Output":"{TEXT}"}}\n', GO + '"pass"}\n', '{"Package":"p","Action":"pass"}\n'),
+    "Go": Shape(
+        "",
+        GO + '"run"}\n',
+        GO + f'"output","Output":"{TEXT}"}}\n',
+        GO + '"pass"}\n',
+        '{"Package":"p","Action":"pass"}\n',
+    ),
     "TAP": Shape("TAP version 13\n", "ok @ - t@\n", f"# {TEXT}\n", "", "1..@\n"),
 }
 
@@ -52,7 +60,9 @@ def write(path: Path, shape: Shape, tests: int, megabytes: int) -> None:
     with path.open("w") as report:
         report.write(shape.head)
         for number in range(1, tests + 1):
-            opening, output, closing = (part.replace("@", str(number)) for part in (shape.opening, shape.output, shape.closing))
+            opening, output, closing = (
+                part.replace("@", str(number)) for part in (shape.opening, shape.output, shape.closing)
+            )
             report.write(opening)
             report.writelines(output for _ in range(megabytes * 10**6 // tests // len(output)))
             report.write(closing)

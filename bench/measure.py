@@ -1,45 +1,58 @@
-"""Ways to run Flakehouse and DuckDB, and to see what a run costs."""
+"""Ways to run Flakehouse, and to see and show what a run costs."""
 
 import json
 import os
-import re
-import socket
 import subprocess
 import tempfile
-import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
-
-import duckdb
 
 THREADS = len(os.sched_getaffinity(0))
+MIB, GIB = 2**20, 2**30
+
+
+class Failure(Exception):
+    """A command failed or an answer was wrong, so there is no figure."""
+
+
+def show(work: str, figure: str, target: str = "", met: bool | None = None) -> None:
+    verdict = {True: "met", False: "MISSED", None: ""}[met]
+    print(f"| {work} | {figure} | {target} | {verdict} |", flush=True)
+
+
+def show_ratio(work: str, ours: float, rival: str, theirs: float, most: float) -> None:
+    figure = f"{ours:.3f} s; {rival} {theirs:.3f} s: {ours / theirs:.3f} times"
+    show(work, figure, f"{most:g} at most", ours / theirs <= most)
 
 
 @dataclass
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     read_bytes: int
     output: str
 
 
-def run(*command: object, env: dict[str, str] | None = None) -> Cost:
-    """Runs a whole process. Linux counts the bytes that it reads, from any file."""
+def run(*command: object, env: dict[str, str] | None = None, codes: tuple[int, ...] = (0,)) -> Cost:
+    """Runs a whole process, which must exit with one of `codes`. Linux counts the bytes read, from any file."""
     with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("r") as peak:
         # A direct child would inherit this process's peak memory, which is DuckDB's.
-        timed = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, command)]
+        timed = ["/usr/bin/time", "--quiet", "--format=%M", f"--output={peak.name}", *map(str, command)]
         started = time.perf_counter()
-        process = subprocess.Popen(timed, stdout=output, env=os.environ | (env or {}))
-        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        seconds = time.perf_counter() - started
-        read_bytes = int(Path(f"/proc/{process.pid}/io").read_text().split()[1])
-        if process.wait() != 0:
-            raise SystemExit(f"failed: {command}")
+        with subprocess.Popen(timed, stdout=output, env=os.environ | (env or {})) as process:
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            seconds = time.perf_counter() - started
+            read_bytes = int(Path(f"/proc/{process.pid}/io").read_text().split()[1])
+            _, status, usage = os.wait4(process.pid, 0)
+        if (code := os.waitstatus_to_exitcode(status)) not in codes:
+            raise Failure(f"exit {code} after {seconds:.1f} s from {' '.join(map(str, command))[:300]}")
         output.seek(0)
-        return Cost(seconds, int(peak.read()) * 1024, read_bytes, output.read())
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024, read_bytes, output.read())
 
 
 @dataclass
@@ -47,57 +60,36 @@ class Store:
     binary: Path
     location: Path | str
 
-    def run(self, *arguments: object, env: dict[str, str] | None = None) -> Cost:
-        return run(self.binary, "--store", self.location, "--output", "json", *arguments, env=env)
+    def run(self, *arguments: object, env: dict[str, str] | None = None, codes: tuple[int, ...] = (0,)) -> Cost:
+        return run(self.binary, "--store", self.location, "--output", "json", *arguments, env=env, codes=codes)
 
-    def rows(self, sql: str) -> set[tuple[Any, ...]]:
-        return {tuple(row.values()) for row in json.loads(self.run("sql", sql).output)}
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return rows_of(self.run("sql", sql))
 
+    def attempts(self) -> int:
+        return int(self.rows("SELECT count(*) FROM attempts")[0][0])
 
-SCORES = "SELECT case_id, executions, failures, flaky_runs, retries, flagged FROM {}"
-DEFECTS = "SELECT case_id, opened_launch_id, closed_launch_id FROM defects"
-
-
-def duck(store: Store, name: str) -> float:
-    """Times a file of bench/duckdb over the store's own files, and checks that the answers agree.
-
-    Only the SQL is timed: starting Python is not held against DuckDB.
-    """
-    folder = Path(__file__).parent / "duckdb"
-    with duckdb.connect(config={"threads": THREADS}) as db:
-        db.execute("SET enable_progress_bar = false")
-        db.read_parquet(f"{store.location}/results/**/*.parquet", hive_partitioning=False).create_view("attempts")
-        db.execute((folder / "fold.sql").read_text())
-        started = time.perf_counter()
-        db.execute((folder / f"{name}.sql").read_text())
-        seconds = time.perf_counter() - started
-        pairs = [(SCORES.format("scores"), SCORES.format("case_scores"))]
-        for theirs, ours in pairs + [(DEFECTS, DEFECTS)] * name.endswith("recompute"):
-            expected, found = set(db.execute(theirs).fetchall()), store.rows(ours)
-            if found != expected or not found:
-                raise SystemExit(f"{name} disagrees on {len(found ^ expected)} rows: {list(found ^ expected)[:5]}")
-    return seconds
+    def files(self, folder: str) -> dict[Path, int]:
+        """The size of each file under a folder of a local store."""
+        return {file: file.stat().st_size for file in Path(self.location, folder).rglob("*") if file.is_file()}
 
 
-class Relay:
-    """Passes connections on to the S3 server, and notes each request."""
+def rows_of(cost: Cost) -> list[tuple[Any, ...]]:
+    return [tuple(row.values()) for row in json.loads(cost.output)]
 
-    def __init__(self) -> None:
-        self.requests: list[bytes] = []
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.env = {"AWS_ENDPOINT": f"http://127.0.0.1:{self.listener.getsockname()[1]}"}
-        threading.Thread(target=self.accept, daemon=True).start()
 
-    def accept(self) -> None:
-        target = urlparse(os.environ["AWS_ENDPOINT"])
-        while True:
-            client = self.listener.accept()[0]
-            server = socket.create_connection((target.hostname, target.port or 80))
-            for ends in [(client, server), (server, client)]:
-                threading.Thread(target=self.pump, args=ends, daemon=True).start()
-
-    def pump(self, source: socket.socket, sink: socket.socket) -> None:
-        while data := source.recv(1 << 20):
-            self.requests += re.findall(rb"^(?:GET|PUT|HEAD|POST|DELETE) /\S* HTTP/1.1", data)
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
+@contextmanager
+def serving(command: list[str], *flags: str, env: dict[str, str] | None = None) -> Iterator[str]:
+    """Yields HOST:PORT. Requests are not logged, since a slower /healthz would flatter the ratios to it."""
+    kept = {name: value for name, value in os.environ.items() if name == "PATH" or name.startswith("AWS_")}
+    quiet = kept | {"FLAKEHOUSE_TRACE": "warn"} | (env or {})
+    arguments = [*command, "serve", "--listen", "127.0.0.1:0", *flags]
+    with subprocess.Popen(arguments, env=quiet, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            _, found, address = server.stdout.readline().strip().rpartition("http://")
+            if not found:
+                raise Failure("the server did not start")
+            yield address
+        finally:
+            server.terminate()

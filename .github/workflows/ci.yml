@@ -32,7 +32,7 @@ jobs:
           git config --global --add safe.directory '*'
           rustup component add clippy rustfmt
           apt-get update -qq
-          apt-get install -qq -y nodejs python3-venv
+          apt-get install -qq -y nodejs npm python3-venv
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

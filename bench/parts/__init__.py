@@ -1,0 +1,1 @@
+"""The parts of the benchmark. Each function prints its rows, and can run alone."""

@@ -1,0 +1,46 @@
+"""Ten times the uniform history: 200 million attempts."""
+
+from dataclasses import replace
+
+from histories import LIMIT, UNIFORM, Bench, Shape
+from measure import GIB, Cost, Store, show
+from relay import Relay
+
+from parts import uploads
+from parts.queries import show_size
+
+SHAPES = UNIFORM, UNIFORM.sized(launches=10 * UNIFORM.launches)
+
+
+def show_growth(work: str, before: Cost, after: Cost) -> None:
+    ratio, peak = after.seconds / before.seconds, after.peak_bytes / GIB
+    figure = f"{after.seconds:.1f} s, {ratio:.1f} times the {before.seconds:.1f} s; peak {peak:.2f} GiB"
+    show(f"ten times the history: {work}", figure, "12 times; 3 GiB", ratio <= 12 and peak < 3)
+
+
+def upload_cost(bench: Bench, shape: Shape, store: Store) -> tuple[float, int]:
+    """The seconds on disk, and the requests to a bucket, listings aside."""
+    relay = Relay()
+    bench.on_s3(store).run("ingest", *bench.next_launch(shape), env=relay.env)
+    return uploads.seconds(bench, shape, store), sum(b"list-type" not in request.line for request in relay.requests)
+
+
+def large(bench: Bench) -> None:
+    """import, compaction, recompute, size and one upload at ten times the history"""
+    stores = bench.empty("short"), bench.empty("long")
+    show_growth("`import` of tables of 100 launches", *map(bench.load, SHAPES, stores))
+    show_growth("`compact`", *(store.run(*LIMIT, "compact") for store in stores))
+    # The sizes take turns, so that a slow minute falls on both.
+    turns = [[bench.copy(store).run(*LIMIT, "recompute") for store in stores] for _ in range(bench.repeats)]
+    medians = (sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2] for costs in zip(*turns, strict=True))
+    show_growth("`recompute`", *medians)
+    show_size("ten times the history: size", stores[1])
+    (before, few), (after, many) = (upload_cost(bench, *pair) for pair in zip(SHAPES, stores, strict=True))
+    figure = f"{after:.2f} s, {after / before:.2f} times the {before:.2f} s; {many} requests against {few}"
+    show("ten times the history: one new launch", figure, "1.3 times; no more", after / before <= 1.3 and many <= few)
+
+
+def table(bench: Bench) -> None:
+    """import of one long table at ten times the history"""
+    whole = (replace(shape, launches_a_file=shape.launches) for shape in SHAPES)
+    show_growth("`import` of one table", *(bench.load(shape, bench.empty()) for shape in whole))

@@ -1,0 +1,56 @@
+"""`recompute`, which replays all of history."""
+
+import rival
+from cluster import STATE, two_executors
+from histories import ALL_FLAKY, BUSY, UNIFORM, Bench
+from measure import MIB, THREADS, Failure, Store, run, show, show_ratio
+
+SETTINGS = [[], ["detector=evidence"], ["window=100", "threshold=5"]]
+
+
+def seconds(bench: Bench, store: Store) -> float:
+    return bench.median(lambda: bench.copy(store).run("recompute").seconds)
+
+
+def recompute(bench: Bench) -> None:
+    """recompute under several settings, against DuckDB's plain replay"""
+    for settings in SETTINGS:
+        store = bench.copy(bench.history(BUSY), "settings")
+        if settings:
+            store.run("settings", "set", *settings)
+        work = f"`recompute` with {' '.join(settings) or 'the default settings'}"
+        show_ratio(work, seconds(bench, store), "plain replay", bench.plain_replay, 0.25)
+
+
+def uniform_recompute(bench: Bench) -> None:
+    """recompute of the uniform history, against the best DuckDB query"""
+    ours = seconds(bench, bench.history(UNIFORM))
+    theirs = bench.median(rival.replay, bench.store(bench.work / "copy"), "best_recompute")
+    show_ratio("`recompute` of the uniform history", ours, "best DuckDB", theirs, 1)
+
+
+def memory(bench: Bench) -> None:
+    """the memory of a replay in which all cases are flaky"""
+    for shape in ALL_FLAKY, ALL_FLAKY.sized(launches=3 * ALL_FLAKY.launches):
+        store = bench.copy(bench.history(shape))
+        cost = store.run("--memory-limit", "256MiB", "recompute")
+        work = f"a replay of {store.attempts():,} attempts under 256 MiB, all cases flaky"
+        figure = f"{cost.peak_bytes / MIB:.0f} MiB, {cost.seconds:.1f} s"
+        show(work, figure, "near the limit: within 1.5 times", cost.peak_bytes <= 384 * MIB)
+
+
+def cluster(bench: Bench) -> None:
+    """recompute on two executors, against one process"""
+    history, binary = bench.history(BUSY), str(bench.binaries / "flakehouse-cluster")
+    alone = seconds(bench, history)
+    expected = bench.store(bench.work / "copy").rows(STATE)
+
+    def clustered(scheduler: list[str]) -> float:
+        store = bench.copy(history)
+        cost = run(binary, "--store", store.location, "recompute", *scheduler)
+        if store.rows(STATE) != expected:
+            raise Failure("the cluster's scores or defects differ")
+        return cost.seconds
+
+    with two_executors(binary, max(THREADS // 2, 1)) as scheduler:
+        show_ratio("`recompute` on two executors", bench.median(clustered, scheduler), "one process", alone, 2)
