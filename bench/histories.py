@@ -37,8 +37,13 @@ UNIFORM = Shape("uniform", 20_000, 1_000, ("--retries=1", "--retried=0.3"))
 ALL_FLAKY = Shape("flaky", 2_000, 1_000, ("--flaky=1", "--mended-flakes=0", "--regressed=0", "--mended=0"))
 
 
+def tables(folder: Path) -> list[Path]:
+    """In a tiny history, some shards have no suite."""
+    return [file for file in sorted(folder.glob("*.parquet")) if parquet.read_metadata(file).num_rows]
+
+
 def last_launch_time(folder: Path) -> datetime:
-    times = parquet.read_table(max(folder.glob("*.parquet")), columns=["launch_time"])["launch_time"]
+    times = parquet.read_table(tables(folder)[-1], columns=["launch_time"])["launch_time"]
     last: datetime = compute.max(times).as_py()
     return last
 
@@ -78,7 +83,7 @@ class Bench:
         )
 
     def load(self, shape: Shape, into: Store, *flags: str) -> Cost:
-        return into.run(*LIMIT, *flags, "import", *sorted(self.simulate(shape).glob("*.parquet")))
+        return into.run(*LIMIT, *flags, "import", *tables(self.simulate(shape)))
 
     def history(self, shape: Shape) -> Store:
         """A compacted store with that history. Change only a copy of it."""

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from histories import BUSY, UNIFORM, Bench
 from http_load import get
-from measure import Failure, Store, serving, show, show_ratio
+from measure import Failure, Store, rows_of, serving, show, show_ratio
 from relay import Relay
 
 LOOSE_UPLOADS = 48
@@ -43,11 +43,16 @@ def load(address: str, path: str) -> float:
     return time.perf_counter() - started
 
 
+def gate(store: Store, launch: list[str], env: dict[str, str] | None = None) -> str:
+    """Runs the gate, and names it by its failures: with none, it reads no history."""
+    return f"gate on {len(rows_of(store.run('gate', *launch, env=env, codes=(0, 1))))} failures"
+
+
 def cold(bench: Bench) -> None:
     """the gate, and each page as a new server's first request, against DuckDB's plain replay"""
     store, launch = bench.history(BUSY), bench.next_launch(BUSY)
-    gate = bench.median(lambda: store.run("gate", *launch, codes=(0, 1)).seconds, times=3)
-    show_ratio("the gate", gate, "plain replay", bench.plain_replay, 0.015)
+    seconds = bench.median(lambda: store.run("gate", *launch, codes=(0, 1)).seconds, times=3)
+    show_ratio(f"the {gate(store, launch)}", seconds, "plain replay", bench.plain_replay, 0.015)
 
     def first_request(path: str) -> float:
         with new_server(store) as address:
@@ -74,8 +79,7 @@ def requests(bench: Bench) -> None:
 
     local = bench.store(bench.kept(bench.simulate(BUSY) / "loose", make))
     relay, remote, pages = Relay(), bench.on_s3(local), paths(local)
-    remote.run("gate", *bench.next_launch(BUSY, LOOSE_UPLOADS + 1), env=relay.env, codes=(0, 1))
-    show_requests("gate")
+    show_requests(gate(remote, bench.next_launch(BUSY, LOOSE_UPLOADS + 1), relay.env))
     for name in ["case page", "overview"]:
         with new_server(remote, relay.env) as address:
             relay.requests.clear()
