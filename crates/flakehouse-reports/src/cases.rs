@@ -1,6 +1,4 @@
-//! What a format's reader fills in: cases, each with its executions in order.
-
-use std::collections::{HashMap, HashSet};
+//! What a format's reader fills in: cases, each with its executions in order, and the run's errors.
 
 use chrono::{DateTime, Datelike, Utc};
 
@@ -9,10 +7,15 @@ use crate::{
     budget::{Budget, OVERHEAD},
     identity,
     labels::Carried,
-    limits, message, number,
+    limits, message,
+    naming::Key,
+    number,
     syntax::json::Text,
     time,
 };
+
+/// How many errors of the run are kept from one report.
+const RUN_ERRORS: usize = 10;
 
 /// An attempt that has no number yet.
 #[derive(Clone, Debug)]
@@ -20,6 +23,8 @@ pub(crate) struct Execution {
     pub(crate) status: Status,
     pub(crate) duration_ms: Option<i64>,
     pub(crate) message: Option<String>,
+    /// It is no retry of the one before, and shares its number: the graver of them stands.
+    pub(crate) is_repeat: bool,
 }
 
 impl Execution {
@@ -29,6 +34,7 @@ impl Execution {
             status,
             duration_ms: ms.and_then(number::whole_ms),
             message: status.is_failure().then(|| message::clean(message)).flatten(),
+            is_repeat: false,
         }
     }
 
@@ -47,6 +53,14 @@ impl Execution {
     }
 }
 
+/// Whether the last attempt that has an outcome failed. `None` if none has one.
+pub(crate) fn ended_in_failure(executions: &[Execution]) -> Option<bool> {
+    executions.chunk_by(|_, next| next.is_repeat).rev().find_map(|attempt| {
+        let failed = attempt.iter().any(|e| e.status.is_failure());
+        (failed || attempt.iter().any(|e| e.status == Status::Passed)).then_some(failed)
+    })
+}
+
 #[derive(Debug)]
 pub(crate) struct Case {
     pub(crate) suite: String,
@@ -54,29 +68,31 @@ pub(crate) struct Case {
     pub(crate) file: Option<String>,
     pub(crate) carried: Carried,
     pub(crate) executions: Vec<Execution>,
+    /// The path that a title was cut from, if that is not `file`.
+    pub(crate) path: Option<Box<str>>,
+    /// Its suite is only a title, which another file may have too.
+    pub(crate) by_file: bool,
+    /// Its own name, if it is one row of the data-driven test `name`.
+    pub(crate) row: Option<Box<str>>,
+    /// See [`Naming::name`](crate::naming::Naming::name).
+    pub(crate) former: Option<Box<Key>>,
 }
 
 impl Case {
     pub(crate) fn new(suite: &str, name: &str, file: &str, executions: Vec<Execution>) -> Self {
-        let name = identity::stable(name);
-        Self {
+        let stable = identity::stable(name);
+        let case = Self {
             suite: identity::stable(suite),
-            name: if name.is_empty() { "(unnamed)".to_owned() } else { name },
+            name: if stable.is_empty() { "(unnamed)".to_owned() } else { stable },
             file: message::clean(file),
             carried: Carried::default(),
             executions,
-        }
-    }
-
-    pub(crate) fn labelled(self, carried: Carried) -> Self {
-        Self { carried, ..self }
-    }
-
-    /// What its attempts will take.
-    pub(crate) fn bytes(&self) -> usize {
-        let texts = self.suite.len() + self.name.len() + self.file.as_ref().map_or(0, String::len);
-        let shared = texts + OVERHEAD + self.carried.labels.bytes();
-        self.executions.iter().map(|execution| execution.bytes() + shared).sum()
+            path: None,
+            by_file: false,
+            row: None,
+            former: None,
+        };
+        case.titled_by([suite, name])
     }
 
     /// A failure of the suite that no test accounts for.
@@ -84,17 +100,69 @@ impl Case {
         let execution = Execution::new(Status::Error, None, message);
         Self::new(suite, identity::OUTSIDE, file, vec![execution])
     }
+
+    pub(crate) fn labelled(self, carried: Carried) -> Self {
+        Self { carried, ..self }
+    }
+
+    /// Remembers the first of these titles that is a file's absolute path.
+    pub(crate) fn titled_by<'a>(mut self, titles: impl IntoIterator<Item = &'a str>) -> Self {
+        let is_path = |title: &&str| identity::without_checkout(title).len() < title.len();
+        self.path = self.path.or_else(|| titles.into_iter().find(is_path).map(Box::from));
+        self
+    }
+
+    pub(crate) fn by_file(self, by_file: bool) -> Self {
+        Self { by_file, ..self }
+    }
+
+    /// Adds a later result, which can be a retry only after a failure.
+    pub(crate) fn ran_again(&mut self, execution: Execution) {
+        let is_repeat = self.executions.last().is_some_and(|last| !last.status.is_failure());
+        self.executions.push(Execution { is_repeat, ..execution });
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        (self.suite.clone(), self.name.clone())
+    }
+
+    pub(crate) fn failed(&self) -> bool {
+        ended_in_failure(&self.executions) == Some(true)
+    }
+
+    pub(crate) fn was_decided(&self) -> bool {
+        ended_in_failure(&self.executions).is_some()
+    }
+
+    /// What its attempts will take.
+    pub(crate) fn bytes(&self) -> usize {
+        let file = self.file.as_deref().map_or(0, str::len);
+        let more: usize = [&self.path, &self.row].into_iter().flatten().map(|text| text.len()).sum();
+        let texts = self.suite.len() + self.name.len() + file + more + if self.by_file { file } else { 0 };
+        let shared = texts + OVERHEAD + self.carried.labels.bytes();
+        self.executions.iter().map(|execution| execution.bytes() + shared).sum()
+    }
+}
+
+/// How much a report has shown so far. A summary is held against what came after one of these.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shown {
+    attempts: u64,
+    failed_attempts: u64,
+    failed_cases: u64,
 }
 
 /// The content of one report.
 #[derive(Debug, Default)]
 pub(crate) struct Cases {
-    cases: Vec<Case>,
-    attempts: usize,
+    pub(crate) cases: Vec<Case>,
+    shown: Shown,
     budget: Budget,
     pub(crate) started_at: Option<DateTime<Utc>>,
     pub(crate) notes: Vec<String>,
-    pub(crate) has_run_error: bool,
+    pub(crate) run_errors: Vec<String>,
+    /// The runner exits with 1 if tests failed, and with another status only if the run did.
+    pub(crate) fails_with_one: bool,
 }
 
 impl Cases {
@@ -106,11 +174,18 @@ impl Cases {
         if case.executions.len() > limits::ATTEMPT as usize {
             return Err(Cause::TooManyRetries);
         }
-        self.attempts += case.executions.len();
-        if self.attempts > limits::LAUNCH_ATTEMPTS {
+        self.shown.attempts += case.executions.len() as u64;
+        if self.attempts() > limits::LAUNCH_ATTEMPTS {
             return Err(Cause::TooManyAttempts);
         }
         self.budget.keep(case.bytes())?;
+        self.shown.failed_attempts += case.executions.iter().filter(|e| e.status.is_failure()).count() as u64;
+        self.shown.failed_cases += u64::from(case.failed());
+        // It stands for tests that did not run, so no history may excuse it.
+        if case.name == identity::OUTSIDE {
+            let why = case.executions.first().and_then(|e| e.message.as_deref()).unwrap_or("it failed");
+            self.run_error(&identity::join([&case.suite, why], ": "));
+        }
         self.cases.push(case);
         Ok(())
     }
@@ -121,19 +196,65 @@ impl Cases {
     }
 
     pub(crate) fn attempts(&self) -> usize {
-        self.attempts
+        self.shown.attempts as usize
+    }
+
+    pub(crate) fn shown(&self) -> Shown {
+        self.shown
+    }
+
+    /// Whether a case that was pushed after `since` ended in failure.
+    pub(crate) fn failed_since(&self, since: Shown) -> bool {
+        self.shown.failed_cases > since.failed_cases
     }
 
     /// Warns of something that is no case's result.
     pub(crate) fn note(&mut self, what: &str, message: &str) {
-        let message = message::clean(message).unwrap_or_default();
-        self.notes.push(format!("{what}: {}", message.lines().next().unwrap_or_default()));
+        self.notes.push(format!("{what}: {}", message::first_line(message)));
     }
 
-    /// Warns that the run failed in a way that no case's result shows.
+    /// The run failed or was cut short, in a way that no test's result accounts for.
     pub(crate) fn run_error(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.has_run_error, true) {
-            self.note("an error outside the tests", message);
+        if self.run_errors.len() < RUN_ERRORS {
+            let line = Some(message::first_line(message)).filter(|line| !line.is_empty());
+            let line = line.unwrap_or_else(|| "the runner gives no reason".to_owned());
+            if !self.run_errors.contains(&line) {
+                self.run_errors.push(line);
+            }
+        }
+    }
+
+    /// The report says, in these words, that the run failed.
+    pub(crate) fn says_failed(&mut self, since: Shown, words: &str) {
+        if !self.failed_since(since) && self.run_errors.is_empty() {
+            self.run_error(&format!("the report says {words}, and no test failed"));
+        }
+    }
+
+    /// The report's summary counts this many failures.
+    pub(crate) fn counts_failures(&mut self, since: Shown, counted: u64) {
+        self.shows_failures(self.shown.failed_attempts - since.failed_attempts, counted);
+    }
+
+    /// For a format that counts something other than attempts.
+    pub(crate) fn shows_failures(&mut self, shown: u64, counted: u64) {
+        if counted > shown {
+            self.run_error(&format!("the report counts {counted} failure(s) or error(s), and shows {shown}"));
+        }
+    }
+
+    /// The report's summary counts this many tests, and it lists `listed`.
+    pub(crate) fn counts_tests(&mut self, listed: usize, counted: u64) {
+        if counted > listed as u64 {
+            self.run_error(&format!("{} of {counted} tests never ran", counted - listed as u64));
+        }
+    }
+
+    /// A test that was to run did not, as when the runner stops at a first failure.
+    pub(crate) fn never_ran(&mut self, name: &str) {
+        const WORDS: &str = "tests never ran, such as ";
+        if !self.run_errors.iter().any(|error| error.starts_with(WORDS)) {
+            self.run_error(&format!("{WORDS}{name}"));
         }
     }
 
@@ -146,30 +267,5 @@ impl Cases {
 
     pub(crate) fn saw_text(&mut self, time: &str) {
         self.saw(time::of_report(time));
-    }
-
-    /// The cases, with namesakes told apart by position: `name`, `name #2`.
-    pub(crate) fn into_distinct(self) -> Vec<Case> {
-        let mut renamed = Vec::new();
-        let keys = self.cases.iter().map(|case| (case.suite.as_str(), case.name.as_str()));
-        let taken: HashSet<_> = keys.clone().collect();
-        if taken.len() < self.cases.len() {
-            let mut positions = HashMap::new();
-            for (index, (suite, name)) in keys.enumerate() {
-                let position = positions.entry((suite, name)).or_insert(0_usize);
-                *position += 1;
-                if *position > 1 {
-                    while taken.contains(&(suite, format!("{name} #{position}").as_str())) {
-                        *position += 1;
-                    }
-                    renamed.push((index, format!("{name} #{position}")));
-                }
-            }
-        }
-        let mut cases = self.cases;
-        for (index, name) in renamed {
-            cases[index].name = name;
-        }
-        cases
     }
 }

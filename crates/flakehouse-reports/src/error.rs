@@ -70,6 +70,9 @@ pub enum Cause {
     /// The content is no report.
     #[error("not a test report in a known format ({}); --format names one", Format::ALL.map(Format::as_str).join(", "))]
     UnknownFormat,
+    /// The name or content is a report's, but no format can be told.
+    #[error("it looks like a test report, but cannot be read as one; --format names its format")]
+    Garbled,
     /// The content is not of the format asked for.
     #[error("not a {0} report")]
     WrongFormat(Format),

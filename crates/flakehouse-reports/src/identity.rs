@@ -44,13 +44,22 @@ pub(crate) fn normal(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Reduces the absolute path of a file to its last part, since a report does not say where the
-/// checkout ends. Anything else, such as the route `/users/new`, stays as it is.
-pub(crate) fn without_checkout(text: &str) -> &str {
-    let absolute = text.starts_with(['/', '\\'])
+pub(crate) fn is_absolute(text: &str) -> bool {
+    text.starts_with(['/', '\\'])
         || text.starts_with("file:/")
-        || matches!(text.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic());
-    if !absolute {
+        || matches!(text.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
+}
+
+/// Whether a path is that of JavaScript or TypeScript.
+pub(crate) fn is_script(path: &str) -> bool {
+    let endings = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
+    path.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
+}
+
+/// Reduces the absolute path of a file to its last part, to which [`Naming`](crate::naming::Naming)
+/// adds its folders within the checkout. Anything else, such as the route `/users/new`, stays as it is.
+pub(crate) fn without_checkout(text: &str) -> &str {
+    if !is_absolute(text) {
         return text;
     }
     let last = text.rsplit(['/', '\\']).next().unwrap_or(text);

@@ -135,6 +135,11 @@ impl Carried {
         }
     }
 
+    /// A property or, without a value, a tag.
+    pub(crate) fn mark(&mut self, key: &str, value: &str) {
+        if value.is_empty() { self.tag(key) } else { self.property(key, value) }
+    }
+
     /// `@slow` is `slow=true`, and `@team:pay` and `@team=pay` are `team=pay`.
     pub(crate) fn tag(&mut self, tag: &str) {
         let tag = tag.trim().trim_start_matches('@');

@@ -1,19 +1,24 @@
 //! Reads reports and joins them into one launch.
 
-use std::{collections::BTreeSet, io::Read};
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, Read},
+};
 
 use chrono::{DateTime, Utc};
 use indexmap::{IndexMap, map::Entry};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Error, Format, LabelError, Labels, Reader, Report, ReportFile, Status,
+    Attempt, Cause, DetailedReport, Error, Format, Reader, Rename, Report, ReportFile,
     budget::Budget,
-    cases::{Case, Cases, Execution},
+    cases::{Case, Cases, ended_in_failure},
     error::Fault,
     formats::allure,
     input::{HEAD_BYTES, Input, Metered, gunzip},
-    limits, sniff,
+    limits,
+    naming::{Key, Naming},
+    retry_files, sniff,
 };
 
 /// Which content to take for a report.
@@ -27,42 +32,30 @@ pub(crate) enum Accept {
     As(Format),
 }
 
-struct Run {
-    file: Option<String>,
-    labels: Labels,
-    executions: Vec<Execution>,
-}
-
-impl Run {
-    /// Orders two files' accounts of one case, worst last. The later fields only make the choice
-    /// independent of the order of the files.
-    fn severity(&self) -> impl Ord + use<'_> {
-        let decided = |e: &&Execution| e.status.is_failure() || e.status == Status::Passed;
-        let failed = self.executions.iter().rfind(decided).map(|e| e.status.is_failure());
-        let details: Vec<_> = self.executions.iter().map(|e| (e.status, e.duration_ms, &e.message)).collect();
-        (failed, self.executions.len(), details, &self.file, &self.labels)
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Launch {
-    runs: IndexMap<(String, String), Run>,
+    /// The cases of each file, under its name.
+    cases: Vec<(String, Vec<Case>)>,
     /// Allure writes a file an attempt, so its cases are known only once a folder is read.
     allure: IndexMap<String, allure::Results>,
     budget: Budget,
-    dropped_label: Option<Box<LabelError>>,
+    naming: Naming,
     attempts: usize,
-    overlaps: usize,
-    has_run_error: bool,
+    fails_with_one: Option<bool>,
     started_at: Option<DateTime<Utc>>,
     digests: BTreeSet<[u8; 32]>,
     pub(crate) files: Vec<ReportFile>,
     pub(crate) notes: Vec<String>,
+    pub(crate) run_errors: Vec<String>,
 }
 
 impl Launch {
     pub(crate) fn new(reader: &Reader) -> Self {
-        Self { budget: Budget::new(reader.max_bytes), ..Self::default() }
+        Self {
+            budget: Budget::new(reader.max_bytes),
+            naming: Naming::new(reader.checkout.clone()),
+            ..Self::default()
+        }
     }
 
     /// `size` is a lower bound on the input's bytes, by which a huge report is refused unread.
@@ -73,7 +66,17 @@ impl Launch {
         size: u64,
         accept: Accept,
     ) -> Result<(), Error> {
-        self.try_add(name, input, size, accept).map_err(|fault| fault.in_file(name))
+        let added = self.try_add(name, input, size, accept);
+        self.budget.settle();
+        added.map_err(|fault| fault.in_file(name))
+    }
+
+    /// Takes the errors in one of the files that Allure writes beside its results.
+    pub(crate) fn add_allure_errors(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
+        let mut text = Input::new(Metered::new(input));
+        text.budget = self.budget.clone();
+        let results = self.allure.entry(folder(name).to_owned()).or_default();
+        allure::read_errors(text, results).map_err(|fault| fault.in_file(name))
     }
 
     fn try_add(&mut self, name: &str, input: impl Read, size: u64, accept: Accept) -> Result<(), Fault> {
@@ -81,18 +84,24 @@ impl Launch {
         let mut text = Input::new(&mut bytes);
         text.budget = self.budget.clone();
         let head = text.peek(HEAD_BYTES)?;
-        let format = match (accept, sniff::format(head)) {
-            (Accept::As(format), Ok(_) | Err(Cause::UnknownFormat)) => format,
-            (Accept::Only(wanted), Ok(found)) if found != wanted => return Err(Cause::UnknownFormat.into()),
+        let (format, start) = match (accept, sniff::format(head)) {
+            (Accept::As(format), Ok((found, start))) => (format, if found == format { start } else { 0 }),
+            (Accept::As(format), Err(Cause::UnknownFormat)) => (format, 0),
+            (Accept::Only(wanted), Ok((found, _))) if found != wanted => {
+                return Err(Cause::UnknownFormat.into());
+            }
+            (_, Err(Cause::UnknownFormat)) if sniff::resembles_report(name, head) => {
+                return Err(Cause::Garbled.into());
+            }
             (_, found) => found?,
         };
         if size > limits::REPORT_BYTES {
             return Err(Cause::TooLarge.into());
         }
+        text.consume(start);
         let mut cases = Cases::new(self.budget.clone());
         let mut results = allure::Results::default();
         format.read(text, &mut cases, &mut results)?;
-        self.budget.settle();
         if !self.digests.insert(bytes.digest()?) {
             self.notes.push(format!("{name}: passed over, as it is a copy of another report"));
             return Ok(());
@@ -107,68 +116,103 @@ impl Launch {
             cases.notes.push("the report holds no tests".to_owned());
         }
         if format == Format::Allure {
-            let folder = name.rsplit_once(['/', '\\']).map_or("", |(folder, _)| folder);
-            self.allure.entry(folder.to_owned()).or_default().append(&mut results);
+            self.allure.entry(folder(name).to_owned()).or_default().append(results);
         }
-        self.notes.extend(cases.notes.drain(..).map(|note| format!("{name}: {note}")));
+        self.fails_with_one = Some(self.fails_with_one.unwrap_or(true) && cases.fails_with_one);
         self.files.push(ReportFile { name: name.to_owned(), format, attempts });
-        self.merge(cases);
+        self.take(name, cases);
         Ok(())
     }
 
-    /// Nothing shows that one file is a retry of another, so of two accounts the worse stands.
-    fn merge(&mut self, cases: Cases) {
-        self.has_run_error |= cases.has_run_error;
+    fn take(&mut self, name: &str, mut cases: Cases) {
+        if let Some(error) = cases.run_errors.first() {
+            cases.notes.push(format!("an error outside the tests: {error}"));
+        }
+        self.notes.extend(cases.notes.iter().map(|note| format!("{name}: {note}")));
+        self.run_errors.extend(cases.run_errors.iter().map(|error| format!("{name}: {error}")));
         self.started_at = self.started_at.into_iter().chain(cases.started_at).min();
-        for Case { suite, name, file, carried, executions } in cases.into_distinct() {
-            self.dropped_label = self.dropped_label.take().or(carried.dropped);
-            let run = Run { file, labels: carried.labels, executions };
-            match self.runs.entry((suite, name)) {
-                Entry::Vacant(entry) => {
-                    entry.insert(run);
-                }
+        self.naming.name(&mut cases.cases);
+        self.cases.push((name.to_owned(), cases.cases));
+    }
+
+    /// Unless its path says so, no file is a retry of another, so of two accounts the worse stands.
+    fn merge(&mut self) -> IndexMap<Key, Case> {
+        let (mut merged, mut overlaps) = (IndexMap::<Key, Case>::new(), 0);
+        for mut case in retry_files::join(std::mem::take(&mut self.cases)) {
+            match merged.entry((std::mem::take(&mut case.suite), std::mem::take(&mut case.name))) {
+                Entry::Vacant(entry) => drop(entry.insert(case)),
                 Entry::Occupied(mut entry) => {
-                    self.overlaps += 1;
-                    if run.severity() > entry.get().severity() {
-                        entry.insert(run);
+                    overlaps += 1;
+                    if severity(&case) > severity(entry.get()) {
+                        entry.insert(case);
                     }
                 }
             }
         }
+        if overlaps > 0 {
+            self.notes.push(format!(
+                "{overlaps} result(s) are for a case that another file reports too, and the worse one stands; \
+                 ingest matrix jobs apart with --environment, and re-runs with --run-attempt"
+            ));
+        }
+        merged
     }
 
     pub(crate) fn finish(mut self) -> Result<DetailedReport, Error> {
         for (folder, results) in std::mem::take(&mut self.allure) {
-            self.merge(allure::cases(results).map_err(|cause| Fault::from(cause).in_file(&folder))?);
+            self.take(&folder, results.into_cases().map_err(|cause| Fault::from(cause).in_file(&folder))?);
         }
-        if self.overlaps > 0 {
-            self.notes.push(format!(
-                "{} result(s) are for a case that another file reports too, and the worse one stands; \
-                 ingest matrix jobs apart with --environment, and re-runs with --run-attempt",
-                self.overlaps
-            ));
-        }
-        if let Some(error) = &self.dropped_label {
+        let merged = self.merge();
+        if let Some(error) = merged.values().find_map(|case| case.carried.dropped.as_ref()) {
             self.notes.push(format!("some of the reports' labels were dropped: {error}"));
         }
-        let (mut attempts, mut labels) = (Vec::with_capacity(self.attempts), Vec::new());
-        for ((suite, name), Run { file, labels: own, executions }) in std::mem::take(&mut self.runs) {
-            labels.resize(labels.len() + executions.len(), own);
-            attempts.extend(executions.into_iter().zip(1..).map(|(execution, attempt)| Attempt {
-                suite: suite.clone(),
-                name: name.clone(),
-                file: file.clone(),
-                attempt,
-                status: execution.status,
-                duration_ms: execution.duration_ms,
-                message: execution.message,
-            }));
+        if let Some(root) = &self.naming.guessed_root {
+            self.notes.push(format!(
+                "the checkout is taken to have been at {root}; if it was not, name it with --root"
+            ));
+        }
+        let (mut attempts, mut labels, mut renames) =
+            (Vec::with_capacity(self.attempts), Vec::new(), Vec::new());
+        for ((suite, name), Case { file, carried, executions, former, .. }) in merged {
+            if let Some((former_suite, former_name)) = former.map(|former| *former) {
+                renames.push(Rename { first_attempt: attempts.len(), former_suite, former_name });
+            }
+            labels.resize(labels.len() + executions.len(), carried.labels);
+            let mut attempt = 0;
+            for execution in executions {
+                attempt += u32::from(!execution.is_repeat || attempt == 0);
+                attempts.push(Attempt {
+                    suite: suite.clone(),
+                    name: name.clone(),
+                    file: file.clone(),
+                    attempt,
+                    status: execution.status,
+                    duration_ms: execution.duration_ms,
+                    message: execution.message,
+                });
+            }
         }
         let digest = self.digests.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into();
-        let Self { started_at, files, notes, has_run_error, .. } = self;
+        let Self { started_at, files, notes, run_errors, fails_with_one, .. } = self;
+        let report =
+            Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
         Ok(DetailedReport {
-            report: Report { attempts, started_at, digest, files, notes, has_run_error },
+            report,
             labels,
+            renames,
+            run_errors,
+            fails_with_one: fails_with_one == Some(true),
         })
     }
+}
+
+fn folder(name: &str) -> &str {
+    name.rsplit_once(['/', '\\']).map_or("", |(folder, _)| folder)
+}
+
+/// Orders two files' accounts of one case, worst last. The later fields only make the choice
+/// independent of the order of the files.
+fn severity(case: &Case) -> impl Ord + use<'_> {
+    let details: Vec<_> = case.executions.iter().map(|e| (e.status, e.duration_ms, &e.message)).collect();
+    (ended_in_failure(&case.executions), case.executions.len(), details, &case.file, &case.carried.labels)
 }

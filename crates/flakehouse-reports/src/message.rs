@@ -26,6 +26,13 @@ pub(crate) fn clean(text: &str) -> Option<String> {
     (!kept.is_empty()).then(|| kept.to_owned())
 }
 
+/// The first line of a message, short enough for a note.
+pub(crate) fn first_line(text: &str) -> String {
+    let text = clean(text).unwrap_or_default();
+    let line = text.lines().next().unwrap_or_default();
+    line[..line.floor_char_boundary(500)].to_owned()
+}
+
 /// A summary above its detail, unless the detail opens by repeating it.
 pub(crate) fn join(summary: &str, detail: &str) -> String {
     let (summary, detail) = (summary.trim(), detail.trim());

@@ -10,11 +10,12 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Labels, Report,
+    Attempt, Cause, DetailedReport, Labels, Rename, Report,
     budget::{Budget, OVERHEAD},
     error::Fault,
     input::{Input, Metered, gunzip},
     limits,
+    naming::Key,
 };
 
 const LINE_BYTES: usize = 1 << 20;
@@ -25,7 +26,12 @@ struct Header {
     attempts: usize,
     digest: [u8; 32],
     started_at: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    run_errors: Vec<String>,
 }
+
+/// How many errors of the run the header has room for.
+const RUN_ERRORS: usize = 100;
 
 /// Suite, name, file, attempt, status, duration and message, and the details if there are any.
 #[derive(Deserialize)]
@@ -45,30 +51,51 @@ struct Line(
 struct Details {
     #[serde(skip_serializing_if = "Labels::is_empty")]
     labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    former: Option<Key>,
+    /// It has the number of the attempt before it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    repeat: bool,
 }
 
 /// [`DetailedReport::pack`], for a report alone.
 pub fn pack(report: &Report, out: impl Write) -> io::Result<()> {
-    write(report, |_| Details::default(), out)
+    write(report, &[], |_| Details::default(), out)
 }
 
 impl DetailedReport {
     /// Writes the report for [`Reader::unpack`](crate::Reader::unpack). Its digest goes along, so it
     /// is the same upload at the other end.
     pub fn pack(&self, out: impl Write) -> io::Result<()> {
-        write(self, |index| Details { labels: self.labels[index].clone() }, out)
+        let details = |index| {
+            let rename = self.renames.binary_search_by_key(&index, |rename| rename.first_attempt).ok();
+            let former = rename
+                .map(|at| (self.renames[at].former_suite.clone(), self.renames[at].former_name.clone()));
+            Details { labels: self.labels[index].clone(), former, repeat: false }
+        };
+        write(self, &self.run_errors, details, out)
     }
 }
 
-fn write(report: &Report, details: impl Fn(usize) -> Details, out: impl Write) -> io::Result<()> {
+fn write(
+    report: &Report,
+    run_errors: &[String],
+    details: impl Fn(usize) -> Details,
+    out: impl Write,
+) -> io::Result<()> {
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
-    let header =
-        Header { attempts: report.attempts.len(), digest: report.digest, started_at: report.started_at };
+    let header = Header {
+        attempts: report.attempts.len(),
+        digest: report.digest,
+        started_at: report.started_at,
+        run_errors: run_errors.iter().take(RUN_ERRORS).cloned().collect(),
+    };
     serde_json::to_writer(&mut out, &header)?;
     for (index, attempt) in report.attempts.iter().enumerate() {
+        let repeat = index > 0 && key(&report.attempts[index - 1]) == key(attempt);
         let Attempt { suite, name, file, attempt, status, duration_ms: ms, message } = attempt;
         out.write_all(b"\n")?;
-        match details(index) {
+        match (Details { repeat, ..details(index) }) {
             none if none == Details::default() => {
                 serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message))
             }
@@ -85,11 +112,11 @@ pub(crate) fn read(input: impl Read, budget: &Budget) -> Result<DetailedReport, 
 
 fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<DetailedReport, Cause> {
     let mut input = Input::new(Metered::new(gunzip(input)?));
-    let Header { attempts: count, digest, started_at } = next(&mut input)?.ok_or(Cause::Empty)?;
+    let Header { attempts: count, digest, started_at, run_errors } = next(&mut input)?.ok_or(Cause::Empty)?;
     if count > limits::LAUNCH_ATTEMPTS {
         return Err(Cause::TooManyAttempts);
     }
-    let (mut attempts, mut labels) = (Vec::new(), Vec::new());
+    let (mut attempts, mut labels, mut renames, mut repeats) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for _ in 0..count {
         *line += 1;
         let cut = || Cause::Truncated(format!("it has {} of its {count} attempts", attempts.len()));
@@ -101,6 +128,11 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
         let texts = [Some(&suite), Some(&name), file.as_ref(), message.as_ref()];
         let texts: usize = texts.into_iter().flatten().map(String::len).sum();
         budget.keep(size_of::<Attempt>() + OVERHEAD + texts + details.labels.bytes())?;
+        repeats += usize::from(details.repeat);
+        if let Some((former_suite, former_name)) = details.former {
+            budget.keep(size_of::<Rename>() + former_suite.len() + former_name.len())?;
+            renames.push(Rename { first_attempt: attempts.len(), former_suite, former_name });
+        }
         let duration_ms = duration_ms.filter(|duration| *duration >= 0);
         attempts.push(Attempt { suite, name, file, attempt, status: status.parse()?, duration_ms, message });
         labels.push(details.labels);
@@ -108,14 +140,16 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
     if next::<Line>(&mut input)?.is_some() {
         return Err(Cause::Json(format!("more attempts than the {count} that the header states")));
     }
-    if attempts.iter().map(|a| (&a.suite, &a.name, a.attempt)).collect::<HashSet<_>>().len() < count {
+    if attempts.iter().map(key).collect::<HashSet<_>>().len() + repeats < count {
         return Err(Cause::Json("an attempt is given twice".into()));
     }
     let (files, notes) = (Vec::new(), Vec::new());
-    Ok(DetailedReport {
-        report: Report { attempts, started_at, digest, files, notes, has_run_error: false },
-        labels,
-    })
+    let report = Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
+    Ok(DetailedReport { report, labels, renames, run_errors, fails_with_one: false })
+}
+
+fn key(attempt: &Attempt) -> (&str, &str, u32) {
+    (&attempt.suite, &attempt.name, attempt.attempt)
 }
 
 fn next<T: DeserializeOwned>(input: &mut Input<'_>) -> Result<Option<T>, Cause> {

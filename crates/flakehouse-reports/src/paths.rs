@@ -26,6 +26,7 @@ pub fn report_stem(name: &str) -> Option<&str> {
 
 pub(crate) struct Search {
     format: Option<Format>,
+    keep_going: bool,
     launch: Launch,
     seen: HashSet<PathBuf>,
     others: Vec<String>,
@@ -33,12 +34,18 @@ pub(crate) struct Search {
 
 impl Search {
     pub(crate) fn new(reader: &Reader) -> Self {
-        Self { format: reader.format, launch: Launch::new(reader), seen: HashSet::new(), others: Vec::new() }
+        Self {
+            format: reader.format,
+            keep_going: reader.keep_going,
+            launch: Launch::new(reader),
+            seen: HashSet::new(),
+            others: Vec::new(),
+        }
     }
 
     pub(crate) fn finish(self, paths: &[PathBuf]) -> Result<DetailedReport, Error> {
         let Self { mut launch, others, format, .. } = self;
-        if launch.files.is_empty() {
+        if launch.files.is_empty() && (launch.run_errors.is_empty() || !self.keep_going) {
             let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
             return Err(Error::NoReports { paths: paths.join(", "), others: others.len() });
         }
@@ -92,21 +99,40 @@ impl Search {
     fn found(&mut self, path: &Path) -> Result<(), Error> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // What a test attached to an Allure result may look like a report, or like a broken one.
-        if name.ends_with("-container.json")
-            || name.split('.').next().is_some_and(|stem| stem.len() > 36 && stem.ends_with("-attachment"))
-        {
+        if name.split('.').next().is_some_and(|stem| stem.len() > 36 && stem.ends_with("-attachment")) {
+            return Ok(());
+        }
+        if name.ends_with("-container.json") || name.ends_with("-globals.json") {
+            // Other programs' files have such names too, so one that is not Allure's is no error.
+            if let (None | Some(Format::Allure), Ok(file)) = (self.format, File::open(path)) {
+                drop(self.launch.add_allure_errors(&path.to_string_lossy(), file));
+            }
             return Ok(());
         }
         // Content that stops before its format shows is a broken report only under a report's name.
         let like_report = report_stem(&name).is_some();
-        match self.file(path, self.format.map_or(Accept::Any, Accept::Only)) {
-            Err(Error::Invalid { file, cause: Cause::UnknownFormat, .. }) => self.others.push(file),
-            Err(Error::Invalid { file, cause: Cause::Empty | Cause::BarelyBegun, .. }) if !like_report => {
-                self.others.push(file)
+        let error = match self.file(path, self.format.map_or(Accept::Any, Accept::Only)) {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
+        };
+        match &error {
+            Error::Invalid { file, cause: Cause::UnknownFormat, .. } => self.others.push(file.clone()),
+            Error::Invalid { file, cause: Cause::Empty | Cause::BarelyBegun, .. } if !like_report => {
+                self.others.push(file.clone())
             }
-            result => return result,
+            Error::Invalid { cause: Cause::TooMuchMemory(_) | Cause::TooManyAttempts, .. } => {
+                return Err(error);
+            }
+            Error::Invalid { cause: Cause::Garbled, .. } => self.unreadable(&error),
+            _ if self.keep_going => self.unreadable(&error),
+            _ => return Err(error),
         }
         Ok(())
+    }
+
+    fn unreadable(&mut self, error: &Error) {
+        self.launch.notes.push(format!("passed over {error}"));
+        self.launch.run_errors.push(error.to_string());
     }
 
     fn file(&mut self, path: &Path, accept: Accept) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    DetailedReport, Error, Format, Report,
+    Checkout, DetailedReport, Error, Format, Report,
     budget::Budget,
     launch::{Accept, Launch},
     limits, packed,
@@ -22,6 +22,10 @@ pub struct Reader {
     pub format: Option<Format>,
     /// The bytes that the reports may become. Reading stops with an error as soon as they are more.
     pub max_bytes: usize,
+    /// Where the tests ran, by which a file's absolute path becomes a suite's name.
+    pub checkout: Checkout,
+    /// Whether a broken report in a folder or glob is an error of the run, and reading goes on.
+    pub keep_going: bool,
 }
 
 impl Default for Reader {
@@ -33,7 +37,7 @@ impl Default for Reader {
 impl Reader {
     /// A reader with the default limit, [`limits::LAUNCH_BYTES`].
     pub fn new(format: Option<Format>) -> Self {
-        Self { format, max_bytes: limits::LAUNCH_BYTES }
+        Self { format, max_bytes: limits::LAUNCH_BYTES, checkout: Checkout::default(), keep_going: false }
     }
 
     /// Reads one report, which may be gzipped. `name` is for messages.

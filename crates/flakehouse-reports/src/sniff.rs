@@ -20,6 +20,7 @@ const MARKS: &[(Format, &[&str])] = &[
     (Format::Jest, &["testResults.assertionResults"]),
     (Format::Cypress, &["cypressVersion"]),
     (Format::Cypress, &["runs.spec", "runs.tests"]),
+    (Format::Cypress, &["status", "failures", "message"]),
     (Format::Playwright, &["config", "suites"]),
     (Format::Playwright, &["config.forbidOnly", "config.rootDir"]),
     (Format::Playwright, &["suites.specs"]),
@@ -59,18 +60,61 @@ static TAP_LINE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-pub(crate) fn format(head: &[u8]) -> Result<Format, Cause> {
-    let structured = match head.trim_ascii_start() {
-        [] if head.len() < HEAD_BYTES => return Err(Cause::Empty),
+/// How the reports open that runners write to standard output, where the tests' own lines come first.
+pub(crate) static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+    let keys = [
+        r#""stats":\s*\{\s*"suites""#,
+        r#""num(?:Failed|Total)TestSuites""#,
+        r#""config":\s*\{\s*"(?:argv|configFile|forbidOnly|rootDir)""#,
+        r#""version":\s*"[^"]*",\s*"(?:messages|seed|examples)""#,
+    ];
+    // After any of the marks that are left out, it would be a part of something else.
+    let pattern = format!(r#"(?m-u)(?:^|[^ \t:,\["'`])(\{{\s*(?:{})|<testsuites?[ >])"#, keys.join("|"));
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
+/// What only a report has, or a file about one.
+static TRACE: LazyLock<Regex> = LazyLock::new(|| {
+    let keys = "numTotalTests|assertionResults|fullTitle|full_description|nodeid|expectedStatus|historyId";
+    let pattern =
+        format!(r#"(?-u)<(?:testsuite|testcase|test-case|test-method|UnitTestResult)[ >/]|"(?:{keys})" ?:"#);
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
+/// The format, and the byte at which the report starts.
+pub(crate) fn format(head: &[u8]) -> Result<(Format, usize), Cause> {
+    let cause = match of_document(head) {
+        Ok(format) => return Ok((format, 0)),
+        Err(Cause::BarelyBegun) if head.len() >= HEAD_BYTES => Cause::UnknownFormat,
+        Err(cause) => cause,
+    };
+    let after_console = || {
+        let start = OPENING.captures(head).filter(|_| !may_quote(head))?.get(1)?.start();
+        Some((of_document(&head[start..]).ok()?, start))
+    };
+    match cause {
+        Cause::UnknownFormat if GO_EVENT.is_match(head) => Ok((Format::GoTest, 0)),
+        Cause::UnknownFormat if !may_quote(head) && TAP_LINE.is_match(head) => Ok((Format::Tap, 0)),
+        cause => after_console().ok_or(cause),
+    }
+}
+
+/// Whether a file of no known format was meant to be a report, so that passing over it may hide failures.
+pub(crate) fn resembles_report(path: &str, head: &[u8]) -> bool {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_ascii_lowercase();
+    let Some(stem) = crate::report_stem(&name) else { return false };
+    let ending = name[stem.len()..].trim_end_matches(".gz");
+    let is_structured = matches!(head.trim_ascii_start(), [b'<' | b'{' | b'[', ..]);
+    let is_junit = ending == ".xml" && (stem.starts_with("test-") || stem.contains("junit"));
+    !is_structured || matches!(ending, ".trx" | ".tap") || is_junit || TRACE.is_match(head)
+}
+
+fn of_document(head: &[u8]) -> Result<Format, Cause> {
+    match head.trim_ascii_start() {
+        [] if head.len() < HEAD_BYTES => Err(Cause::Empty),
         [b'<', ..] => of_xml(head),
         [b'{' | b'[', ..] => of_json(head),
         _ => Err(Cause::UnknownFormat),
-    };
-    match structured {
-        Err(Cause::BarelyBegun) if head.len() >= HEAD_BYTES => Err(Cause::UnknownFormat),
-        Err(Cause::UnknownFormat) if GO_EVENT.is_match(head) => Ok(Format::GoTest),
-        Err(Cause::UnknownFormat) if !may_quote(head) && TAP_LINE.is_match(head) => Ok(Format::Tap),
-        other => other,
     }
 }
 

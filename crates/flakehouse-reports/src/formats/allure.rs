@@ -1,6 +1,6 @@
 //! Allure results: one JSON file an attempt, joined by `historyId`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
@@ -11,8 +11,9 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     message,
-    syntax::json::{self, List, Loose, Text},
+    syntax::json::{self, List, Scalar, Text},
     time,
 };
 
@@ -26,6 +27,10 @@ struct TestResult {
     history_id: Text,
     #[serde(default)]
     status: Text,
+    #[serde(default)]
+    stage: Text,
+    #[serde(default)]
+    uuid: Text,
     status_details: Option<Details>,
     start: Option<f64>,
     stop: Option<f64>,
@@ -44,19 +49,59 @@ struct Details {
 #[serde(default)]
 struct Pair {
     name: Text,
-    value: Loose<Text>,
+    value: Scalar,
     excluded: Option<bool>,
     mode: Text,
 }
 
+/// A container of fixtures, or the run's global errors.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Beside {
+    children: List<Text>,
+    befores: List<Fixture>,
+    afters: List<Fixture>,
+    errors: List<Details>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fixture {
+    name: Text,
+    status: Text,
+}
+
+/// Labels that tell where a test ran or what it is called.
+const NO_LABELS: [&str; 10] = [
+    "host",
+    "thread",
+    "framework",
+    "language",
+    "package",
+    "testClass",
+    "testMethod",
+    "parentSuite",
+    "suite",
+    "subSuite",
+];
+
 /// One attempt, as a case of its own until its history is joined.
-pub(crate) struct Single {
-    history_id: Text,
+struct Single {
+    /// Its `historyId`, and the parameters that not every adapter makes a part of that.
+    history: (Text, Vec<String>),
+    uuid: Text,
     start: Option<i64>,
+    is_unfinished: bool,
     case: Case,
 }
 
-pub(crate) type Results = Vec<Single>;
+/// The files of one folder.
+#[derive(Default)]
+pub(crate) struct Results {
+    singles: Vec<Single>,
+    /// Errors, each with the results that would show it.
+    errors: Vec<(String, List<Text>)>,
+}
 
 pub(crate) fn read(input: Input<'_>, results: &mut Results) -> Result<(), Fault> {
     let budget = input.budget.clone();
@@ -66,12 +111,50 @@ pub(crate) fn read(input: Input<'_>, results: &mut Results) -> Result<(), Fault>
             status => status.parse()?,
         };
         let (suite, name) = result.identity();
+        let mut carried = Carried::default();
+        for Pair { name, value, .. } in result.labels.iter().flatten() {
+            match &**name {
+                "tag" => carried.tag(&value.0),
+                name if name.starts_with('_') || NO_LABELS.contains(&name) => {}
+                name => carried.property(name, &value.0),
+            }
+        }
+        let counted = result.parameters.iter().flatten().filter(|p| p.excluded != Some(true));
+        let mut parameters: Vec<_> =
+            counted.map(|p| identity::stable(&format!("{}={}", &*p.name, &*p.value.0))).collect();
+        parameters.sort();
         let details = result.status_details.unwrap_or_default();
         let ms = result.stop.zip(result.start).map(|(stop, start)| stop - start);
         let execution = Execution::new(status, ms, &message::join(&details.message, &details.trace));
-        let case = Case::new(&suite, &name, "", vec![execution]);
-        budget.keep(case.bytes() + size_of::<Single>() + result.history_id.len())?;
-        results.push(Single { history_id: result.history_id, start: result.start.map(|ms| ms as i64), case });
+        let case = Case::new(&suite, &name, "", vec![execution]).labelled(carried);
+        let texts = result.history_id.len() + result.uuid.len() + parameters.concat().len();
+        budget.keep(case.bytes() + size_of::<Single>() + texts)?;
+        results.singles.push(Single {
+            history: (result.history_id, parameters),
+            uuid: result.uuid,
+            start: result.start.map(|ms| ms as i64),
+            is_unfinished: &*result.stage == "interrupted"
+                || (status == Status::Pending && &*result.stage == "running"),
+            case,
+        });
+        Ok(())
+    })
+}
+
+/// Reads a `-container.json` or a `-globals.json`.
+pub(crate) fn read_errors(input: Input<'_>, results: &mut Results) -> Result<(), Fault> {
+    let budget = input.budget.clone();
+    json::values(input, |beside: Beside| {
+        let mut fixtures = beside.befores.iter().chain(&beside.afters);
+        let broken = fixtures.find(|fixture| matches!(&*fixture.status, "failed" | "broken"));
+        let global = beside.errors.first().map(|error| error.message.to_string());
+        if let Some(error) = global.or(broken.map(|fixture| format!("the fixture {} failed", &*fixture.name)))
+        {
+            budget.keep(
+                error.len() + beside.children.iter().map(|id| id.len() + size_of::<Text>()).sum::<usize>(),
+            )?;
+            results.errors.push((error, beside.children));
+        }
         Ok(())
     })
 }
@@ -106,19 +189,43 @@ impl TestResult {
     }
 }
 
-/// Joins the results of one folder into cases.
-pub(crate) fn cases(mut results: Results) -> Result<Cases, Cause> {
-    results.sort_by_key(|result| result.start);
-    // The results were counted as they were read.
-    let mut cases = Cases::new(Budget::new(usize::MAX));
-    let mut histories = BTreeMap::new();
-    for (position, Single { history_id, start, mut case }) in results.into_iter().enumerate() {
-        cases.saw(start.and_then(|ms| time::of_epoch(ms as f64)));
-        // Without an id, nothing shows that a namesake is a retry.
-        let alone = history_id.is_empty().then_some(position);
-        let mut executions = std::mem::take(&mut case.executions);
-        histories.entry((history_id, alone)).or_insert(case).executions.append(&mut executions);
+impl Results {
+    pub(crate) fn len(&self) -> usize {
+        self.singles.len()
     }
-    histories.into_values().try_for_each(|case| cases.push(case))?;
-    Ok(cases)
+
+    pub(crate) fn append(&mut self, mut other: Self) {
+        self.singles.append(&mut other.singles);
+    }
+
+    /// Joins the results into cases.
+    pub(crate) fn into_cases(mut self) -> Result<Cases, Cause> {
+        // The results were counted as they were read.
+        let mut cases = Cases::new(Budget::new(usize::MAX));
+        let not_passed =
+            self.singles.iter().filter(|single| single.case.executions[0].status != Status::Passed);
+        let not_passed: HashSet<_> = not_passed.map(|single| &single.uuid).collect();
+        for (error, children) in &self.errors {
+            if !children.iter().any(|child| not_passed.contains(child)) {
+                cases.run_error(error);
+            }
+        }
+        self.singles.sort_by_key(|single| single.start);
+        let mut histories = BTreeMap::new();
+        for (position, Single { history, start, is_unfinished, mut case, .. }) in
+            self.singles.into_iter().enumerate()
+        {
+            cases.saw(start.and_then(|ms| time::of_epoch(ms as f64)));
+            if is_unfinished {
+                cases.run_error(&format!("the run ended before {} did", case.name));
+            }
+            // Without an id, nothing shows that a namesake is a retry.
+            let alone = history.0.is_empty().then_some(position);
+            let executions = std::mem::take(&mut case.executions);
+            let case = histories.entry((history, alone)).or_insert(case);
+            executions.into_iter().for_each(|execution| case.ran_again(execution));
+        }
+        histories.into_values().try_for_each(|case| cases.push(case))?;
+        Ok(cases)
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     input::Input,
     labels::Carried,
     message,
-    syntax::json::{self, Either, List, Loose, Text},
+    syntax::json::{self, Either, List, Loose, Pairs, Scalar, Text},
     time,
 };
 
@@ -25,9 +25,13 @@ struct Results {
     tests: List<Test>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Summary {
     start: Option<f64>,
+    #[serde(default)]
+    tests: Loose<u64>,
+    #[serde(default)]
+    failed: Loose<u64>,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +50,8 @@ struct Test {
     suite: Either<List<Text>, Text>,
     #[serde(default)]
     tags: Loose<List<Text>>,
+    #[serde(default)]
+    labels: Loose<Pairs<Scalar>>,
     #[serde(default, alias = "filepath")]
     file_path: Text,
     retries: Option<u64>,
@@ -68,22 +74,40 @@ struct Retry {
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     json::values(input, |Document { results }| {
-        cases.saw(results.summary.and_then(|summary| time::of_epoch(summary.start?)));
-        results.tests.into_iter().try_for_each(|test| {
-            let suite = match &test.suite {
-                Either::First(titles) if !titles.is_empty() => identity::join(titles, " > "),
-                Either::Second(name) if !name.is_empty() => identity::join(name.split(" > "), " > "),
-                _ => identity::of_file(&test.file_path),
-            };
-            cases.push(
-                Case::new(&suite, &test.name, &test.file_path, test.executions()?)
-                    .labelled(Carried::of_tags(&test.tags.0)),
-            )
-        })
+        let (summary, before, listed) =
+            (results.summary.unwrap_or_default(), cases.shown(), results.tests.len());
+        cases.saw(summary.start.and_then(time::of_epoch));
+        for test in results.tests {
+            // Playwright's word for a test that it stopped when the run was given up.
+            if &*test.raw_status == "interrupted" {
+                cases.never_ran(&test.name);
+            }
+            cases.push(test.case()?)?;
+        }
+        cases.counts_failures(before, summary.failed.0);
+        cases.counts_tests(listed, summary.tests.0);
+        Ok(())
     })
 }
 
 impl Test {
+    fn case(&self) -> Result<Case, Cause> {
+        let titles: Vec<&str> = match &self.suite {
+            Either::First(titles) => titles.iter().map(|title| &**title).collect(),
+            Either::Second(name) if !name.is_empty() => name.split(" > ").collect(),
+            _ => Vec::new(),
+        };
+        let suite = if titles.is_empty() {
+            identity::of_file(&self.file_path)
+        } else {
+            identity::join(&titles, " > ")
+        };
+        let mut carried = Carried::of_tags(&self.tags.0);
+        self.labels.0.0.iter().for_each(|(key, value)| carried.property(key, &value.0));
+        let case = Case::new(&suite, &self.name, &self.file_path, self.executions()?);
+        Ok(case.titled_by(titles).by_file(identity::is_script(&self.file_path)).labelled(carried))
+    }
+
     fn executions(&self) -> Result<Vec<Execution>, Cause> {
         let status = match (status(&self.status)?, self.raw_status.parse()) {
             (Status::Failed | Status::Pending, Ok(Status::Timeout)) => Status::Timeout,

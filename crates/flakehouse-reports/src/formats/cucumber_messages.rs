@@ -6,14 +6,15 @@ use chrono::DateTime;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::gherkin::Steps;
+use super::gherkin::{Steps, Tag};
 use crate::{
-    Cause,
+    Cause, Status,
     cases::{Case, Cases, Execution},
     error::{Fault, excerpt},
     identity,
     input::Input,
-    syntax::json::{self, Text},
+    labels::Carried,
+    syntax::json::{self, List, Text},
 };
 
 #[derive(Deserialize)]
@@ -26,6 +27,8 @@ struct Envelope {
     test_case_started: Option<Started>,
     test_step_finished: Option<StepFinished>,
     test_case_finished: Option<Finished>,
+    test_run_hook_finished: Option<HookFinished>,
+    parse_error: Option<Thrown>,
     test_run_finished: Option<RunEvent>,
 }
 
@@ -47,6 +50,8 @@ struct Pickle {
     id: Text,
     uri: Text,
     name: Text,
+    #[serde(default)]
+    tags: List<Tag>,
     #[serde(skip)]
     executions: Vec<Execution>,
 }
@@ -56,6 +61,19 @@ struct RunEvent {
     timestamp: Option<Seconds>,
     #[serde(default)]
     message: Text,
+    success: Option<bool>,
+    exception: Option<Thrown>,
+}
+
+#[derive(Deserialize)]
+struct Thrown {
+    #[serde(default)]
+    message: Text,
+}
+
+#[derive(Deserialize)]
+struct HookFinished {
+    result: StepResult,
 }
 
 #[derive(Deserialize)]
@@ -108,6 +126,7 @@ struct Run {
     pickle_ids: HashMap<Text, Text>,
     /// By the id of its start: an attempt's test case and its steps so far.
     running: IndexMap<Text, (Text, Steps)>,
+    has_unwritten: bool,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -122,7 +141,18 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         if !end.message.is_empty() {
             cases.run_error(&end.message);
         }
-        std::mem::take(&mut run).finish(cases)
+        if let Some(exception) = &end.exception {
+            cases.run_error(&exception.message);
+        }
+        let (before, has_unwritten) = (cases.shown(), run.has_unwritten);
+        std::mem::take(&mut run).finish(cases)?;
+        if end.success == Some(false) {
+            if has_unwritten {
+                cases.run_error("the run failed, and has steps that are undefined or pending");
+            }
+            cases.says_failed(before, "success: false");
+        }
+        Ok(())
     })?;
     if finished { Ok(()) } else { Err(Cause::truncated("it has no testRunFinished message").into()) }
 }
@@ -138,8 +168,14 @@ impl Envelope {
             self.test_case.as_ref().map(|case| case.id.len() + case.pickle_id.len()),
             self.test_case_started.as_ref().map(|started| started.id.len() + started.test_case_id.len()),
         ];
+        let tags = self
+            .pickle
+            .iter()
+            .flat_map(|pickle| &pickle.tags)
+            .map(|tag| tag.as_ref().len() + size_of::<Tag>());
         let message = self.test_step_finished.as_ref().map_or(0, |step| step.test_step_result.message.len());
-        texts.into_iter().flatten().map(|bytes| bytes + 2 * size_of::<Pickle>()).sum::<usize>() + message
+        texts.into_iter().flatten().map(|bytes| bytes + 2 * size_of::<Pickle>()).chain(tags).sum::<usize>()
+            + message
     }
 }
 
@@ -165,26 +201,47 @@ impl Run {
         } else if let Some(Finished { test_case_started_id: id }) = envelope.test_case_finished {
             let (case, steps) = self.running.swap_remove(&id).ok_or_else(|| unknown(&id))?;
             self.record(&case, steps)?;
+        } else if let Some(hook) =
+            envelope.test_run_hook_finished.filter(|hook| &*hook.result.status == "FAILED")
+        {
+            cases.run_error(hook.result.message.or("a hook of the run failed"));
+        } else if let Some(error) = envelope.parse_error {
+            cases.run_error(&error.message);
         }
         Ok(())
     }
 
     fn record(&mut self, case: &Text, steps: Steps) -> Result<(), Cause> {
         let id = self.pickle_ids.get(case).ok_or_else(|| unknown(case))?;
-        self.pickles.get_mut(id).ok_or_else(|| unknown(id))?.executions.push(steps.execution());
+        self.has_unwritten |= steps.is_unwritten;
+        let executions = &mut self.pickles.get_mut(id).ok_or_else(|| unknown(id))?.executions;
+        let is_repeat = executions.last().is_some_and(|last| last.status == Status::Passed);
+        executions.push(Execution { is_repeat, ..steps.execution() });
         Ok(())
     }
 
     fn finish(mut self, cases: &mut Cases) -> Result<(), Cause> {
         for (case, mut steps) in std::mem::take(&mut self.running).into_values() {
+            cases.run_error("the run ended before a scenario did");
             steps.add("aborted", None, "The run ended before the scenario did")?;
             self.record(&case, steps)?;
+        }
+        // Pickles that a filter leaves out never become test cases.
+        let planned = self.pickle_ids.values().filter_map(|id| self.pickles.get(id));
+        if let Some(name) =
+            planned.filter(|pickle| pickle.executions.is_empty()).map(|pickle| &pickle.name).min()
+        {
+            cases.never_ran(name);
         }
         self.pickles.sort_by(|_, a, _, b| a.uri.cmp(&b.uri));
         for pickle in self.pickles.into_values().filter(|pickle| !pickle.executions.is_empty()) {
             let path = identity::without_checkout(&pickle.uri);
             let suite = self.features.get(&pickle.uri).map_or(path, |name| name.or(path));
-            cases.push(Case::new(suite, &pickle.name, &pickle.uri, pickle.executions))?;
+            cases.push(
+                Case::new(suite, &pickle.name, &pickle.uri, pickle.executions)
+                    .by_file(true)
+                    .labelled(Carried::of_tags(&pickle.tags)),
+            )?;
         }
         Ok(())
     }

@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-use super::mocha::Thrown;
+use super::mocha::{Stats, Thrown};
 use crate::{
-    Cause, Status,
+    Cause, Format, Status,
     cases::{Case, Cases, Execution},
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, List, Text},
+    syntax::json::{self, List, Loose, Text},
 };
 
 #[derive(Deserialize)]
@@ -17,11 +17,19 @@ use crate::{
 struct Document {
     #[serde(default)]
     started_tests_at: Text,
-    runs: List<Run>,
+    #[serde(default)]
+    total_failed: Loose<u64>,
+    runs: Option<List<Run>>,
+    /// With no `runs`: why Cypress could not start.
+    message: Option<Text>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Run {
+    stats: Option<Stats>,
+    /// The run was cancelled before this file.
+    skipped_spec: Option<bool>,
     spec: Spec,
     #[serde(default)]
     error: Text,
@@ -56,20 +64,33 @@ struct Try {
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     json::values(input, |document: Document| {
         cases.saw_text(&document.started_tests_at);
-        for run in document.runs {
+        let Some(runs) = document.runs else {
+            cases.run_error(&document.message.ok_or(Cause::WrongFormat(Format::Cypress))?);
+            return Ok(());
+        };
+        let before_all = cases.shown();
+        for run in runs {
+            let before = cases.shown();
             let suite = identity::of_file(&run.spec.relative);
             if !run.error.is_empty() {
                 cases.push(Case::outside(&suite, &suite, &run.error))?;
             }
-            for test in run.tests.iter().flatten() {
-                cases.push(Case::new(
-                    &suite,
-                    &identity::join(&test.title, " "),
-                    &suite,
-                    test.executions()?,
-                ))?;
+            if run.skipped_spec == Some(true) {
+                cases.never_ran(&suite);
             }
+            for test in run.tests.iter().flatten() {
+                let case = Case::new(&suite, &identity::join(&test.title, " "), &suite, test.executions()?);
+                // Cypress skips the tests after a hook that failed.
+                if &*test.state == "skipped" && cases.failed_since(before) {
+                    cases.never_ran(&case.name);
+                } else if &*test.state == "failed" && !case.failed() {
+                    cases.run_error(&format!("{} passed too seldom for Cypress", case.name));
+                }
+                cases.push(case.titled_by([&*run.spec.relative]))?;
+            }
+            cases.counts_failures(before, run.stats.map_or(0, |stats| stats.failures.0));
         }
+        cases.counts_failures(before_all, document.total_failed.0);
         Ok(())
     })
 }

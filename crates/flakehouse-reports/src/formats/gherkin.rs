@@ -1,12 +1,27 @@
 //! What Cucumber's two formats share: a scenario's result from those of its steps.
 
-use crate::{Cause, Status, cases::Execution, message};
+use serde::Deserialize;
+
+use crate::{Cause, Status, cases::Execution, message, syntax::json::Text};
+
+#[derive(Deserialize)]
+pub(super) struct Tag {
+    name: Text,
+}
+
+impl AsRef<str> for Tag {
+    fn as_ref(&self) -> &str {
+        &self.name
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Steps {
     worst: Option<Status>,
     ms: Option<f64>,
     message: Option<String>,
+    /// A step has no definition, or one that is not written yet.
+    pub(super) is_unwritten: bool,
 }
 
 impl Steps {
@@ -17,6 +32,7 @@ impl Steps {
             "" | "untested" => Status::Skipped,
             other => other.parse()?,
         };
+        self.is_unwritten |= status == Status::Pending;
         let rank =
             |status: Status| (status.is_failure(), status == Status::Pending, status == Status::Skipped);
         if self.worst.is_none_or(|worst| rank(status) > rank(worst)) {

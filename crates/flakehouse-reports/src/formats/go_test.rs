@@ -1,13 +1,18 @@
-//! `go test -json`. Names are unique in a package, so a test that runs again is another attempt.
+//! `go test -json`. Names are unique in a package, so a test that runs again is the same case. It is a
+//! retry only in a later run of the package that has nothing but failed tests, as gotestsum makes them.
+
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use regex::bytes::Regex;
 use serde::Deserialize;
 
 use crate::{
     Cause, Format, Status,
-    cases::{Case, Cases, Execution},
+    cases::{Case, Cases, Execution, ended_in_failure},
     error::{Fault, excerpt},
     input::Input,
+    labels::Carried,
     limits::MESSAGE_BYTES,
     syntax::json::Text,
 };
@@ -16,6 +21,10 @@ use crate::{
 const LINE_BYTES: usize = 1 << 20;
 /// The most that an [`Output`] takes.
 const OUTPUT_BYTES: usize = 2 * MESSAGE_BYTES + crate::message::RAW_BYTES;
+
+/// Before Go 1.21, a package that does not build has only this line.
+static NOT_BUILT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^FAIL\s+(\S+) \[(?:build|setup) failed\]").expect("a valid pattern"));
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -34,6 +43,10 @@ struct Event {
     #[serde(default)]
     output: Text,
     elapsed: Option<f64>,
+    #[serde(default)]
+    key: Text,
+    #[serde(default)]
+    value: Text,
 }
 
 /// The part of some output that most likely says why it failed: a panic's start, else the end.
@@ -71,8 +84,23 @@ struct Running {
 }
 
 #[derive(Default)]
+struct Test {
+    executions: Vec<Execution>,
+    carried: Carried,
+    /// How many of the executions are of earlier runs of the package.
+    earlier: usize,
+    failed_earlier: bool,
+}
+
+#[derive(Default)]
 struct Package {
-    tests: IndexMap<Text, Vec<Execution>>,
+    tests: IndexMap<Text, Test>,
+    /// The tests of its present run, by position.
+    ran: Vec<usize>,
+    /// A test panicked or never ended, and Go has not said since that the tests are through.
+    crashed: bool,
+    /// One of its runs ended so, and left the later tests out.
+    was_cut_short: bool,
     running: IndexMap<Text, Running>,
     output: Output,
     /// It has started and not ended.
@@ -95,6 +123,13 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
         let event = match serde_json::from_slice::<Event>(&line) {
             Ok(event) => event,
             Err(error) => {
+                if let Some(found) = NOT_BUILT.captures(&line) {
+                    cases.push(Case::outside(
+                        &String::from_utf8_lossy(&found[1]),
+                        "",
+                        &String::from_utf8_lossy(&line),
+                    ))?;
+                }
                 cut_at = (error.is_eof() && line.starts_with(b"{")).then_some(number).or(cut_at);
                 continue;
             }
@@ -141,8 +176,11 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
         if let Some(message) = package.fault {
             cases.push(Case::outside(&name, "", &message))?;
         }
-        for (test, executions) in package.tests {
-            cases.push(Case::new(&name, &test, "", executions))?;
+        if package.was_cut_short {
+            cases.run_error(&format!("{} crashed, so any later tests never ran", &*name));
+        }
+        for (test, Test { executions, carried, .. }) in package.tests {
+            cases.push(Case::new(&name, &test, "", executions).labelled(carried))?;
         }
     }
     for (target, (output, _)) in builds.iter().filter(|(_, (_, unreported))| *unreported) {
@@ -153,7 +191,15 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
 
 impl Package {
     fn event(&mut self, event: Event) {
+        match event.output.trim_end() {
+            "FAIL" | "PASS" => self.crashed = false,
+            line => self.crashed |= line.starts_with("panic: ") || line.starts_with("fatal error: "),
+        }
         match (&*event.action, event.test.is_empty()) {
+            ("attr", false) => {
+                self.new_bytes += event.test.len() + event.key.len() + event.value.len() + size_of::<Test>();
+                self.tests.entry(event.test).or_default().carried.property(&event.key, &event.value);
+            }
             ("start", _) => self.open = true,
             ("output", _) => match self.running.get_mut(&event.test) {
                 Some(test) => test.print(&event.test, &event.output),
@@ -188,19 +234,37 @@ impl Package {
         unfinished.sort_keys();
         for (name, mut test) in unfinished {
             // A benchmark that succeeds has no closing event, and a failed subtest fails its parent.
-            let parent = name.rsplit_once('/').and_then(|(parent, _)| self.tests.get(parent)?.last());
+            let parent =
+                name.rsplit_once('/').and_then(|(parent, _)| self.tests.get(parent)?.executions.last());
             if parent.is_some_and(|last| last.status == Status::Passed)
                 || (name.starts_with("Benchmark") && !failed)
             {
                 test.printed.get_or_insert(Status::Passed);
             }
+            self.crashed |= test.printed.is_none();
             self.record_unfinished(name, test);
         }
         let output = std::mem::take(&mut self.output);
         if failed && !self.blamed {
             self.fault = Some(output.text);
         }
-        (self.open, self.blamed) = (false, false);
+        self.was_cut_short |= failed && self.crashed;
+        (self.open, self.blamed, self.crashed) = (false, false, false);
+        self.find_retries();
+    }
+
+    /// Ends a run of the package. If it was one of failed tests alone, its first results are retries.
+    fn find_retries(&mut self) {
+        let ran = std::mem::take(&mut self.ran);
+        let mut tests = ran.iter().filter_map(|&index| self.tests.get_index(index));
+        let is_rerun = tests.all(|(name, test)| name.contains('/') || test.failed_earlier);
+        for index in ran {
+            let test = &mut self.tests[index];
+            let (earlier, new) = test.executions.split_at_mut(test.earlier);
+            new[0].is_repeat = !is_rerun || ended_in_failure(earlier) != Some(true);
+            test.failed_earlier |= new.iter().any(|execution| execution.status.is_failure());
+            test.earlier = test.executions.len();
+        }
     }
 
     fn record_unfinished(&mut self, name: Text, test: Running) {
@@ -214,7 +278,12 @@ impl Package {
     fn record(&mut self, name: Text, execution: Execution) {
         self.new_bytes += name.len() + execution.bytes();
         self.blamed |= execution.status.is_failure();
-        self.tests.entry(name).or_default().push(execution);
+        let entry = self.tests.entry(name);
+        let (index, test) = (entry.index(), entry.or_default());
+        if test.executions.len() == test.earlier {
+            self.ran.push(index);
+        }
+        test.executions.push(Execution { is_repeat: true, ..execution });
     }
 }
 

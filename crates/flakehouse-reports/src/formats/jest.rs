@@ -1,6 +1,8 @@
 //! Jest's `--json`, which Vitest also writes.
 
-use serde::Deserialize;
+use std::collections::HashSet;
+
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     Cause, Status,
@@ -8,6 +10,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     syntax::json::{self, List, Loose, Text},
     time,
 };
@@ -17,6 +20,30 @@ use crate::{
 struct Document {
     start_time: Option<f64>,
     test_results: List<File>,
+    success: Option<bool>,
+    /// Only Jest has it.
+    was_interrupted: Option<bool>,
+    run_exec_error: Option<IgnoredAny>,
+    #[serde(default)]
+    snapshot: Loose<Snapshot>,
+    #[serde(default)]
+    num_total_tests: u64,
+    #[serde(default)]
+    num_failed_tests: u64,
+    /// Jest counts files as suites. Vitest counts `describe` blocks too.
+    #[serde(default)]
+    num_total_test_suites: u64,
+    #[serde(default)]
+    num_failed_test_suites: u64,
+    #[serde(default)]
+    num_runtime_error_test_suites: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Snapshot {
+    failure: bool,
+    unmatched: u64,
 }
 
 #[derive(Deserialize)]
@@ -44,27 +71,88 @@ struct Test {
     invocations: Option<u64>,
     #[serde(default)]
     retry_reasons: Loose<List<Text>>,
+    #[serde(default)]
+    tags: Loose<List<Text>>,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
-    json::values(input, |mut document: Document| {
+    json::printed(input, |mut document: Document| {
         cases.saw(document.start_time.and_then(time::of_epoch));
         // Files come in the order they finished, and namesakes need one that holds.
         document.test_results.sort_by(|a, b| a.name.cmp(&b.name));
-        for file in document.test_results {
+        let before = cases.shown();
+        for file in &document.test_results {
             let suite = identity::of_file(&file.name);
-            if &*file.status == "failed"
-                && file.assertion_results.iter().all(|test| &*test.status != "failed")
-            {
+            if &*file.status == "failed" && file.failures().next().is_none() {
                 cases.push(Case::outside(&suite, &file.name, &file.message))?;
             }
-            for test in file.assertion_results {
+            for test in &file.assertion_results {
                 let name = identity::join(test.ancestor_titles.iter().chain([&test.title]), " > ");
-                cases.push(Case::new(&suite, &name, &file.name, test.executions()?))?;
+                let case = Case::new(&suite, &name, &file.name, test.executions()?);
+                cases.push(case.labelled(Carried::of_tags(&test.tags.0)))?;
             }
+        }
+        match document.was_interrupted {
+            Some(was_interrupted) => document.check_jest(was_interrupted, cases),
+            None if document.success == Some(false) => document.check_vitest(cases),
+            None => {}
+        }
+        cases.counts_failures(before, document.num_failed_tests);
+        let listed = document.test_results.iter().map(|file| file.assertion_results.len()).sum();
+        cases.counts_tests(listed, document.num_total_tests);
+        if document.success == Some(false) {
+            cases.says_failed(before, "success: false");
         }
         Ok(())
     })
+}
+
+impl Document {
+    fn check_jest(&self, was_interrupted: bool, cases: &mut Cases) {
+        let files = self.test_results.len() as u64;
+        if was_interrupted || self.run_exec_error.is_some() {
+            cases.run_error("the run was interrupted");
+        }
+        if self.num_total_test_suites > files {
+            cases.run_error(&format!("only {files} of {} test files ran", self.num_total_test_suites));
+        }
+        let unexplained =
+            self.test_results.iter().filter(|f| &*f.status == "failed" && f.failures().next().is_none());
+        if self.num_runtime_error_test_suites > unexplained.count() as u64 {
+            cases.run_error("a test file has an error outside its tests");
+        }
+        if self.snapshot.0.failure && self.snapshot.0.unmatched == 0 {
+            cases.run_error("snapshots are obsolete or were not written");
+        }
+    }
+
+    /// A failed hook shows only as a failed suite more than the failed tests make.
+    fn check_vitest(&self, cases: &mut Cases) {
+        let mut explained = HashSet::new();
+        for (index, file) in self.test_results.iter().enumerate() {
+            explained.extend((&*file.status == "failed").then_some((index, &[][..])));
+            for titles in file.failures().map(|test| &test.ancestor_titles) {
+                explained.extend((0..=titles.len()).map(|depth| (index, &titles[..depth])));
+            }
+            // A test that is meant to be left out is `skipped` or `todo`.
+            let left = file
+                .assertion_results
+                .iter()
+                .find(|test| &*test.status == "pending" && test.invocations.is_none());
+            if let Some(test) = left {
+                cases.never_ran(&test.title);
+            }
+        }
+        if self.num_failed_test_suites > explained.len() as u64 {
+            cases.run_error("a suite failed outside its tests, as in a beforeAll or afterAll hook");
+        }
+    }
+}
+
+impl File {
+    fn failures(&self) -> impl Iterator<Item = &Test> {
+        self.assertion_results.iter().filter(|test| &*test.status == "failed")
+    }
 }
 
 impl Test {

@@ -24,10 +24,14 @@ struct Document {
     failures: List<Test>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Stats {
-    #[serde(default)]
     pub(super) start: Text,
+    pub(super) tests: Loose<u64>,
+    pub(super) failures: Loose<u64>,
+    /// Mochawesome's count of failed hooks.
+    pub(super) other: Loose<u64>,
 }
 
 #[derive(Deserialize)]
@@ -59,8 +63,9 @@ impl Thrown {
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
-    json::values(input, |document: Document| {
-        cases.saw_text(document.stats.as_ref().map_or("", |stats| &stats.start));
+    json::printed(input, |document: Document| {
+        let (stats, before) = (document.stats.unwrap_or_default(), cases.shown());
+        cases.saw_text(&stats.start);
         let mut pending = Tally::of(&document.pending);
         let mut failures = Tally::of(&document.failures);
         for test in &document.tests {
@@ -74,9 +79,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             };
             cases.push(test.case(status)?)?;
         }
-        // A hook that failed is only among the failures.
-        let mut hooks = document.failures.iter().filter(|failure| failures.take(failure));
-        hooks.try_for_each(|hook| cases.push(hook.case(Status::Error)?))
+        // A hook that failed is only among the failures, and the tests after it are nowhere.
+        for hook in document.failures.iter().filter(|failure| failures.take(failure)) {
+            cases.run_error(&format!("{}: {}", &*hook.full_title, hook.message()));
+            cases.push(hook.case(Status::Error)?)?;
+        }
+        cases.counts_failures(before, stats.failures.0);
+        cases.counts_tests(document.tests.len(), stats.tests.0);
+        Ok(())
     })
 }
 

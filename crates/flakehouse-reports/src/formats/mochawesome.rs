@@ -28,6 +28,9 @@ struct Root(Option<Suite>);
 struct Suite {
     #[serde(default)]
     file: Text,
+    /// `file` starts with a slash, but is relative to where Mocha ran.
+    #[serde(default)]
+    full_file: Text,
     #[serde(default)]
     before_hooks: List<Test>,
     #[serde(default)]
@@ -44,21 +47,36 @@ struct Test {
     #[serde(default)]
     state: Text,
     timed_out: Option<bool>,
+    /// It never ran: the run stopped first, or a filter left it out.
+    skipped: Option<bool>,
     duration: Option<f64>,
     err: Option<Thrown>,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     json::values(input, |document: Document| {
-        cases.saw_text(document.stats.as_ref().map_or("", |stats| &stats.start));
-        document.results.iter().flat_map(|root| &root.0).try_for_each(|suite| read_suite(suite, "", cases))
+        let (stats, before) = (document.stats.unwrap_or_default(), cases.shown());
+        cases.saw_text(&stats.start);
+        let suites = || document.results.iter().flat_map(|root| &root.0);
+        suites().try_for_each(|suite| read_suite(suite, ("", ""), cases))?;
+        cases.counts_failures(before, stats.failures.0.saturating_add(stats.other.0));
+        if let Some(test) = suites().find_map(left_out).filter(|_| cases.failed_since(before)) {
+            cases.never_ran(&test.full_title);
+        }
+        Ok(())
     })
 }
 
-fn read_suite(suite: &Suite, outer_file: &str, cases: &mut Cases) -> Result<(), Cause> {
-    let file = suite.file.or(outer_file);
-    let hooks = suite.before_hooks.iter().chain(&suite.after_hooks);
-    for test in suite.tests.iter().chain(hooks.filter(|hook| &*hook.state == "failed")) {
+fn left_out(suite: &Suite) -> Option<&Test> {
+    let own = suite.tests.iter().find(|test| test.skipped == Some(true) && &*test.state != "pending");
+    own.or_else(|| suite.suites.iter().find_map(left_out))
+}
+
+fn read_suite(suite: &Suite, outer: (&str, &str), cases: &mut Cases) -> Result<(), Cause> {
+    let (file, full_file) = (suite.file.or(outer.0), suite.full_file.or(outer.1));
+    let hooks = suite.before_hooks.iter().chain(&suite.after_hooks).filter(|hook| &*hook.state == "failed");
+    hooks.clone().for_each(|hook| cases.run_error(&format!("{} failed", &*hook.full_title)));
+    for test in suite.tests.iter().chain(hooks) {
         let status = match &*test.state {
             "" | "pending" => Status::Skipped,
             "failed" if test.timed_out == Some(true) => Status::Timeout,
@@ -66,9 +84,12 @@ fn read_suite(suite: &Suite, outer_file: &str, cases: &mut Cases) -> Result<(), 
         };
         let message = test.err.as_ref().map(Thrown::text).unwrap_or_default();
         let execution = Execution::new(status, test.duration, &message);
-        cases.push(Case::new(&identity::of_file(file), &test.full_title, file, vec![execution]))?;
+        let mut case = Case::new(&identity::of_file(file), &test.full_title, file, vec![execution]);
+        case.path =
+            Some(if full_file.is_empty() { file.trim_start_matches(['/', '\\']) } else { full_file }.into());
+        cases.push(case)?;
     }
-    suite.suites.iter().try_for_each(|inner| read_suite(inner, file, cases))
+    suite.suites.iter().try_for_each(|inner| read_suite(inner, (file, full_file), cases))
 }
 
 // Written out because an untagged enum would buffer the screenshots that a suite may embed.

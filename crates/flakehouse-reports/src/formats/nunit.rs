@@ -5,6 +5,7 @@ use crate::{
     cases::{Case, Cases, Execution},
     error::Fault,
     input::Input,
+    labels::Carried,
     number,
     syntax::xml::{Element, Xml},
 };
@@ -14,17 +15,70 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     while let Some(root) = xml.root(&["test-run", "test-results", "test-suite"], Format::Nunit)? {
         cases.saw_text(root.get("start-time"));
         cases.saw_text(&format!("{} {}", root.get("date"), root.get("time")));
-        while let Some(element) = xml.descendant(&root)? {
-            if element.name == "test-case" {
-                let case = read_case(&mut xml, &element)?;
-                cases.push(case).map_err(|cause| cause.at(element.line))?;
-            } else if element.name == "test-suite"
-                && element.is("site", "TearDown")
-                && element.is("result", "Failed")
-            {
-                // A failed set-up shows in the fixture's tests, but a failed teardown does not.
-                cases.push(Case::outside(element.get("fullname"), "", "OneTimeTearDown failed"))?;
+        let before = cases.shown();
+        let is_filtered = read_suite(&mut xml, &root, &Carried::default(), cases)?;
+        cases.counts_failures(before, root.count(&["failed", "failures", "errors"]));
+        if root.count(&["invalid"]) > 0 {
+            cases.run_error("the report counts tests that cannot be run");
+        }
+        // With --stoponerror, the tests after a failure are left out as a filter's are.
+        if root.name == "test-run"
+            && root.find("total").is_some()
+            && !is_filtered
+            && cases.failed_since(before)
+        {
+            cases.counts_tests(root.count(&["total"]) as usize, root.count(&["testcasecount"]));
+        }
+    }
+    Ok(())
+}
+
+/// Tells whether the element has a filter.
+fn read_suite(xml: &mut Xml<'_>, suite: &Element, outer: &Carried, cases: &mut Cases) -> Result<bool, Fault> {
+    let (before, mut shared, mut why, mut is_filtered) = (cases.shown(), outer.clone(), String::new(), false);
+    let (name, result) = (suite.first(&["fullname", "name"]), suite.get("result"));
+    if suite.name == "test-suite" && suite.is("site", "TearDown") && result == "Failed" {
+        // A failed set-up shows in the fixture's tests, but a failed teardown does not.
+        cases.push(Case::outside(suite.get("fullname"), "", "OneTimeTearDown failed"))?;
+    }
+    while let Some(child) = xml.child(suite)? {
+        match child.name.as_str() {
+            "test-case" => {
+                let mut case = read_case(xml, &child)?;
+                case.carried.inherit(&shared);
+                if child.is("label", "Cancelled") || child.is("result", "Cancelled") {
+                    cases.run_error("the run was cancelled");
+                }
+                cases.push(case).map_err(|cause| cause.at(child.line))?;
             }
+            "properties" | "categories" => read_properties(xml, &child, &mut shared)?,
+            "failure" | "reason" => why = xml.text(&child)?,
+            "filter" => is_filtered = true,
+            _ => is_filtered |= read_suite(xml, &child, &shared, cases)?,
+        }
+    }
+    let failed = result.starts_with("Fail")
+        || matches!(result, "Error" | "NotRunnable")
+        || (result.is_empty() && suite.is("success", "false") && !suite.is("executed", "false"));
+    if suite.is("label", "Cancelled") || result == "Cancelled" {
+        cases.run_error("the run was cancelled");
+    } else if failed && !cases.failed_since(before) {
+        cases.run_error(&format!(
+            "{} failed outside its tests. {why}",
+            if name.is_empty() { "the run" } else { name }
+        ));
+    }
+    Ok(is_filtered)
+}
+
+fn read_properties(xml: &mut Xml<'_>, list: &Element, carried: &mut Carried) -> Result<(), Fault> {
+    while let Some(property) = xml.child(list)? {
+        match property.get("name") {
+            name if property.name == "category" => carried.tag(name),
+            "Category" => carried.tag(property.get("value")),
+            // NUnit's own, such as _PID
+            name if name.starts_with('_') => {}
+            name => carried.property(name, property.get("value")),
         }
     }
     Ok(())
@@ -32,7 +86,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
 
 fn read_case(xml: &mut Xml<'_>, test: &Element) -> Result<Case, Fault> {
     let status = status(test).map_err(|cause| cause.at(test.line))?;
-    let message = xml.text_of_child(test, &["failure", "reason"])?;
+    let (mut message, mut carried) = (String::new(), Carried::default());
+    while let Some(child) = xml.child(test)? {
+        match child.name.as_str() {
+            "failure" | "reason" if message.is_empty() => message = xml.text(&child)?,
+            "properties" | "categories" => read_properties(xml, &child, &mut carried)?,
+            _ => {}
+        }
+    }
     let execution = Execution::new(status, number::seconds(test.first(&["duration", "time"])), &message);
     let name = test.get("name");
     // The full name has the fixture's arguments, which the class name lacks.
@@ -42,7 +103,7 @@ fn read_case(xml: &mut Xml<'_>, test: &Element) -> Result<Case, Fault> {
         }
         None => split(name),
     };
-    Ok(Case::new(suite, name, "", vec![execution]))
+    Ok(Case::new(suite, name, "", vec![execution]).labelled(carried))
 }
 
 /// Splits version 2's `Shop.Cart(1.5).Adds("a.b")` at the last dot outside brackets and before any space.

@@ -8,7 +8,8 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
-    syntax::json::{self, List, Text},
+    labels::Carried,
+    syntax::json::{self, List, Loose, Text},
 };
 
 const SEPARATOR: &str = " › ";
@@ -19,13 +20,21 @@ struct Document {
     #[serde(default)]
     errors: List<Thrown>,
     stats: Option<Stats>,
+    config: Option<Config>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+struct Config {
+    fail_on_flaky_tests: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Stats {
-    #[serde(default)]
     start_time: Text,
+    unexpected: u64,
+    flaky: u64,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +51,8 @@ struct Suite {
 #[derive(Deserialize)]
 struct Spec {
     title: Text,
+    #[serde(default)]
+    tags: Loose<List<Text>>,
     tests: List<Test>,
 }
 
@@ -52,7 +63,17 @@ struct Test {
     project_name: Text,
     #[serde(default)]
     expected_status: Text,
+    #[serde(default)]
+    annotations: Loose<List<Annotation>>,
     results: List<Outcome>,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    #[serde(rename = "type")]
+    kind: Text,
+    #[serde(default)]
+    description: Text,
 }
 
 #[derive(Deserialize)]
@@ -76,13 +97,20 @@ struct Thrown {
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
-    json::values(input, |document: Document| {
-        cases.saw_text(document.stats.as_ref().map_or("", |stats| &stats.start_time));
-        if let Some(error) = document.errors.first() {
-            cases.run_error(error.message.or(&error.value));
-        }
+    json::printed(input, |document: Document| {
+        let (stats, before) = (document.stats.unwrap_or_default(), cases.shown());
+        cases.saw_text(&stats.start_time);
+        document.errors.iter().for_each(|error| cases.run_error(error.message.or(&error.value)));
         // A top-level suite is a file, and its title is no part of a test's.
-        document.suites.iter().try_for_each(|suite| read_suite(suite, suite.file.or(&suite.title), "", cases))
+        document
+            .suites
+            .iter()
+            .try_for_each(|suite| read_suite(suite, suite.file.or(&suite.title), "", cases))?;
+        cases.counts_failures(before, stats.unexpected);
+        if stats.flaky > 0 && document.config.is_some_and(|config| config.fail_on_flaky_tests == Some(true)) {
+            cases.run_error("a test passed only on a retry, and failOnFlakyTests is set");
+        }
+        Ok(())
     })
 }
 
@@ -98,12 +126,14 @@ fn read_suite(suite: &Suite, file: &str, titles: &str, cases: &mut Cases) -> Res
                 executions.push(Execution::new(Status::Skipped, None, ""));
             }
             let owner = identity::join([&*test.project_name, &identity::of_file(file)], SEPARATOR);
-            cases.push(Case::new(
-                &owner,
-                &identity::join([titles, &spec.title], SEPARATOR),
-                file,
-                executions,
-            ))?;
+            let mut carried = Carried::of_tags(&spec.tags.0);
+            test.annotations.0.iter().for_each(|note| carried.mark(&note.kind, &note.description));
+            let case = Case::new(&owner, &identity::join([titles, &spec.title], SEPARATOR), file, executions);
+            // A test that skips itself changes what is expected of it.
+            if !case.was_decided() && !matches!(&*test.expected_status, "" | "skipped") {
+                cases.never_ran(&case.name);
+            }
+            cases.push(case.labelled(carried))?;
         }
     }
     suite.suites.iter().try_for_each(|inner| {

@@ -2,8 +2,10 @@
 
 use crate::{
     Cause, Status,
-    cases::{Case, Execution},
-    identity, message,
+    cases::{Case, Cases, Execution, Shown},
+    identity,
+    labels::Carried,
+    message,
 };
 
 /// The case of a node id, with the identity that pytest's JUnit XML gives it.
@@ -21,6 +23,37 @@ pub(super) fn case(node_id: &str, executions: Vec<Execution>) -> Case {
 fn module(file: &str) -> String {
     let path = identity::of_file(file);
     path.strip_suffix(".py").unwrap_or(&path).replace('/', ".")
+}
+
+/// The markers among a test's keywords, which also name its parameters and all that holds it.
+pub(super) fn markers<'a>(node_id: &str, keywords: impl Iterator<Item = &'a str>) -> Carried {
+    let mut keywords: Vec<_> = keywords.filter(|keyword| !keyword.is_empty()).collect();
+    // The last is the root folder.
+    keywords.pop();
+    let (place, parameters) = node_id.split_once('[').unwrap_or((node_id, ""));
+    let is_marker = |keyword: &&str| {
+        keyword.starts_with(char::is_alphabetic)
+            && keyword.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && !matches!(*keyword, "pytestmark" | "parametrize" | "usefixtures" | "filterwarnings")
+            && parameters.strip_suffix(']') != Some(keyword)
+            && !place.split([':', '/']).any(|part| part == *keyword)
+    };
+    Carried::of_tags(keywords.into_iter().filter(is_marker))
+}
+
+/// Holds pytest's exit status against the cases that came after `before`.
+pub(super) fn exited_with(status: i64, before: Shown, cases: &mut Cases) {
+    cases.fails_with_one = true;
+    let meaning = match status {
+        0 => return,
+        1 => return cases.says_failed(before, "that pytest exited with 1"),
+        2 => ": it was interrupted",
+        3 => ": it had an internal error",
+        4 => ": its command line was wrong",
+        5 => ": it collected no tests",
+        _ => "",
+    };
+    cases.run_error(&format!("pytest exited with {status}{meaning}"));
 }
 
 /// One attempt, from its set-up, call and teardown.
@@ -51,6 +84,10 @@ impl Phases {
             self.message = status.is_failure().then(|| message::clean(message)).flatten();
         }
         Ok(())
+    }
+
+    pub(super) fn has_result(&self) -> bool {
+        self.status.is_some()
     }
 
     /// `otherwise` is the status of a test that was set up and never called.

@@ -8,6 +8,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     message,
     syntax::json::{self, List, Loose, Text},
 };
@@ -46,6 +47,8 @@ struct Test {
     attempts: Option<List<Try>>,
     #[serde(default)]
     properties: Loose<Properties>,
+    #[serde(default)]
+    tags: Loose<List<Text>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,7 +79,15 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                 let named = test.class_name == suite.name || test.name.starts_with(&*test.class_name);
                 let class = if named { "" } else { &test.class_name };
                 let owner = identity::join([project, &*suite.name, class], " > ");
-                cases.push(Case::new(&owner, &test.name, file, test.executions()?))?;
+                let case =
+                    Case::new(&owner, &test.name, file, test.executions()?).titled_by([&*suite.name, class]);
+                if test.status.is_failure() && !case.failed() {
+                    cases.run_error(&format!(
+                        "{} is said to have failed, and its last attempt did not",
+                        case.name
+                    ));
+                }
+                cases.push(case.labelled(Carried::of_tags(&test.tags.0)))?;
             }
         }
         Ok(())

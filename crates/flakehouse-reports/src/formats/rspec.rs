@@ -19,9 +19,11 @@ struct Document {
     summary: Option<Summary>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Summary {
-    #[serde(default)]
+    example_count: u64,
+    failure_count: u64,
     errors_outside_of_examples_count: u64,
 }
 
@@ -48,8 +50,9 @@ struct Exception {
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
-    json::values(input, |mut document: Document| {
-        if document.summary.is_some_and(|summary| summary.errors_outside_of_examples_count > 0) {
+    json::printed(input, |mut document: Document| {
+        let (summary, before) = (document.summary.unwrap_or_default(), cases.shown());
+        if summary.errors_outside_of_examples_count > 0 {
             cases.push(Case::outside("", "", &identity::join(&document.messages, "\n")))?;
         }
         // Examples run in random order, and namesakes need one that holds.
@@ -63,8 +66,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             let ms = example.run_time.map(|seconds| seconds * 1e3);
             let execution = Execution::new(example.status, ms, &message.unwrap_or_default());
             let suite = identity::of_file(example.place().0);
-            cases.push(Case::new(&suite, &example.full_description, &example.file_path, vec![execution]))
-        })
+            cases.push(
+                Case::new(&suite, &example.full_description, &example.file_path, vec![execution])
+                    .titled_by([example.place().0]),
+            )
+        })?;
+        cases.counts_failures(before, summary.failure_count);
+        cases.counts_tests(document.examples.len(), summary.example_count);
+        Ok(())
     })
 }
 

@@ -1,7 +1,7 @@
 //! The Test Anything Protocol. The innermost test points are the cases; those around them name
 //! the suite. Subtests are indented, and come before their parent or in braces after it.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
@@ -26,6 +26,11 @@ static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^# (?:Subtest\b|time=|(?:tests|pass|fail) +[0-9]+$)").expect("a valid pattern")
 });
+/// Comments by which a runner says that the run failed.
+static FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^# (?:(?:fail|failed|cancelled):? +[1-9][0-9]*$|Looks like you failed )")
+        .expect("a valid pattern")
+});
 
 struct Point {
     name: String,
@@ -34,6 +39,8 @@ struct Point {
     file: String,
     diagnostics: String,
     is_suite: bool,
+    /// It failed for a reason of its own, whatever its subtests did.
+    is_at_fault: bool,
     /// Its subtests follow, and the closing brace has not come.
     open: bool,
     subtests: Vec<Point>,
@@ -48,11 +55,15 @@ struct Stream {
     /// Text that follows belongs to the last point.
     describing: bool,
     planned: Option<u64>,
+    /// The plans of the subtests being read, by indentation.
+    inner_plans: BTreeMap<usize, u64>,
+    /// How many subtests ran and how many were planned, where the first is fewer.
+    shortfall: Option<(usize, u64)>,
 }
 
 pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut stream = Stream::default();
-    let mut bytes = Vec::new();
+    let (mut bytes, before, mut verdict) = (Vec::new(), cases.shown(), None);
     while let Some(number) = input.next_line(&mut bytes, message::RAW_BYTES)? {
         let line = String::from_utf8_lossy(&bytes);
         let line = message::plain(&line);
@@ -68,6 +79,11 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
         if input.line() == number && POINT.is_match(text) {
             cases.note("the last line has no line break, and may be cut short", text);
         }
+        if text.starts_with("# Looks like your test exited with") {
+            cases.run_error(&text[2..]);
+        } else if indent == 0 && FAILED.is_match(text) {
+            verdict = Some(format!("{text:?}"));
+        }
         if text.starts_with("Bail out!") {
             cases.push(Case::new(
                 "",
@@ -75,7 +91,10 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
                 "",
                 vec![Execution::new(Status::Aborted, None, text)],
             ))?;
-            return Ok(stream.levels.into_iter().try_for_each(|(_, points)| push(points, "", cases))?);
+            return Ok(stream
+                .levels
+                .into_iter()
+                .try_for_each(|(_, points)| push(points, ("", ""), cases))?);
         }
         stream.line(indent, text, cases).map_err(|cause| cause.at(number))?;
     }
@@ -89,7 +108,17 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
     if !orphans.is_empty() || points.iter().any(|point| point.open) {
         return Err(Cause::truncated("it ends among subtests").into());
     }
-    Ok(push(points, "", cases)?)
+    // A test may print a bare "ok".
+    let ran = points.iter().filter(|point| !point.name.is_empty()).count() as u64;
+    if ran > planned {
+        cases.run_error(&format!("{planned} tests were planned, and {ran} ran"));
+    }
+    if let Some((ran, planned)) = stream.shortfall {
+        cases.counts_tests(ran, planned);
+    }
+    push(points, ("", ""), cases)?;
+    verdict.inspect(|words| cases.says_failed(before, words));
+    Ok(())
 }
 
 impl Stream {
@@ -111,6 +140,8 @@ impl Stream {
             if indent == 0 {
                 // Streams may be joined end to end.
                 self.planned = Some(self.planned.unwrap_or(0).saturating_add(count));
+            } else {
+                self.inner_plans.insert(indent, count);
             }
         } else if text == "}" && self.open_at(indent).is_some() {
             let subtests = self.take_deeper_than(indent);
@@ -150,6 +181,7 @@ impl Stream {
             Some(("failureType", kind)) if point.status == Status::Failed => match kind {
                 "testTimeoutFailure" => point.status = Status::Timeout,
                 "cancelledByParent" => point.status = Status::Aborted,
+                "hookFailed" | "testCodeFailure" => point.is_at_fault = true,
                 _ => {}
             },
             Some(("error" | "message", "|" | "|-" | ">" | ">-")) => {}
@@ -174,6 +206,11 @@ impl Stream {
     }
 
     fn take_deeper_than(&mut self, indent: usize) -> Vec<Point> {
+        for (level, planned) in self.inner_plans.split_off(&(indent + 1)) {
+            let ran =
+                self.levels.iter().find(|(found, _)| *found == level).map_or(0, |(_, points)| points.len());
+            self.shortfall = self.shortfall.or(((ran as u64) < planned).then_some((ran, planned)));
+        }
         let first = self.levels.partition_point(|(level, _)| *level <= indent);
         self.levels.drain(first..).flat_map(|(_, points)| points).collect()
     }
@@ -195,6 +232,7 @@ impl Point {
             file: String::new(),
             diagnostics: String::new(),
             is_suite: false,
+            is_at_fault: false,
             open: false,
             subtests: Vec::new(),
         };
@@ -233,18 +271,20 @@ impl Point {
     }
 }
 
-fn push(points: Vec<Point>, suite: &str, cases: &mut Cases) -> Result<(), Cause> {
+/// `outermost` is the title of the point around all others, which may be a path.
+fn push(points: Vec<Point>, (suite, outermost): (&str, &str), cases: &mut Cases) -> Result<(), Cause> {
     for point in points {
         if point.subtests.is_empty() && !point.is_suite {
             let execution = Execution::new(point.status, point.ms, &point.diagnostics);
-            cases.push(Case::new(suite, &point.name, &point.file, vec![execution]))?;
+            cases.push(Case::new(suite, &point.name, &point.file, vec![execution]).titled_by([outermost]))?;
             continue;
         }
         let inner = identity::stable(&identity::join([suite, &point.name], " > "));
-        if point.failed() && !point.subtests.iter().any(Point::failed) {
-            cases.push(Case::outside(&inner, &point.file, &point.diagnostics))?;
+        let outermost = if suite.is_empty() { &point.name } else { outermost };
+        if point.failed() && (point.is_at_fault || !point.subtests.iter().any(Point::failed)) {
+            cases.push(Case::outside(&inner, &point.file, &point.diagnostics).titled_by([outermost]))?;
         }
-        push(point.subtests, &inner, cases)?;
+        push(point.subtests, (&inner, outermost), cases)?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! TestNG's `testng-results.xml`.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use crate::{
@@ -8,6 +10,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     message,
     syntax::xml::{Element, Xml},
 };
@@ -16,24 +19,40 @@ use crate::{
 struct Call {
     started: String,
     retried: bool,
+    carried: Carried,
     execution: Execution,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut xml = Xml::new(input);
     while let Some(root) = xml.root(&["testng-results"], Format::Testng)? {
+        let (before, mut groups) = (cases.shown(), Groups::new());
         while let Some(element) = xml.descendant(&root)? {
             match element.name.as_str() {
                 "suite" => cases.saw_text(element.get("started-at")),
-                "class" => read_class(&mut xml, &element, cases)?,
+                "group" => read_group(&mut xml, &element, &mut groups, cases)?,
+                "class" => read_class(&mut xml, &element, &groups, cases)?,
                 _ => {}
             }
         }
+        cases.counts_failures(before, root.count(&["failed"]));
     }
     Ok(())
 }
 
-fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(), Fault> {
+/// The groups of each class and method.
+type Groups = HashMap<(String, String), Carried>;
+
+fn read_group(xml: &mut Xml<'_>, group: &Element, groups: &mut Groups, cases: &Cases) -> Result<(), Fault> {
+    while let Some(method) = xml.child(group)? {
+        let key = (method.get("class").to_owned(), method.get("name").to_owned());
+        cases.hold(key.0.len() + key.1.len() + group.get("name").len() + 4 * size_of::<Call>())?;
+        groups.entry(key).or_default().tag(group.get("name"));
+    }
+    Ok(())
+}
+
+fn read_class(xml: &mut Xml<'_>, class: &Element, groups: &Groups, cases: &mut Cases) -> Result<(), Fault> {
     // The signature tells a factory's instances apart, but by an address, so it is not in the name.
     let mut methods: IndexMap<(String, String), Vec<Call>> = IndexMap::new();
     while let Some(method) = xml.child(class)? {
@@ -47,7 +66,9 @@ fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(
             }
             continue;
         }
-        let (name, call) = read_method(xml, &method, cases)?;
+        let (name, mut call) = read_method(xml, &method, cases)?;
+        let key = (class.get("name").to_owned(), method.get("name").to_owned());
+        call.carried = groups.get(&key).cloned().unwrap_or_default();
         let texts = name.len() + method.get("signature").len() + call.started.len();
         cases.hold(texts + 2 * call.execution.bytes()).map_err(|cause| cause.at(method.line))?;
         // A data provider makes its objects anew for a retry, at other addresses.
@@ -58,13 +79,14 @@ fn read_class(xml: &mut Xml<'_>, class: &Element, cases: &mut Cases) -> Result<(
         calls.sort_by(|a, b| (&a.started, !a.retried).cmp(&(&b.started, !b.retried)));
         for run in calls.chunk_by(|earlier, _| earlier.retried) {
             let executions = run.iter().map(|call| call.execution.clone()).collect();
-            cases.push(Case::new(class.get("name"), &name, "", executions))?;
+            cases
+                .push(Case::new(class.get("name"), &name, "", executions).labelled(run[0].carried.clone()))?;
         }
     }
     Ok(())
 }
 
-fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &Cases) -> Result<(String, Call), Fault> {
+fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &mut Cases) -> Result<(String, Call), Fault> {
     let retried = method.is("retried", "true");
     let mut status = match method.get("status") {
         _ if retried => Status::Failed,
@@ -89,6 +111,15 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &Cases) -> Result<(St
             _ => {}
         }
     }
+    // TestNG also skips a test whose data provider threw, or that depends on one that failed.
+    let lacks_data = method.find("data-provider").is_some() && parameters.is_empty() && !trace.is_empty();
+    let is_meant = trace.contains("SkipException");
+    if status == Status::Skipped
+        && !is_meant
+        && (lacks_data || summary.contains("depends on not successfully finished"))
+    {
+        cases.never_ran(method.get("name"));
+    }
     let mut name = method.get("name").to_owned();
     if let Some(instance) = method.find("test-instance-name").filter(|instance| *instance != name) {
         name = format!("{name} [{instance}]");
@@ -98,5 +129,13 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &Cases) -> Result<(St
     }
     let execution =
         Execution::new(status, method.get("duration-ms").parse().ok(), &message::join(&summary, &trace));
-    Ok((name, Call { started: method.get("started-at").to_owned(), retried, execution }))
+    Ok((
+        name,
+        Call {
+            started: method.get("started-at").to_owned(),
+            retried,
+            carried: Carried::default(),
+            execution,
+        },
+    ))
 }

@@ -8,6 +8,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    labels::Carried,
     number,
     syntax::xml::{Element, Xml},
 };
@@ -20,36 +21,99 @@ struct Row {
     execution: Execution,
 }
 
+/// A result that has rows is counted too, by some versions.
+#[derive(Default)]
+struct Results {
+    rows: Vec<Row>,
+    all: usize,
+    failed: u64,
+}
+
+/// What `<ResultSummary>` says.
+#[derive(Default)]
+struct Summary {
+    outcome: String,
+    total: u64,
+    failed: u64,
+}
+
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
     let mut xml = Xml::new(input);
     while let Some(run) = xml.root(&["TestRun"], Format::Trx)? {
-        let mut rows = Vec::new();
-        let mut classes = HashMap::new();
+        let (before, mut results, mut summary) = (cases.shown(), Results::default(), Summary::default());
+        let mut definitions = HashMap::new();
         while let Some(child) = xml.child(&run)? {
             match child.name.as_str() {
                 "Times" => cases.saw_text(child.first(&["start", "creation"])),
-                "Results" => read_results(&mut xml, &child, &mut rows, cases)?,
-                "TestDefinitions" => read_classes(&mut xml, &child, &mut classes, cases)?,
+                "Results" => read_results(&mut xml, &child, &mut results, cases)?,
+                "TestDefinitions" => read_definitions(&mut xml, &child, &mut definitions, cases)?,
+                "ResultSummary" => summary = read_summary(&mut xml, &child, cases)?,
                 _ => {}
             }
         }
-        rows.sort_by(|a, b| a.order.cmp(&b.order));
-        for row in rows {
-            let class = classes.get(&row.test_id).map_or("", String::as_str);
-            cases.push(Case::new(class, identity::within(class, &row.name), "", vec![row.execution]))?;
+        results.rows.sort_by(|a, b| a.order.cmp(&b.order));
+        for row in results.rows {
+            let (class, carried) = definitions.get(&row.test_id).cloned().unwrap_or_default();
+            let case = Case::new(&class, identity::within(&class, &row.name), "", vec![row.execution]);
+            cases.push(case.labelled(carried))?;
+        }
+        cases.counts_tests(results.all, summary.total);
+        cases.shows_failures(results.failed, summary.failed);
+        match summary.outcome.as_str() {
+            "Failed" | "Error" => cases.says_failed(before, "that the run failed"),
+            outcome @ ("Aborted"
+            | "Timeout"
+            | "Disconnected"
+            | "InProgress"
+            | "PassedButRunAborted"
+            | "NotRunnable") => {
+                cases.run_error(&format!("the run's outcome is {outcome}"));
+            }
+            _ => {}
         }
     }
     Ok(())
 }
 
-fn read_results(xml: &mut Xml<'_>, list: &Element, rows: &mut Vec<Row>, cases: &Cases) -> Result<(), Fault> {
+fn read_summary(xml: &mut Xml<'_>, element: &Element, cases: &mut Cases) -> Result<Summary, Fault> {
+    let mut summary = Summary { outcome: element.get("outcome").to_owned(), ..Summary::default() };
+    while let Some(part) = xml.descendant(element)? {
+        match (part.name.as_str(), part.get("outcome")) {
+            ("Counters", _) => {
+                summary.total = part.count(&["total"]);
+                summary.failed = part.count(&["failed", "error", "timeout", "aborted"]);
+            }
+            ("RunInfo", "Error" | "Failed" | "Aborted" | "Timeout") => {
+                let text = xml.text(&part)?;
+                // xUnit repeats each failure here, and the testing platform its exit status for them.
+                if !text.trim_end().ends_with("[FAIL]") && !text.contains("indicates failure: '2'") {
+                    cases.run_error(&text);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(summary)
+}
+
+fn read_results(
+    xml: &mut Xml<'_>,
+    list: &Element,
+    results: &mut Results,
+    cases: &mut Cases,
+) -> Result<(), Fault> {
     while let Some(result) = xml.child(list)? {
         let status = status(result.get("outcome")).map_err(|cause| cause.at(result.line))?;
-        let first_inner = rows.len();
+        if matches!(result.get("outcome"), "PassedButRunAborted" | "InProgress") {
+            cases.run_error("the run was aborted");
+        }
+        results.all += 1;
+        results.failed += u64::from(status.is_failure());
+        let first_inner = results.rows.len();
         let mut message = String::new();
         while let Some(child) = xml.child(&result)? {
             if child.name == "InnerResults" {
-                read_results(xml, &child, rows, cases)?;
+                read_results(xml, &child, results, cases)?;
             }
             while let Some(part) = xml.child(&child)? {
                 if part.name == "ErrorInfo" {
@@ -58,7 +122,7 @@ fn read_results(xml: &mut Xml<'_>, list: &Element, rows: &mut Vec<Row>, cases: &
             }
         }
         // Data rows stand in for their parent, unless it alone failed.
-        let inner = &rows[first_inner..];
+        let inner = &results.rows[first_inner..];
         if inner.is_empty()
             || (status.is_failure() && !inner.iter().any(|row| row.execution.status.is_failure()))
         {
@@ -70,27 +134,38 @@ fn read_results(xml: &mut Xml<'_>, list: &Element, rows: &mut Vec<Row>, cases: &
             };
             let texts = row.test_id.len() + row.name.len() + row.order.1.len();
             cases.hold(texts + 2 * row.execution.bytes()).map_err(|cause| cause.at(result.line))?;
-            rows.push(row);
+            results.rows.push(row);
         }
     }
     Ok(())
 }
 
-fn read_classes(
+/// Finds the class and the labels of each test's id.
+fn read_definitions(
     xml: &mut Xml<'_>,
     list: &Element,
-    classes: &mut HashMap<String, String>,
+    definitions: &mut HashMap<String, (String, Carried)>,
     cases: &Cases,
 ) -> Result<(), Fault> {
     while let Some(definition) = xml.child(list)? {
-        while let Some(method) = xml.child(&definition)? {
-            if let Some(class) = method.find("className") {
-                // MSTest 1 adds the assembly and its version.
-                let end = class.find(", ").filter(|_| class.contains("Version=")).unwrap_or(class.len());
-                cases.hold(definition.get("id").len() + end + 4 * size_of::<String>())?;
-                classes.insert(definition.get("id").to_owned(), class[..end].to_owned());
+        let (mut class, mut carried, mut key) = (String::new(), Carried::default(), String::new());
+        while let Some(part) = xml.descendant(&definition)? {
+            match (part.name.as_str(), part.find("className")) {
+                (_, Some(name)) => {
+                    // MSTest 1 adds the assembly and its version.
+                    let end = name.find(", ").filter(|_| name.contains("Version=")).unwrap_or(name.len());
+                    name[..end].clone_into(&mut class);
+                }
+                ("TestCategoryItem", _) => carried.tag(part.get("TestCategory")),
+                ("Owner", _) => carried.property("owner", part.get("name")),
+                ("Key", _) => key = xml.text(&part)?,
+                ("Value", _) => carried.property(&key, &xml.text(&part)?),
+                _ => {}
             }
         }
+        let id = definition.get("id").to_owned();
+        cases.hold(id.len() + class.len() + carried.labels.bytes() + 4 * size_of::<String>())?;
+        definitions.insert(id, (class, carried));
     }
     Ok(())
 }

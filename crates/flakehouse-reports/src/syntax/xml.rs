@@ -56,6 +56,11 @@ impl Element {
         names.iter().map(|name| self.get(name)).find(|value| !value.is_empty()).unwrap_or_default()
     }
 
+    /// The sum of these attributes, as counts.
+    pub(crate) fn count(&self, names: &[&str]) -> u64 {
+        names.iter().filter_map(|name| self.get(name).trim().parse().ok()).fold(0, u64::saturating_add)
+    }
+
     pub(crate) fn is(&self, name: &str, value: &str) -> bool {
         self.get(name).eq_ignore_ascii_case(value)
     }
@@ -145,16 +150,6 @@ impl<'a> Xml<'a> {
             }
         }
         Ok(text)
-    }
-
-    /// The text of the first child that has one of `names`.
-    pub(crate) fn text_of_child(&mut self, parent: &Element, names: &[&str]) -> Result<String, Fault> {
-        while let Some(child) = self.child(parent)? {
-            if names.contains(&child.name.as_str()) {
-                return self.text(&child);
-            }
-        }
-        Ok(String::new())
     }
 
     fn advance(&mut self, parent: &Element, text: Option<&mut String>) -> Result<Option<Element>, Fault> {

@@ -1,12 +1,18 @@
 //! CI providers' variables.
 
-use flakehouse_reports::ci::Job;
+use flakehouse_reports::ci::{Head, Tested};
+use serde_json::json;
 
 /// `launch attempt commit branch url`, with `-` for what is unknown.
 fn job(variables: &str) -> String {
+    checked_out(variables, None)
+}
+
+fn checked_out(variables: &str, head: Option<(&str, Option<&str>)>) -> String {
+    let head = head.map(|(commit, branch)| Head::new(commit, branch.map(str::to_owned)));
     let lookup =
         |name: &str| variables.split_whitespace().find_map(|v| v.strip_prefix(name)?.strip_prefix('='));
-    let job = Job::from_variables(|name| lookup(name).map(str::to_owned));
+    let job = Tested::new(|name| lookup(name).map(str::to_owned), head).job;
     let fields = [job.launch_id, job.run_attempt.map(|n| n.to_string()), job.commit_sha, job.branch, job.url];
     fields.map(|field| field.unwrap_or("-".into())).join(" ")
 }
@@ -55,4 +61,80 @@ fn buildkite() {
 #[test]
 fn elsewhere_nothing_is_known() {
     assert_eq!(job("CI=true BUILD_NUMBER=7"), "- - - - -");
+}
+
+#[test]
+fn azure_pipelines() {
+    let run =
+        "TF_BUILD=True BUILD_BUILDID=7 BUILD_SOURCEVERSION=abc SYSTEM_JOBATTEMPT=2 SYSTEM_STAGEATTEMPT=1";
+    let site = "SYSTEM_COLLECTIONURI=https://ci.example/o/ SYSTEM_TEAMPROJECT=shop";
+    assert_eq!(
+        job(&format!("{run} {site} BUILD_SOURCEBRANCH=refs/heads/fix/main")),
+        "7 2 abc fix/main https://ci.example/o/shop/_build/results?buildId=7"
+    );
+    assert_eq!(job(&format!("{run} BUILD_SOURCEBRANCH=refs/tags/v1")), "7 2 abc - -");
+}
+
+#[test]
+fn bitbucket() {
+    let run =
+        "BITBUCKET_BUILD_NUMBER=7 BITBUCKET_STEP_RUN_NUMBER=2 BITBUCKET_COMMIT=abc BITBUCKET_BRANCH=fix";
+    assert_eq!(
+        job(&format!("{run} BITBUCKET_REPO_FULL_NAME=o/r")),
+        "7 2 abc fix https://bitbucket.org/o/r/pipelines/results/7"
+    );
+}
+
+#[test]
+fn a_pull_request_from_a_branch_named_main_is_not_main() {
+    for variables in [
+        "GITHUB_ACTIONS=true GITHUB_REF=refs/pull/3/merge GITHUB_HEAD_REF=main",
+        "GITLAB_CI=true CI_MERGE_REQUEST_IID=3 CI_MERGE_REQUEST_SOURCE_BRANCH_NAME=main",
+        "TF_BUILD=True BUILD_SOURCEBRANCH=refs/pull/3/merge SYSTEM_PULLREQUEST_SOURCEBRANCH=refs/heads/main",
+        "BITBUCKET_BUILD_NUMBER=7 BITBUCKET_PR_ID=3 BITBUCKET_BRANCH=main",
+        "BUILDKITE=true BUILDKITE_PULL_REQUEST=3 BUILDKITE_BRANCH=main",
+        "CIRCLECI=true CIRCLE_PR_NUMBER=3 CIRCLE_BRANCH=main",
+        "JENKINS_URL=j CHANGE_ID=3 CHANGE_BRANCH=main",
+        "JENKINS_URL=j ghprbPullId=3 ghprbSourceBranch=main GIT_BRANCH=origin/master",
+    ] {
+        assert!(job(variables).contains(" pull/3/main "), "{variables}");
+    }
+}
+
+#[test]
+fn the_checkout_is_what_was_tested() {
+    let push = "GITHUB_ACTIONS=true GITHUB_SHA=abc GITHUB_REF_NAME=main";
+    assert_eq!(checked_out(push, Some(("abc", None))), "- - abc main -");
+    assert_eq!(checked_out(push, Some(("def", Some("fix")))), "- - def fix -");
+    assert_eq!(checked_out(push, Some(("def", None))), "- - def detached/def -");
+    assert_eq!(checked_out(&format!("{push} GITHUB_HEAD_REF=fix"), Some(("def", None))), "- - def fix -");
+    assert_eq!(checked_out(&format!("{push} GITHUB_REF_TYPE=tag"), Some(("abc", None))), "- - abc - -");
+    assert_eq!(checked_out("", Some(("def", None))), "- - def detached/def -");
+}
+
+#[test]
+fn githubs_events_that_name_main_for_a_pull_request() {
+    let run = |event, repository| json!({"workflow_run": {"event": event, "head_branch": "main", "head_sha": "def", "head_repository": {"full_name": repository}}});
+    let target = json!({"pull_request": {"number": 3, "head": {"ref": "fix", "sha": "def"}}});
+    let comment = json!({"issue": {"number": 3, "pull_request": {}}});
+    let (default, other) = (Some(("abc", Some("main"))), Some(("123", Some("fix"))));
+    for (name, event, head, expected) in [
+        ("pull_request_target", &target, default, "def fix"),
+        ("pull_request_review", &target, None, "abc fix"),
+        ("issue_comment", &comment, default, "- pull/3"),
+        ("issue_comment", &comment, other, "123 fix"),
+        ("issue_comment", &json!({"issue": {"number": 3}}), default, "abc main"),
+        ("workflow_run", &run("pull_request", "o/r"), default, "def pull/run-7/main"),
+        ("workflow_run", &run("push", "fork/r"), None, "def pull/run-7/main"),
+        ("workflow_run", &run("push", "o/r"), default, "def main"),
+        ("workflow_run", &json!(null), default, "- pull/run-7"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, event.to_string()).unwrap();
+        let main =
+            "GITHUB_ACTIONS=true GITHUB_RUN_ID=7 GITHUB_SHA=abc GITHUB_REF_NAME=main GITHUB_REPOSITORY=o/r";
+        let variables =
+            format!("{main} GITHUB_EVENT_NAME={name} GITHUB_EVENT_PATH={}", file.path().display());
+        assert_eq!(checked_out(&variables, head), format!("7 - {expected} -"), "{name} {event}");
+    }
 }

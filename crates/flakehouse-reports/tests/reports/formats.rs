@@ -47,12 +47,14 @@ fn nunit_names_keep_their_arguments() {
 }
 
 #[test]
-fn an_xunit_theory_fails_with_any_row_and_names_it() {
-    let expected =
-        ["Shop.Till | (outside any test): error", "Shop.Cart | Parked: skipped", "Shop.Cart | Adds: failed"];
-    let report = load("written/xunit.xml");
-    assert_eq!(runs(&report), expected);
-    assert_eq!((messages(&report)[1], durations(&report)[2]), ("Adds(n: 2): try 1", Some(10)));
+fn each_row_of_an_xunit_theory_is_a_case() {
+    let report = detailed(std::fs::read(fixture("written/xunit.xml")).unwrap());
+    let rows: Vec<_> = runs(&report).into_iter().filter(|run| run.contains("Adds")).collect();
+    assert_eq!(
+        rows,
+        ["1): passed", "2): failed", "3): passed"].map(|row| format!("Shop.Cart | Adds(n: {row}"))
+    );
+    assert_eq!(report.renames().iter().map(|rename| &*rename.former_name).collect::<Vec<_>>(), ["Adds"; 3]);
 }
 
 #[test]
@@ -143,7 +145,7 @@ fn a_cucumber_background_is_part_of_its_scenario() {
         element("scenario", 9, "undefined"),
     ];
     let report = parse(json!([{"name": "f", "uri": "f.feature", "elements": elements}]).to_string());
-    assert_eq!(runs(&report), ["f | a: failed passed", "f | a #2: pending"]);
+    assert_eq!(runs(&report), ["f.feature > f | a: failed passed", "f.feature > f | a #2: pending"]);
 }
 
 #[test]

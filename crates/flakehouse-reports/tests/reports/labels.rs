@@ -8,16 +8,16 @@ use flakehouse_reports::{
 };
 use serde_json::json;
 
+use crate::support::*;
+
 fn shown(labels: &Labels) -> String {
     labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 /// The labels of each attempt, which must survive packing.
 fn carried(report: impl ToString) -> Vec<String> {
-    let report = Reader::default().read("report", report.to_string().as_bytes()).unwrap();
-    let mut packed = Vec::new();
-    report.pack(&mut packed).unwrap();
-    assert_eq!(Reader::default().unpack("body", &packed[..]).unwrap().labels(), report.labels());
+    let report = detailed(report.to_string());
+    assert_eq!(repacked(&report).labels(), report.labels());
     report.labels().iter().map(shown).collect()
 }
 
@@ -55,6 +55,43 @@ fn a_reports_labels_past_the_limits_cost_a_note() {
     let report = Reader::default().read("report", report.to_string().as_bytes()).unwrap();
     assert_eq!(report.labels()[0].len(), limits::LABELS);
     assert_eq!(report.notes, ["some of the reports' labels were dropped: more than the limit of 32 labels"]);
+}
+
+#[test]
+fn tags_markers_and_categories_are_labels() {
+    assert!(
+        carried(trouble("pytest-reruns.jsonl"))
+            .iter()
+            .all(|labels| ["", "slow=true team=pay"].contains(&&**labels))
+    );
+    assert_eq!(carried(trouble("pytest-reruns.jsonl"))[6], "slow=true team=pay");
+    let (tags, named) = (json!(["@slow", "@team:pay"]), json!([{"name": "@slow"}, {"name": "@team=pay"}]));
+    let keywords = ["a[fast]", "parametrize", "slow", "pytestmark", "fast", "m.py", "tests", "shop", ""];
+    let test = json!({"nodeid": "tests/m.py::a[fast]", "outcome": "passed", "keywords": keywords, "user_properties": [{"team": "pay"}]});
+    let spec = json!({"title": "a", "tags": ["slow"], "tests": [{"annotations": [{"type": "team", "description": "pay"}], "results": []}]});
+    let pickle = json!({"pickle": {"id": "p", "uri": "u", "name": "a", "tags": named}});
+    let events = r#"{"testCase": {"id": "t", "pickleId": "p"}} {"testCaseStarted": {"id": "s", "testCaseId": "t"}} {"testRunFinished": {}}"#;
+    let allure = json!([{"name": "tag", "value": "slow"}, {"name": "team", "value": "pay"}, {"name": "host", "value": "h"}]);
+    let traits =
+        |element| format!("<{element} name='Category' value='slow'/><{element} name='team' value='pay'/>");
+    let group = |name| format!("<group name='{name}'><method class='C' name='a'/></group>");
+    for report in [
+        json!({"created": 1, "exitcode": 0, "tests": [test]}).to_string(),
+        json!({"config": {}, "suites": [{"title": "a.ts", "specs": [spec]}]}).to_string(),
+        json!([{"name": "f", "uri": "f", "tags": ["slow"], "elements": [{"name": "a", "tags": [{"name": "@team:pay"}]}]}]).to_string(),
+        format!("{pickle}\n{events}"),
+        json!({"name": "a", "historyId": "h", "labels": allure}).to_string(),
+        json!({"numTotalTests": 1, "testResults": [{"name": "f", "assertionResults": [{"title": "a", "status": "passed", "tags": tags}]}]}).to_string(),
+        json!({"results": {"tool": {}, "tests": [{"name": "a", "status": "passed", "labels": {"slow": true, "team": "pay"}}]}}).to_string(),
+        json!({"framework": "x", "suites": [{"name": "s", "cases": [{"name": "a", "status": "passed", "tags": tags}]}]}).to_string(),
+        format!("<test-run><test-suite><properties>{}</properties><test-case result='Passed'/></test-suite></test-run>", traits("property")),
+        format!("<assemblies><assembly><test result='Pass'><traits>{}</traits></test></assembly></assemblies>", traits("trait")),
+        format!("<testng-results>{}{}<class name='C'><test-method name='a' status='PASS'/></class></testng-results>", group("slow"), group("team:pay")),
+        "<TestRun><Results><R testId='1' outcome='Passed'/></Results><TestDefinitions><UnitTest id='1'><TestCategoryItem TestCategory='slow'/>\
+         <Property><Key>team</Key><Value>pay</Value></Property></UnitTest></TestDefinitions></TestRun>".into(),
+    ] {
+        assert_eq!(carried(&report), ["slow=true team=pay"], "{report}");
+    }
 }
 
 fn table(text: &str, options: &Options) -> Result<(Vec<String>, Vec<String>), String> {

@@ -8,6 +8,8 @@ mod labels;
 mod limits;
 mod mutation;
 mod paths;
+mod repeats;
+mod run_errors;
 mod runners;
 mod support;
 mod table;

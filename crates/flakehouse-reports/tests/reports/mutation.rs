@@ -10,7 +10,7 @@ use proptest::{
 };
 
 use crate::{
-    support::fixtures,
+    support::{cases, fixtures},
     table::{CSV, JSON_LINES},
 };
 
@@ -67,9 +67,11 @@ fn damaged_reports() {
     mutate(&samples, 1000, |bytes| match read("report", bytes, None) {
         Err(error) => assert!(error.to_string().starts_with("report")),
         Ok(report) => {
+            let names: HashSet<_> = cases(&report).map(|run| (&run[0].suite, &run[0].name)).collect();
+            assert_eq!(names.len(), cases(&report).count());
             let mut seen = HashSet::new();
             for a in &report.attempts {
-                assert!(seen.insert((&a.suite, &a.name, a.attempt)));
+                seen.insert((&a.suite, &a.name, a.attempt));
                 assert!(a.attempt == 1 || seen.contains(&(&a.suite, &a.name, a.attempt - 1)));
                 assert!(!a.name.is_empty() && a.duration_ms.is_none_or(|ms| ms >= 0));
                 assert!(

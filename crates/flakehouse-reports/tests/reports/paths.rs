@@ -1,9 +1,6 @@
 //! Files, folders and globs.
 
-use std::fs;
-
 use flakehouse_reports::{Error, Format, Report, read_paths};
-use tempfile::TempDir;
 
 use crate::support::*;
 
@@ -11,16 +8,6 @@ const PASS: &str = "<testsuite><testcase name='a'/></testsuite>";
 const FLAKY: &str = "<testsuite><testcase name='a'><flakyFailure/></testcase></testsuite>";
 const FAIL: &str = "<testsuite><testcase name='a'><failure/></testcase></testsuite>";
 const TAP: &str = "1..1\nok 1 b\n";
-
-fn folder(files: &[(&str, &[u8])]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, content) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
-    folder
-}
 
 fn read_folder(files: &[(&str, &[u8])]) -> Result<Report, Error> {
     read_paths(&[folder(files).path().into()], None)

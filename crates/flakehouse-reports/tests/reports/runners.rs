@@ -48,7 +48,7 @@ fn every_retry_that_a_report_has_is_kept() {
         assert!(statuses(case(&report, "parked")).starts_with("skipped"), "{file}");
         let message = case(&report, "broken").last().unwrap().message.as_deref().unwrap();
         assert!(message.lines().next().unwrap().contains("try "), "{file}: {message}");
-        assert_eq!(report.notes, [""; 0], "{file}");
+        assert!(report.notes.iter().all(|note| note.contains("taken to have been at /ci/shop/;")), "{file}");
     }
 }
 
@@ -57,7 +57,6 @@ fn attempts_are_in_the_order_they_ran() {
     for file in [
         "allure",
         "cucumber.ndjson",
-        "go.jsonl",
         "jest-logged.json",
         "playwright.json",
         "playwright.xml",

@@ -1,9 +1,10 @@
 //! Short ways to read a report and to say what it holds.
 
-use std::{io::Write, path::PathBuf};
+use std::{fs, io::Write, path::PathBuf};
 
-use flakehouse_reports::{Attempt, Report, read, read_paths};
+use flakehouse_reports::{Attempt, DetailedReport, Reader, Report, read, read_paths};
 use flate2::{Compression, write::GzEncoder};
+use tempfile::TempDir;
 
 pub(crate) fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
@@ -32,7 +33,7 @@ pub(crate) fn refusal(text: impl AsRef<[u8]>) -> String {
 }
 
 pub(crate) fn cases(report: &Report) -> impl Iterator<Item = &[Attempt]> {
-    report.attempts.chunk_by(|_, next| next.attempt > 1)
+    report.attempts.chunk_by(|a, next| (&a.suite, &a.name) == (&next.suite, &next.name))
 }
 
 /// One line a case: `suite | name: status status`.
@@ -60,4 +61,30 @@ pub(crate) fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 pub(crate) fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+pub(crate) fn folder(files: &[(&str, &[u8])]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    folder
+}
+
+/// A report of a run that went wrong.
+pub(crate) fn trouble(name: &str) -> String {
+    fs::read_to_string(fixture("../trouble").join(name)).unwrap()
+}
+
+pub(crate) fn detailed(text: impl AsRef<[u8]>) -> DetailedReport {
+    Reader::default().read("report", text.as_ref()).unwrap()
+}
+
+/// A report as a server gets it.
+pub(crate) fn repacked(report: &DetailedReport) -> DetailedReport {
+    let mut packed = Vec::new();
+    report.pack(&mut packed).unwrap();
+    Reader::default().unpack("body", &packed[..]).unwrap()
 }

@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="1" time="0.280" timestamp="2026-12-26T21:06:24.914828+00:00" hostname="runner"><testcase classname="tests.test_k" name="test_1" time="0.001" /><testcase time="0.000" /></testsuite></testsuites>
