@@ -8,6 +8,7 @@ use arrow::array::{
 use arrow::compute::{cast, concat_batches, filter_record_batch};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::error::ArrowError;
+use arrow::json::{ArrayWriter, ReaderBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Result;
@@ -78,10 +79,15 @@ pub(crate) fn detach(batch: &RecordBatch) -> Result<RecordBatch> {
 }
 
 pub(crate) fn to_structs<T: DeserializeOwned>(batch: &RecordBatch) -> Result<Vec<T>> {
-    Ok(serde_arrow::from_record_batch(batch).map_err(|error| ArrowError::ExternalError(error.into()))?)
+    let mut json = ArrayWriter::new(Vec::new());
+    json.write(batch)?;
+    json.finish()?;
+    Ok(serde_json::from_slice(&json.into_inner())
+        .map_err(|error| ArrowError::JsonError(error.to_string()))?)
 }
 
 pub(crate) fn from_structs<T: Serialize>(schema: SchemaRef, rows: &[T]) -> Result<RecordBatch> {
-    let rows = serde_arrow::to_record_batch(schema.fields(), &rows);
-    Ok(rows.map_err(|error| ArrowError::ExternalError(error.into()))?)
+    let mut decoder = ReaderBuilder::new(schema.clone()).build_decoder()?;
+    decoder.serialize(rows)?;
+    Ok(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema)))
 }
