@@ -1,5 +1,6 @@
 -- One row is a launch in which so many cases failed together that the cause is not theirs: an
 -- outage, a full disk, a broken build. Verdicts ignore these launches.
+-- @materialize whole
 WITH surges AS (
     -- When an outage hits every environment, `newly_failed` shows it only in the first to run.
     SELECT

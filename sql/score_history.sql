@@ -2,7 +2,10 @@
 WITH totals AS (
     -- A skipped run takes a place in the window and adds nothing to any sum.
     SELECT
-        * EXCLUDE (status, outcome, retries, flaky_run, first_attempt_failed, duration_ms, retry_ms),
+        * EXCLUDE (
+            status, outcome, retries, flaky_run, first_attempt_failed, duration_ms, retry_ms,
+            failure_message, file_path, labels
+        ),
         sum(CAST(outcome IS NOT NULL AS BIGINT)) OVER last_runs AS executions,
         sum(CAST((outcome = 'fail') IS TRUE AS BIGINT)) OVER last_runs AS failures,
         sum(CAST(flaky_run AS BIGINT)) OVER last_runs AS flaky_runs,

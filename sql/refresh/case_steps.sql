@@ -2,14 +2,15 @@
 -- the case has an open defect after the step. Phases 0 and 1 restate what earlier commits settled.
 WITH steps AS (
     SELECT
-        case_id, CASE WHEN settled THEN 0 ELSE 2 END AS phase,
+        case_id, CASE WHEN settled OR action IN ('critical', 'not_critical') THEN 0 ELSE 2 END AS phase,
         -- A decision is replayed just after the launch that was its case's newest.
         CASE WHEN NOT settled THEN launch_time END AS launch_time,
         CASE WHEN NOT settled THEN launch_id END AS launch_id,
         CASE WHEN NOT settled THEN environment END AS environment,
         sequence, action, recorded_at, false AS suspect
     FROM decisions
-    WHERE action IN ('archive', 'restore') OR (action IN ('close', 'false_positive') AND NOT settled)
+    WHERE action IN ('archive', 'restore', 'critical', 'not_critical')
+        OR (action IN ('close', 'false_positive') AND NOT settled)
 
     UNION ALL BY NAME
 
@@ -22,7 +23,7 @@ WITH steps AS (
 
     SELECT
         case_id, 2 AS phase, launch_time, launch_id, environment,
-        0 AS sequence, 'check' AS action, run_number, suspect, flagged AND refolded AS counts_as_flaky
+        0 AS sequence, 'check' AS action, run_number, suspect
     FROM checks
     WHERE due
 ),
@@ -42,4 +43,3 @@ ordered AS (
 
 SELECT *, suspect AND NOT archived AS open
 FROM ordered
-ORDER BY case_id, phase, launch_time, launch_id, environment, sequence

@@ -1,9 +1,13 @@
 -- One row per run at which something can change: a check that finds the case flaky, ends such a
--- stretch, or is the case's first or last in this refresh. Runs that are stored but cause no
--- check of their own (they arrived late) are kept too, for their launch's count.
+-- stretch, or is the case's first or last in this refresh. A refresh marks the runs: a check is
+-- `due` at some, and some are `recounted` for their launch.
 WITH judged AS (
-    SELECT *, CASE WHEN $by_evidence THEN judged_flaky ELSE flagged END AS suspect
-    FROM score_history
+    SELECT
+        scores.* EXCLUDE (commit_sha, branch, source, url),
+        CASE WHEN $by_evidence THEN flaky.case_id IS NOT NULL ELSE flagged END AS suspect
+    FROM judged_flaky AS flaky
+    RIGHT JOIN score_history AS scores
+        ON scores.case_id = flaky.case_id AND scores.launch_id = flaky.launch_id AND scores.environment = flaky.environment
 ),
 
 neighbours AS (
@@ -16,10 +20,6 @@ neighbours AS (
     WINDOW runs AS (PARTITION BY case_id ORDER BY launch_time, launch_id, environment)
 )
 
-SELECT
-    case_id, launch_id, launch_time, environment, run_number, due, refolded, newest, suspect,
-    executions, passes, failures, flaky_score, flagged, flaky_runs, flake_rate,
-    retries, retry_burden, retry_ms, first_attempt_failure_rate
+SELECT * EXCLUDE (ever_archived, follows_calm_check, newest)
 FROM neighbours
-WHERE (due AND (suspect OR flagged OR newest OR ever_archived OR NOT follows_calm_check))
-    OR (refolded AND NOT due)
+WHERE due AND (suspect OR newest OR ever_archived OR NOT follows_calm_check) OR recounted AND flagged

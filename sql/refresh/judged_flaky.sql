@@ -1,5 +1,5 @@
--- One row per counted case run, in order: whether the verdict at that run is `flaky`.
--- Under `detector=evidence`, defects follow this.
-SELECT verdict = 'flaky' AS judged_flaky
+-- One row per counted case run at which the verdict is `flaky`. Under `detector=evidence`, defects
+-- follow this. It is given only `troubled_runs`.
+SELECT case_id, launch_id, environment
 FROM verdict_history
-ORDER BY case_id, launch_time, launch_id, environment
+WHERE verdict = 'flaky'

@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, demo, gate, import, ingest, lists, maintain, notify, project, repeat, serve, settings,
-    sql, token, triage,
+    backfill, case, check, demo, gate, import, ingest, lists, maintain, model, notify, project, repeat,
+    serve, settings, sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
@@ -82,12 +82,17 @@ enum Command {
     Sql(sql::Sql),
     /// Run a named query, or list them
     Query(sql::Query),
+    /// Add, list or remove the project's own SQL models
+    #[command(subcommand)]
+    Model(model::Model),
     /// Take new uploads into scores and defects
     Refresh,
-    /// Rebuild scores and defects from all attempts, under the present settings
+    /// Rebuild every table and defect from all attempts, under the present settings
     Recompute(maintain::Recompute),
     /// Merge small files and remove superseded ones
     Compact(maintain::Compact),
+    /// Hold the manifest, the files and the tables against each other; exit 1 on damage
+    Check(check::Check),
     /// Serve the dashboard, HTTP routes and the Postgres protocol, and keep the store up
     Serve(serve::Serve),
     /// Make, list or revoke the server's tokens
@@ -104,7 +109,7 @@ impl Cli {
     pub(crate) async fn run(mut self) -> Result<ExitCode> {
         match &self.command {
             Command::Serve(command) => command.log.start("warn,flakehouse_server=info"),
-            _ => serve::Log::Text.start("flakehouse_server=warn"),
+            _ => serve::Log::Text.start("flakehouse=warn,flakehouse_server=warn"),
         }
         let typed =
             |option| Self::command().get_matches().value_source(option) == Some(ValueSource::CommandLine);
@@ -138,9 +143,11 @@ impl Cli {
             Command::Settings(command) => command.run(app).await,
             Command::Sql(command) => command.run(app).await,
             Command::Query(command) => command.run(app).await,
+            Command::Model(command) => command.run(app).await,
             Command::Refresh => maintain::refresh(app).await,
             Command::Recompute(command) => command.run(app).await,
             Command::Compact(command) => command.run(app).await,
+            Command::Check(command) => return command.run(app).await,
             Command::Serve(command) => command.run(app).await,
             Command::Token(command) => command.run(app).await,
             Command::Notify => notify::run(app).await,

@@ -9,7 +9,7 @@ use flakehouse_server::{NotifyError, ServeError, TokenError};
 
 pub(crate) const CODES: &str = "Exit codes:
   0  done
-  1  the gate found a failure that is no known flake
+  1  the gate found a failure that is no known flake, or `check` found damage
   2  the command line is wrong
   3  a file, a name, a value or SQL is wrong; nothing was stored
   4  the store or the server failed; the command can be run again";
@@ -41,6 +41,7 @@ fn code(error: &anyhow::Error) -> u8 {
             | DataFusionError::ParquetError(_)
             | DataFusionError::IoError(_)
             | DataFusionError::ResourcesExhausted(_) => UNAVAILABLE,
+            DataFusionError::External(cause) if cause.is::<Error>() => UNAVAILABLE,
             _ => BAD_INPUT,
         },
         _ if error.is::<reqwest::Error>() || error.is::<NotifyError>() => UNAVAILABLE,

@@ -7,12 +7,11 @@ use std::time::Duration;
 use ballista_core::extension::{SessionConfigExt, SessionStateExt};
 use clap::Args;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::optimizer::Analyzer;
 use datafusion::prelude::SessionContext;
 
 use crate::address::{Address, SCHEDULER};
 use crate::node;
-use crate::plan::{PlainText, Planner};
+use crate::plan::Planner;
 
 #[derive(Debug, thiserror::Error)]
 enum Unready {
@@ -41,10 +40,9 @@ impl Cluster {
         let config = node::config().with_target_partitions(self.partitions.get().into());
         let planner = Planner::new(url.clone(), config.ballista_config());
         let config = config.with_ballista_query_planner(Arc::new(planner));
-        let mut rules = Analyzer::new().rules;
-        rules.insert(0, Arc::new(PlainText));
-        let state = SessionStateBuilder::new().with_default_features().with_config(config);
-        let state = state.with_analyzer_rules(rules).build();
+        let state =
+            flakehouse::with_engine(SessionStateBuilder::new_with_default_features().with_config(config))
+                .build();
         Ok(SessionContext::new_with_state(state.upgrade_for_ballista(url)?))
     }
 

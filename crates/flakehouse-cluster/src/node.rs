@@ -13,7 +13,7 @@ use flakehouse::Store;
 use object_store::ObjectStore;
 use url::Url;
 
-use crate::plan::{LeavesInMemory, SortByConstants, pinned_functions};
+use crate::plan::{LeavesInMemory, RangesAsTasks, SortByConstants, pinned_functions};
 
 /// A plan lists every file that it reads, and a batch of text carries whole buffers.
 pub(crate) const MESSAGE_BYTES: u32 = 1 << 30;
@@ -26,13 +26,14 @@ pub(crate) fn config() -> SessionConfig {
 }
 
 pub(crate) fn session(config: SessionConfig) -> Result<SessionState> {
-    let mut state = SessionStateBuilder::new()
+    let mut state = flakehouse::with_engine(SessionStateBuilder::new())
         .with_default_features()
         .with_config(config)
         .with_runtime_env(runtime().build_arc()?)
         .with_optimizer_rules(ballista_default_optimizer_rules())
         .with_physical_optimizer_rule(Arc::new(LeavesInMemory))
         .with_physical_optimizer_rule(Arc::new(SortByConstants))
+        .with_physical_optimizer_rule(Arc::new(RangesAsTasks))
         .build();
     for function in pinned_functions() {
         state.register_udwf(function)?;

@@ -5,7 +5,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use datafusion::error::DataFusionError;
-use flakehouse::{Error, QueryError, StoreError, TriageError};
+use flakehouse::{Error, ModelError, QueryError, StoreError, TriageError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -90,8 +90,10 @@ impl From<Error> for Problem {
         match error {
             Error::Sql(error) => error.into(),
             Error::Query(QueryError::Unknown { .. })
+            | Error::Model(ModelError::Unknown(_))
             | Error::Triage(NoSuchCase(_) | NoSuchDefect(_) | NoSuchLaunch(_)) => Self::not_found(error),
             Error::Triage(DefectClosed(_) | Unchanged { .. })
+            | Error::Model(ModelError::InUse { .. })
             | Error::Store(StoreError::Conflict | StoreError::Overtaken) => {
                 Self::new(StatusCode::CONFLICT, "conflict", error)
             }
@@ -99,6 +101,7 @@ impl From<Error> for Problem {
                 Self::new(StatusCode::BAD_REQUEST, "invalid_report", error)
             }
             Error::Query(_)
+            | Error::Model(_)
             | Error::Triage(_)
             | Error::Settings(_)
             | Error::Store(StoreError::ProjectName(_)) => Self::invalid(error),

@@ -1,11 +1,14 @@
 //! Small moves on Arrow batches. Column names and types are this crate's own, so a miss is a bug.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array,
 };
-use arrow::compute::{cast, concat_batches, filter_record_batch};
+use arrow::compute::{
+    CastOptions, cast_with_options, concat_batches, filter_record_batch, take_record_batch,
+};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::error::ArrowError;
 use arrow::json::{ArrayWriter, ReaderBuilder};
@@ -21,11 +24,16 @@ pub(crate) fn times(batch: &RecordBatch) -> &[i64] {
     batch["launch_time"].as_primitive::<TimestampMicrosecondType>().values()
 }
 
-/// The batch in `schema`: columns are matched by name and cast, and missing ones are null.
+/// The batch in `schema`: columns are matched by name and cast. A missing one is an error.
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    if Arc::ptr_eq(batch.schema_ref(), schema) {
+        return Ok(batch.clone());
+    }
+    let exact = CastOptions { safe: false, ..CastOptions::default() };
     let columns = schema.fields().iter().map(|field| match batch.column_by_name(field.name()) {
-        Some(column) => cast(column, field.data_type()),
-        None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+        Some(column) if column.data_type() == field.data_type() => Ok(column.clone()),
+        Some(column) => cast_with_options(column, field.data_type(), &exact),
+        None => Err(ArrowError::SchemaError(format!("the column {} is missing", field.name()))),
     });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &options)?)
@@ -38,7 +46,43 @@ pub(crate) fn stack<'a>(
 ) -> Result<RecordBatch> {
     let filled = batches.into_iter().filter(|batch| batch.num_rows() > 0);
     let batches: Vec<_> = filled.map(|batch| conform(batch, schema)).collect::<Result<_>>()?;
-    Ok(concat_batches(schema, &batches)?)
+    match <[_; 1]>::try_from(batches) {
+        Ok([only]) => Ok(only),
+        Err(batches) => Ok(concat_batches(schema, &batches)?),
+    }
+}
+
+/// The given rows of a batch, in the given order.
+pub(crate) fn pick(batch: &RecordBatch, rows: &[u32]) -> Result<RecordBatch, ArrowError> {
+    if rows.len() == batch.num_rows() && rows.is_sorted_by(|a, b| a < b) {
+        return Ok(batch.clone());
+    }
+    take_record_batch(batch, &UInt32Array::from(rows.to_vec()))
+}
+
+/// The stretches of equal text in a column that has no nulls. Arrow's `partition` compares the
+/// bytes of every long text, where rows that come from one dictionary already have equal views.
+pub(crate) fn stretches(column: &StringViewArray) -> Vec<Range<usize>> {
+    let (mut found, mut start) = (Vec::<Range<usize>>::new(), 0);
+    for same in column.views().chunk_by(|a, b| a == b) {
+        let end = start + same.len();
+        match found.last_mut() {
+            Some(last) if column.value(last.start) == column.value(start) => last.end = end,
+            _ => found.push(start..end),
+        }
+        start = end;
+    }
+    found
+}
+
+/// The columns of `first`, then those of `second` that it lacks.
+pub(crate) fn joined(first: &Schema, second: &Schema) -> SchemaRef {
+    let more = second.fields().iter().filter(|field| !has(first, field.name()));
+    Arc::new(Schema::new(first.fields().iter().chain(more).cloned().collect::<Vec<_>>()))
+}
+
+pub(crate) fn has(schema: &Schema, column: &str) -> bool {
+    schema.fields().find(column).is_some()
 }
 
 /// The schema with only the columns that `wanted` accepts.

@@ -3,7 +3,7 @@
 use datafusion::error::DataFusionError;
 use parquet::errors::ParquetError;
 
-use crate::{QueryError, SettingsError, StoreError, TriageError, UploadError};
+use crate::{ModelError, QueryError, SettingsError, StoreError, TriageError, UploadError};
 
 /// A result whose error is Flakehouse's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,6 +30,9 @@ pub enum Error {
     /// A named query or its arguments are wrong.
     #[error(transparent)]
     Query(#[from] QueryError),
+    /// A team's model was refused.
+    #[error(transparent)]
+    Model(#[from] ModelError),
     /// SQL failed to plan or to run.
     #[error(transparent)]
     Sql(#[from] DataFusionError),
@@ -45,27 +48,51 @@ impl Error {
     /// Whether a file vanished while it was being read, as when a compaction supersedes it.
     /// The same work succeeds when started again.
     pub fn is_stale(&self) -> bool {
-        let mut cause: Option<&(dyn std::error::Error + 'static)> = match self {
-            Self::Objects(error) => Some(error),
-            Self::Sql(error) => Some(error),
-            Self::Store(error) => Some(error),
+        // A cluster hands back only the text of an error.
+        self.causes().any(|cause| {
+            matches!(find(cause), Some(object_store::Error::NotFound { .. }))
+                || matches!(find(cause), Some(DataFusionError::Execution(text)) if text.contains("is missing from the store"))
+        })
+    }
+
+    /// The path of the file that is damaged or missing, if that is the cause.
+    pub(crate) fn unreadable_file(&self) -> Option<(&str, String)> {
+        self.causes().find_map(|cause| match find(cause) {
+            Some(Self::Store(StoreError::File { path, source })) => Some((path.as_str(), source.to_string())),
+            Some(Self::Store(StoreError::Missing { path, .. })) => {
+                Some((path.as_str(), "it is missing".into()))
+            }
             _ => None,
-        };
-        while let Some(error) = cause {
-            if let Some(object_store::Error::NotFound { .. }) = find(error) {
-                return true;
-            }
-            // DataFusion keeps only the text of an error in fetching a footer.
-            if let Some(ParquetError::General(text)) = find(error) {
-                return text.contains("Object at location") && text.contains("not found");
-            }
-            cause = error.source();
+        })
+    }
+
+    /// Whether the store or the disk failed, and not the SQL that was reading them.
+    pub(crate) fn is_storage(&self) -> bool {
+        self.causes()
+            .any(|cause| matches!(find(cause), Some(Self::Store(_) | Self::Objects(_) | Self::Io(_))))
+    }
+
+    /// The text, without DataFusion's words for the stage at which SQL failed.
+    pub(crate) fn message(&self) -> String {
+        match self {
+            Self::Sql(error) => error.find_root().message().trim().into(),
+            other => other.to_string(),
         }
-        false
+    }
+
+    fn causes(&self) -> impl Iterator<Item = &Cause> {
+        std::iter::successors(Some(self as &Cause), |cause| match find(*cause) {
+            // A transparent variant gives its content's source, and never the content.
+            Some(Self::Objects(error)) => Some(error as &Cause),
+            Some(Self::Sql(error)) => Some(error),
+            _ => cause.source(),
+        })
     }
 }
 
-fn find<'a, E: std::error::Error + 'static>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a E> {
+type Cause = dyn std::error::Error + 'static;
+
+fn find<E: std::error::Error + 'static>(error: &Cause) -> Option<&E> {
     error.downcast_ref().or_else(|| error.downcast_ref::<Box<E>>().map(Box::as_ref))
 }
 

@@ -24,37 +24,45 @@
 //! | store results | [`Project::upload`], [`Project::import`] |
 //! | update scores and defects | [`Project::refresh`], [`Project::recompute`] |
 //! | close a defect, archive a case, change settings | [`Project::decide`] |
+//! | keep a table of your own up | [`Project::add_models`] |
+//! | find and mend damage | [`Project::check`], [`Project::repair`] |
 //! | merge files and expire old attempts | [`Project::compact`] |
+//! | give your own session the fast operators | [`with_engine`] |
 //! | run read-only SQL or a named query | [`Store::session`], [`Queries`] |
 //!
 //! Every metric is a SQL file, compiled in from `sql/`; [`view_sql`] returns its text. Rust only
 //! moves rows to those files and stores what comes out.
 
 mod batch;
+mod case;
 mod catalog;
 mod engine;
 mod error;
 pub mod limits;
 mod maintenance;
-mod project;
-mod queries;
+mod models;
 mod refresh;
 pub mod render;
+mod scan;
 mod schema;
 mod settings;
 mod store;
 mod triage;
 mod upload;
 
-pub use catalog::{ParquetFiles, Projects, Session, register, register_projects, view_sql};
+pub use case::Case;
+pub use catalog::{
+    ModelError, Parameter, ParameterType, Projects, Queries, Query, QueryError, Session, register,
+    register_projects, view_sql,
+};
+pub use engine::{SortedExec, with_engine};
 pub use error::{Error, Result};
 pub use flakehouse_reports as reports;
-pub use maintenance::Compacted;
-pub use project::{Case, Project};
-pub use queries::{Parameter, ParameterType, Queries, Query, QueryError};
-pub use refresh::{Changes, Defect};
+pub use maintenance::{Checked, Compacted, Finding};
+pub use refresh::{Changes, Defect, ReplayExec, ReplayTasks};
+pub use scan::{ParquetFiles, ScanExec, StoredTable};
 pub use schema::case_id;
 pub use settings::{Detector, Settings, SettingsError};
-pub use store::{Progress, Store, StoreError, restarting};
+pub use store::{Progress, Project, Store, StoreError, restarting};
 pub use triage::{Decided, Decision, Signature, TriageError};
 pub use upload::{Launch, UploadError, Uploaded};

@@ -1,11 +1,10 @@
-//! The columns of everything that is stored.
+//! The columns of what cannot be rebuilt: attempts and logs. Every other table takes its from its SQL.
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::DataType::{self, Boolean, Date32, Float64, Int32, Int64, Utf8View as Text};
+use arrow::datatypes::DataType::{self, Int32, Int64, Utf8, Utf8View as Text};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimeUnit};
 use md5::{Digest, Md5};
-use serde::{Deserialize, Serialize};
 
 /// The id of a case. In SQL: `left(md5(suite || chr(31) || name), 16)`.
 ///
@@ -16,7 +15,7 @@ pub fn case_id(suite: &str, name: &str) -> String {
     hex::encode(&Md5::new().chain_update(suite).chain_update([31]).chain_update(name).finalize()[..8])
 }
 
-/// `sql/case_runs.sql` packs a duration into 30 bits, which hold twelve days.
+/// A test that seems to have run for over twelve days was timed in the wrong unit.
 pub(crate) const MAX_DURATION_MS: i64 = (1 << 30) - 2;
 
 pub(crate) fn time() -> DataType {
@@ -33,7 +32,22 @@ pub(crate) fn columns(groups: &[(&str, DataType)]) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// A file under `results/`.
+/// The columns of a plan as a table holds them: all text is of one type, and any value may be null.
+pub(crate) fn stored(schema: &Schema) -> SchemaRef {
+    let fields = schema.fields().iter().map(|field| match field.data_type() {
+        kind if kind.is_string() || kind.is_null() => Field::new(field.name(), Text, true),
+        kind => Field::new(field.name(), kind.clone(), true),
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// The type of `labels`, with the names that Parquet gives a map's parts.
+pub(crate) fn labels() -> DataType {
+    let (key, value) = (Field::new("key", Utf8, false), Field::new("value", Utf8, true));
+    Field::new_map("labels", "key_value", key, value, false, true).data_type().clone()
+}
+
+/// A file under `results/`. One in which no attempt has a label leaves that column out.
 pub(crate) static ATTEMPTS: LazyLock<SchemaRef> = LazyLock::new(|| {
     columns(&[
         ("case_id! suite! name! launch_id!", Text),
@@ -43,93 +57,42 @@ pub(crate) static ATTEMPTS: LazyLock<SchemaRef> = LazyLock::new(|| {
         ("status!", Text),
         ("duration_ms", Int64),
         ("message file", Text),
+        ("labels", labels()),
     ])
 });
 
-/// The view `evidence_runs`: `case_runs`, and `incident`.
-pub(crate) static EVIDENCE_RUNS: LazyLock<SchemaRef> = LazyLock::new(|| {
-    columns(&[
-        ("case_id suite name launch_id", Text),
-        ("launch_time", time()),
-        ("environment commit_sha branch source url status outcome", Text),
-        ("retries duration_ms retry_ms", Int64),
-        ("flaky_run first_attempt_failed incident", Boolean),
-    ])
-});
-
-/// A table under `state/`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Stored {
-    CaseScores,
-    CaseVerdicts,
+/// A table under `state/` that records what people did or were told.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Log {
     CaseAliases,
     Defects,
+    /// Defects that one replay found in the past and a later one did not. Their ids stay taken.
+    WithdrawnDefects,
     DefectEvents,
     Triage,
-    RecentRuns,
-    LaunchTotals,
-    LaunchChecks,
     RetiredUploads,
 }
 
-impl Stored {
-    pub(crate) const ALL: [Self; 10] = [
-        Self::CaseScores,
-        Self::CaseVerdicts,
-        Self::CaseAliases,
-        Self::Defects,
-        Self::DefectEvents,
-        Self::Triage,
-        Self::RecentRuns,
-        Self::LaunchTotals,
-        Self::LaunchChecks,
-        Self::RetiredUploads,
-    ];
+impl Log {
+    pub(crate) const PUBLIC: [Self; 4] = [Self::CaseAliases, Self::Defects, Self::DefectEvents, Self::Triage];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::CaseScores => "case_scores",
-            Self::CaseVerdicts => "case_verdicts",
             Self::CaseAliases => "case_aliases",
             Self::Defects => "defects",
+            Self::WithdrawnDefects => "withdrawn_defects",
             Self::DefectEvents => "defect_events",
             Self::Triage => "triage",
-            Self::RecentRuns => "recent_runs",
-            Self::LaunchTotals => "launch_totals",
-            Self::LaunchChecks => "launch_checks",
             Self::RetiredUploads => "retired_uploads",
         }
     }
 
     pub(crate) fn schema(self) -> SchemaRef {
         match self {
-            Self::CaseScores => columns(&[
-                ("case_id! suite name", Text),
-                ("executions passes failures", Int64),
-                ("flaky_score", Float64),
-                ("flagged", Boolean),
-                ("flaky_runs", Int64),
-                ("flake_rate", Float64),
-                ("retries", Int64),
-                ("retry_burden", Float64),
-                ("retry_ms", Int64),
-                ("first_attempt_failure_rate", Float64),
-                ("archived critical", Boolean),
-                ("last_seen_at", time()),
-                ("last_launch_id last_environment", Text),
-            ]),
-            Self::CaseVerdicts => columns(&[
-                ("case_id suite name verdict reason", Text),
-                ("since", time()),
-                ("runs failures", Int64),
-                ("failure_rate failure_rate_low failure_rate_high", Float64),
-                ("last_good_commit first_bad_commit last_failure_launch_id proof_launch_id evidence", Text),
-            ]),
             Self::CaseAliases => {
                 columns(&[("old_case_id! old_suite! old_name! case_id! suite! name!", Text)])
             }
-            Self::Defects => columns(&[
+            Self::Defects | Self::WithdrawnDefects => columns(&[
                 ("defect_id case_id suite name title severity category status", Text),
                 ("opened_at", time()),
                 ("opened_launch_id", Text),
@@ -151,24 +114,6 @@ impl Stored {
                 ("launch_time", time()),
                 ("environment", Text),
             ]),
-            Self::RecentRuns => columns(&[
-                ("case_id! launch_id!", Text),
-                ("launch_time!", time()),
-                ("environment! commit_sha branch outcome", Text),
-                ("retries!", Int64),
-                ("flaky_run! first_attempt_failed!", Boolean),
-                ("retry_ms!", Int64),
-            ]),
-            Self::LaunchTotals => columns(&[
-                ("launch_id environment", Text),
-                ("date", Date32),
-                ("launch_time", time()),
-                ("commit_sha branch source url", Text),
-                ("cases passed failed flaky_runs retries retry_ms first_attempt_failures", Int64),
-            ]),
-            Self::LaunchChecks => {
-                columns(&[("launch_id environment", Text), ("flaky_cases newly_failed", Int64)])
-            }
             Self::RetiredUploads => columns(&[("key", Text), ("taken", Int64)]),
         }
     }

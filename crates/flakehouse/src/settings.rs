@@ -145,13 +145,6 @@ impl Settings {
         Ok(())
     }
 
-    /// Whether the runs carried under `earlier` settings are too few, or the wrong ones, for these.
-    pub(crate) fn outgrows(&self, earlier: &Self) -> bool {
-        self.window > earlier.window
-            || self.verdict_window > earlier.verdict_window
-            || self.branches != earlier.branches
-    }
-
     /// The value of a `$name` placeholder in `sql/`.
     pub(crate) fn placeholder(&self, name: &str) -> Option<serde_json::Value> {
         Some(match name {

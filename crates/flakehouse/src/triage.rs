@@ -1,18 +1,22 @@
 //! People's decisions. Each is a record in the append-only table `triage`, committed with its effect.
 
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
+use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use flakehouse_reports::{Attempt, Status};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::project::find_row;
-use crate::refresh::{Rebuild, live_defects};
-use crate::schema::Stored;
+use crate::case::find_row;
+use crate::refresh::{Edit, Rebuild, Scope, live_defects};
+use crate::schema::Log;
 use crate::store::Draft;
-use crate::{Case, Changes, Launch, Project, Result, batch, restarting};
+use crate::{Case, Changes, Launch, Project, Result, batch};
 
 /// Something that a person decides. A case is named as for [`Project::find_case`].
 #[derive(Debug, Clone)]
@@ -96,13 +100,18 @@ pub(crate) struct Record {
     case: Option<Case>,
     defect_id: Option<String>,
     note: Option<String>,
-    detail: Option<String>,
+    pub(crate) detail: Option<String>,
     pub(crate) launch_id: Option<String>,
     launch_time: Option<DateTime<Utc>>,
     pub(crate) environment: Option<String>,
 }
 
 impl Record {
+    pub(crate) fn new(signature: &Signature) -> Self {
+        let (author, note) = (signature.author.clone(), signature.note.clone());
+        Self { record_id: Uuid::new_v4().simple().to_string(), author, note, ..Self::default() }
+    }
+
     /// Notes the case and its newest launch, after which a recompute replays the decision.
     fn about(&mut self, scores: &RecordBatch, row: usize) {
         let seen = scores["last_seen_at"].as_primitive::<TimestampMicrosecondType>().value(row);
@@ -114,13 +123,13 @@ impl Record {
 
     /// Whether an earlier try, whose outcome was unknown, did commit this record.
     pub(crate) async fn is_in(&self, draft: &Draft) -> Result<bool> {
-        let records = draft.read(Stored::Triage).await?;
+        let records = draft.read(Log::Triage).await?;
         Ok(batch::text(&records, "record_id").iter().any(|id| id == Some(&self.record_id)))
     }
 
     pub(crate) async fn append_to(&self, draft: &mut Draft) -> Result<()> {
         let record = Self { sequence: draft.sequence(), recorded_at: Utc::now(), ..self.clone() };
-        draft.append(Stored::Triage, &batch::from_structs(Stored::Triage.schema(), &[record])?).await
+        draft.append(Log::Triage, &batch::from_structs(Log::Triage.schema(), &[record])?).await
     }
 }
 
@@ -137,12 +146,7 @@ struct Alias {
 impl Project {
     /// Refreshes, so that the decision meets the newest launch, then records and applies it.
     pub async fn decide(&self, decision: &Decision, signature: &Signature) -> Result<Decided> {
-        let record = Record {
-            record_id: Uuid::new_v4().simple().to_string(),
-            author: signature.author.clone(),
-            note: signature.note.clone(),
-            ..Record::default()
-        };
+        let record = Record::new(signature);
         let mut warnings = self.refresh().await?.warnings;
         let (case, mut changes) = match decision {
             Decision::DeleteLaunch { launch_id, environment } => {
@@ -158,16 +162,29 @@ impl Project {
     }
 
     async fn commit_decision(&self, decision: &Decision, record: &Record) -> Result<(Option<Case>, Changes)> {
-        restarting(|| async {
-            let (mut draft, mut record) = (self.draft().await?, record.clone());
-            if record.is_in(&draft).await? {
-                return Ok((record.case, Changes::default()));
+        let deciding = Deciding { decision, record, case: OnceLock::new() };
+        let changes = match decision {
+            Decision::Alias { .. } | Decision::Settings(_) => self.rebuild(&deciding, None).await?,
+            _ => {
+                let commit = self.mending(|| async {
+                    let mut draft = self.draft().await?;
+                    if draft.has_unbuilt_tables() {
+                        // A file has been set aside since the refresh.
+                        self.refresh().await?;
+                        draft = self.draft().await?;
+                    }
+                    if deciding.apply(&mut draft).await?.is_none() {
+                        return Ok(Changes::default());
+                    }
+                    let is_recorded = matches!(decision, Decision::ManualResult { .. });
+                    let changes =
+                        if is_recorded { Changes::default() } else { draft.apply_decision().await? };
+                    draft.commit().await.map(|()| changes)
+                });
+                commit.await?
             }
-            let changes = apply(&mut draft, decision, &mut record).await?;
-            draft.commit().await?;
-            Ok((record.case, changes))
-        })
-        .await
+        };
+        Ok((deciding.case.into_inner(), changes))
     }
 
     async fn record_result(
@@ -198,9 +215,43 @@ impl Project {
     }
 }
 
-/// Fills in the record, appends it, and makes the draft's tables follow.
-async fn apply(draft: &mut Draft, decision: &Decision, record: &mut Record) -> Result<Changes> {
-    let scores = draft.read(Stored::CaseScores).await?;
+struct Deciding<'a> {
+    decision: &'a Decision,
+    record: &'a Record,
+    /// The case that it turned out to be about.
+    case: OnceLock<Case>,
+}
+
+#[async_trait]
+impl Edit for Deciding<'_> {
+    async fn apply(&self, draft: &mut Draft) -> Result<Option<Rebuild>> {
+        if self.record.is_in(draft).await? {
+            return Ok(None);
+        }
+        let mut record = self.record.clone();
+        let rebuild = match self.decision {
+            Decision::Settings(changes) => change_settings(draft, changes, &mut record)?,
+            decision => describe(draft, decision, &mut record).await?,
+        };
+        record.append_to(draft).await?;
+        record.case.map(|case| self.case.set(case));
+        Ok(Some(rebuild))
+    }
+}
+
+fn change_settings(draft: &mut Draft, changes: &[(String, String)], record: &mut Record) -> Result<Rebuild> {
+    let (detail, manifest) =
+        (changes.iter().map(|(key, value)| format!("{key}={value}")).join(" "), &mut draft.manifest);
+    (record.action, record.detail) = ("settings", Some(detail));
+    let settings = manifest.settings.with(changes)?;
+    manifest.settings_replayed &= settings == manifest.settings || manifest.results.is_empty();
+    manifest.settings = settings;
+    Ok(Rebuild::UNBUILT)
+}
+
+/// Fills in the record of a decision about a case.
+async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -> Result<Rebuild> {
+    let scores = draft.scores().await?;
     let mut toggle = |case: &str, column: &str, to: bool, action, state| {
         let row = find_row(&scores, case)?;
         if scores[column].as_boolean().value(row) == to {
@@ -221,7 +272,7 @@ async fn apply(draft: &mut Draft, decision: &Decision, record: &mut Record) -> R
             let live = live_defects(draft).await?;
             let Some(defect) = live.iter().find(|defect| defect.defect_id == *defect_id && defect.is_open())
             else {
-                let all = draft.read(Stored::Defects).await?;
+                let all = draft.read(Log::Defects).await?;
                 let exists = batch::text(&all, "defect_id").iter().any(|id| id == Some(defect_id));
                 let refusal = if exists { TriageError::DefectClosed } else { TriageError::NoSuchDefect };
                 return Err(refusal(defect_id.clone()).into());
@@ -234,34 +285,19 @@ async fn apply(draft: &mut Draft, decision: &Decision, record: &mut Record) -> R
             let (old, new) = (find_row(&scores, old)?, Case::at(&scores, find_row(&scores, new)?));
             record.about(&scores, old);
             (record.action, record.detail) = ("alias", Some(new.case_id.clone()));
-            record.append_to(draft).await?;
             return alias(draft, Case::at(&scores, old), new).await;
         }
-        Decision::Settings(changes) => {
-            let settings = draft.manifest.settings.with(changes)?;
-            let detail = changes.iter().map(|(key, value)| format!("{key}={value}")).join(" ");
-            (record.action, record.detail) = ("settings", Some(detail));
-            record.append_to(draft).await?;
-            let earlier = std::mem::replace(&mut draft.manifest.settings, settings);
-            if draft.manifest.settings.outgrows(&earlier) && !draft.manifest.results.is_empty() {
-                return draft.rebuild(Rebuild::Carried { totals: false }).await;
-            }
-            return Ok(Changes::default());
-        }
-        // Their effect is in the attempts; only the record is left to write.
-        Decision::ManualResult { .. } | Decision::DeleteLaunch { .. } => {
-            return record.append_to(draft).await.map(|()| Changes::default());
-        }
+        // Their effect is elsewhere; only the record is left to write.
+        Decision::ManualResult { .. } | Decision::DeleteLaunch { .. } | Decision::Settings(_) => {}
     }
-    record.append_to(draft).await?;
-    draft.apply_decision().await
+    Ok(Rebuild::UNBUILT)
 }
 
-async fn alias(draft: &mut Draft, old: Case, new: Case) -> Result<Changes> {
+async fn alias(draft: &mut Draft, old: Case, new: Case) -> Result<Rebuild> {
     if old == new {
         return Err(TriageError::SameCase(old).into());
     }
-    let mut aliases: Vec<Alias> = batch::to_structs(&draft.read(Stored::CaseAliases).await?)?;
+    let mut aliases: Vec<Alias> = batch::to_structs(&draft.read(Log::CaseAliases).await?)?;
     let cases = [old.case_id.clone(), new.case_id.clone()];
     let Case { case_id, suite, name } = old;
     aliases.push(Alias {
@@ -276,6 +312,6 @@ async fn alias(draft: &mut Draft, old: Case, new: Case) -> Result<Changes> {
     for alias in aliases.iter_mut().filter(|alias| alias.case_id == cases[0]) {
         (alias.case_id, alias.suite, alias.name) = (new.case_id.clone(), new.suite.clone(), new.name.clone());
     }
-    draft.replace(Stored::CaseAliases, &batch::from_structs(Stored::CaseAliases.schema(), &aliases)?)?;
-    draft.rebuild(Rebuild::Cases(&cases)).await
+    draft.replace(Log::CaseAliases, &batch::from_structs(Log::CaseAliases.schema(), &aliases)?)?;
+    Ok(Rebuild { checked: Scope::Only(BTreeSet::from(cases).into()), tables: true })
 }

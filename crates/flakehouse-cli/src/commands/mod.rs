@@ -2,12 +2,14 @@
 
 pub(crate) mod backfill;
 pub(crate) mod case;
+pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod gate;
 pub(crate) mod import;
 pub(crate) mod ingest;
 pub(crate) mod lists;
 pub(crate) mod maintain;
+pub(crate) mod model;
 pub(crate) mod notify;
 pub(crate) mod project;
 mod remote;

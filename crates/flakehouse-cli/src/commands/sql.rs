@@ -23,7 +23,12 @@ impl Sql {
         };
         let projects = app.options.project.clone().map_or(Projects::All, |name| Projects::Only(vec![name]));
         let text = text.trim_start_matches('\u{feff}');
-        app.stream(|| async { app.store.session(projects.clone()).await?.sql(text).await }).await
+        let queries = app.options.queries.is_some().then(|| app.queries()).transpose()?;
+        app.stream(|| async {
+            let session = app.store.session(projects.clone()).await?;
+            queries.iter().fold(session, flakehouse::Session::with_queries).sql(text).await
+        })
+        .await
     }
 }
 

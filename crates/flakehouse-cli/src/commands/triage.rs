@@ -18,11 +18,14 @@ pub(crate) struct Signed {
 }
 
 impl Signed {
+    pub(super) fn signature(self) -> Signature {
+        let login = || ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        Signature { author: self.author.or_else(login).unwrap_or_else(|| "unknown".into()), note: self.note }
+    }
+
     /// Takes the decision, and prints `words` followed by the case that it was about.
     pub(super) async fn decide(self, app: &App, decision: Decision, words: &str) -> Result<()> {
-        let login = || ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let author = self.author.or_else(login).unwrap_or_else(|| "unknown".into());
-        let decided = app.project.decide(&decision, &Signature { author, note: self.note }).await?;
+        let decided = app.project.decide(&decision, &self.signature()).await?;
         let words = decided.case.as_ref().map_or(format!("{words}."), |case| format!("{words} {case}."));
         app.summary(&words, json!({"record_id": decided.record_id, "case": decided.case}), &decided.changes)
     }

@@ -14,6 +14,7 @@ use clap::Args;
 
 use crate::address::{Address, EXECUTOR, SCHEDULER};
 use crate::node::{self, MESSAGE_BYTES};
+use crate::plan::OperatorCodec;
 
 #[derive(Args)]
 pub(crate) struct Executor {
@@ -69,6 +70,7 @@ impl Executor {
                 node::runtime().with_temp_file_path(&spills).build_arc()
             })),
             override_function_registry: Some(Arc::new(functions)),
+            override_physical_codec: Some(Arc::new(OperatorCodec::default())),
             ..ExecutorProcessConfig::default()
         };
         Ok(start_executor_process(config.into()).await?)

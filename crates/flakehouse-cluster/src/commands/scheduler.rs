@@ -12,7 +12,7 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 
 use crate::address::{Address, SCHEDULER};
 use crate::node::{self, MESSAGE_BYTES};
-use crate::plan::Codec;
+use crate::plan::{Codec, OperatorCodec};
 
 #[derive(Args)]
 pub(crate) struct Scheduler {
@@ -40,6 +40,7 @@ impl Scheduler {
             override_config_producer: Some(Arc::new(node::config)),
             override_session_builder: Some(Arc::new(node::session)),
             override_logical_codec: Some(Arc::new(Codec)),
+            override_physical_codec: Some(Arc::new(OperatorCodec::default())),
             ..SchedulerConfig::default()
         };
         let cluster = BallistaCluster::new_from_config(&config).await?;

@@ -1,4 +1,4 @@
-//! Serializes the tables of a plan: [`ParquetFiles`] as its store and list of files, and [`Nested`] plans.
+//! Serializes the tables of a plan: stored ones, the tasks of a recompute, and [`Nested`] plans.
 
 use std::sync::Arc;
 
@@ -7,29 +7,21 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, Result, TableReference, not_impl_err};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::TaskContext;
-use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Extension, LogicalPlan};
 use datafusion_proto::bytes::{
     logical_plan_from_bytes_with_extension_codec, logical_plan_to_bytes_with_extension_codec,
 };
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
-use flakehouse::ParquetFiles;
-use object_store::path::Path;
-use serde::{Deserialize, Serialize};
+use flakehouse::{ReplayTasks, StoredTable};
 
 use super::nested::Nested;
 
-/// What a nested plan starts with. A listing is JSON, which cannot.
+// What each kind of table starts with. A stored one is a JSON array.
 const PLAN: &[u8] = b"plan:";
+const REPLAY: &[u8] = b"replay:";
 
 #[derive(Debug)]
 pub(crate) struct Codec;
-
-#[derive(Serialize, Deserialize)]
-struct Listing {
-    store: String,
-    files: Vec<(String, u64)>,
-}
 
 impl LogicalExtensionCodec for Codec {
     fn try_encode_table_provider(
@@ -43,11 +35,15 @@ impl LogicalExtensionCodec for Codec {
             out.extend(logical_plan_to_bytes_with_extension_codec(plan, self)?);
             return Ok(());
         }
-        let Some(ParquetFiles { url, files, .. }) = table.downcast_ref() else {
+        if let Some(tasks) = table.downcast_ref::<ReplayTasks>() {
+            out.extend(REPLAY);
+            return serde_json::to_writer(out, tasks).map_err(external);
+        }
+        let Some(table) = table.downcast_ref::<StoredTable>() else {
             return not_impl_err!("a cluster cannot read {name}");
         };
-        let files = files.iter().map(|(path, bytes)| (path.to_string(), *bytes)).collect();
-        serde_json::to_writer(out, &Listing { store: url.to_string(), files }).map_err(external)
+        out.extend(table.encode()?);
+        Ok(())
     }
 
     fn try_decode_table_provider(
@@ -61,10 +57,10 @@ impl LogicalExtensionCodec for Codec {
             let plan = logical_plan_from_bytes_with_extension_codec(plan, context, self)?;
             return Ok(Arc::new(ViewTable::new(plan, None)));
         }
-        let Listing { store, files } = serde_json::from_slice(bytes).map_err(external)?;
-        let files = files.into_iter().map(|(path, bytes)| Ok((Path::parse(path)?, bytes)));
-        let files = files.collect::<Result<_>>()?;
-        Ok(Arc::new(ParquetFiles { url: ObjectStoreUrl::parse(store)?, files, schema }))
+        if let Some(tasks) = bytes.strip_prefix(REPLAY) {
+            return Ok(Arc::new(serde_json::from_slice::<ReplayTasks>(tasks).map_err(external)?));
+        }
+        Ok(Arc::new(StoredTable::decode(bytes, schema, &context.runtime_env())?))
     }
 
     fn try_encode(&self, extension: &Extension, _: &mut Vec<u8>) -> Result<()> {
@@ -76,6 +72,6 @@ impl LogicalExtensionCodec for Codec {
     }
 }
 
-fn external(error: serde_json::Error) -> DataFusionError {
+pub(super) fn external(error: serde_json::Error) -> DataFusionError {
     DataFusionError::External(error.into())
 }

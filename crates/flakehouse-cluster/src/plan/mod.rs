@@ -2,20 +2,22 @@
 //!
 //! A plan is serialized twice: from client to scheduler, and from there to the executors. Both
 //! formats drop some details without an error, so the client first rewrites those away. The scheduler
-//! adds two rules, for plans that would hang or fail once they are cut into tasks.
+//! makes each range of cases a task, and mends plans that would hang or fail once they are cut up.
 
 mod codec;
 mod constants;
 mod leaves;
 mod nested;
+mod operators;
 mod pinned;
 mod planner;
-mod text;
+mod ranges;
 mod windows;
 
 pub(crate) use codec::Codec;
 pub(crate) use constants::SortByConstants;
 pub(crate) use leaves::LeavesInMemory;
+pub(crate) use operators::OperatorCodec;
 pub(crate) use pinned::pinned_functions;
 pub(crate) use planner::Planner;
-pub(crate) use text::PlainText;
+pub(crate) use ranges::RangesAsTasks;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use ballista_core::config::BallistaConfig;
 use ballista_core::planner::{BallistaQueryPlanner, scans_only_information_schema};
-use datafusion::catalog::Session;
+use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::tree_node::TreeNodeRecursion::{self, Continue, Stop};
 use datafusion::common::{DFSchema, Result, ScalarValue, not_impl_err};
@@ -15,7 +15,7 @@ use datafusion::logical_expr::{EmptyRelation, LogicalPlan, Projection, lit};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::protobuf::LogicalPlanNode;
-use flakehouse::ParquetFiles;
+use flakehouse::{ReplayTasks, StoredTable};
 
 use super::{Codec, nested, windows};
 
@@ -50,8 +50,9 @@ fn reads_a_table(plan: &LogicalPlan) -> Result<bool> {
 }
 
 fn refuse_unportable(node: &LogicalPlan) -> Result<TreeNodeRecursion> {
+    let is_ours = |table: Arc<dyn TableProvider>| table.is::<StoredTable>() || table.is::<ReplayTasks>();
     match node {
-        LogicalPlan::TableScan(scan) if !source_as_provider(&scan.source)?.is::<ParquetFiles>() => {
+        LogicalPlan::TableScan(scan) if !is_ours(source_as_provider(&scan.source)?) => {
             not_impl_err!("{} is not in the store, so executors cannot read it", scan.table_name)
         }
         LogicalPlan::RecursiveQuery(_) => not_impl_err!("a cluster cannot run WITH RECURSIVE"),

@@ -182,7 +182,7 @@ mod tests {
     #[test]
     fn a_stored_table_leads_to_the_view_that_defines_its_score() {
         let found = views("SELECT flaky_score FROM case_scores");
-        assert_eq!(found[0], "refresh/case_scores");
+        assert_eq!(found[0], "case_scores");
         assert!(found.contains(&"score_history".into()), "{found:?}");
     }
 

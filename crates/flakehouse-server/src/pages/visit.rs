@@ -16,12 +16,13 @@ use crate::Role;
 use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
-use crate::query::Encoding;
+use crate::query::{Encoding, Reading};
 
 pub(crate) struct Visit {
     app: App,
     caller: Caller,
     pub(super) project: Project,
+    reading: Reading,
     /// Those that the visitor may switch to, this one too.
     pub(super) projects: Vec<String>,
     /// The project's overview.
@@ -30,6 +31,12 @@ pub(crate) struct Visit {
     /// The decision whose form led here.
     pub(super) done: Option<String>,
     cut_short: AtomicBool,
+}
+
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+pub(super) struct Shown {
+    pub(super) threshold: u32,
+    pub(super) show_newly_flagged: bool,
 }
 
 /// A query's rows, with the link to its SQL.
@@ -63,11 +70,22 @@ impl FromRequestParts<App> for Visit {
             Refusal::from(problem).leading_to(if returns { here.clone() } else { home.clone() })
         })?;
         let project = caller.project(app, &name, Role::Viewer)?;
-        let mut projects = app.projects(&caller).await?;
+        let reading = Reading::for_page(project.clone());
+        let (mut projects, _) = tokio::try_join!(app.projects(&caller), reading.version(app))?;
         if !projects.contains(&name) {
             projects.push(name);
         }
-        Ok(Self { app: app.clone(), caller, project, projects, home, here, done, cut_short: false.into() })
+        Ok(Self {
+            app: app.clone(),
+            caller,
+            project,
+            reading,
+            projects,
+            home,
+            here,
+            done,
+            cut_short: false.into(),
+        })
     }
 }
 
@@ -82,9 +100,14 @@ impl Visit {
             arguments.iter().fold(self.home.at("sql").at(query), |link, (key, value)| link.with(key, value));
         let arguments = arguments.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         let rows =
-            self.app.query(&self.project, query, arguments, self.app.first_page(), Encoding::Json).await?;
+            self.app.query(&self.reading, query, arguments, self.app.first_page(), Encoding::Json).await?;
         self.cut_short.fetch_or(rows.more, Ordering::Relaxed);
         Ok(Answer { rows: rows.parse()?, sql })
+    }
+
+    /// The settings that pages show, with no further request to the store.
+    pub(super) async fn settings(&self) -> Result<Shown, Refusal> {
+        Ok(self.ask::<Shown>("settings", &[]).await?.first().copied().unwrap_or_default())
     }
 
     /// The cases that `changes` to the settings would flag or clear.

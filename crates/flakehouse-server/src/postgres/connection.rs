@@ -112,7 +112,12 @@ impl Connection {
         if let Some(catalog) = context.catalog(CATALOG) {
             catalog.register_schema(SCHEMA, Arc::new(MemorySchemaProvider::new()))?;
         }
-        self.app.runner.store.session_in(context.clone(), projects).await?;
+        self.app
+            .runner
+            .store
+            .session_in(context.clone(), projects)
+            .await?
+            .with_queries(&self.app.config.queries);
         Ok(sql::plan(context, parser::Statement::Statement(statement.into()), guard).await?)
     }
 

@@ -55,7 +55,11 @@ impl Cache {
 
 impl App {
     /// The remembered answer for `key`, or else that of `compute`.
-    pub(super) async fn cached<F>(&self, key: Key, compute: fn(Self, Key) -> F) -> Result<Rows, Problem>
+    pub(super) async fn cached<F>(
+        &self,
+        key: Key,
+        compute: impl FnOnce(Self, Key) -> F + Send + 'static,
+    ) -> Result<Rows, Problem>
     where
         F: Future<Output = Result<Rows, Problem>> + Send + 'static,
     {

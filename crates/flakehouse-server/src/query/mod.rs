@@ -8,5 +8,6 @@ pub(crate) mod screen;
 pub(crate) mod sql;
 
 pub(crate) use cache::Cache;
+pub(crate) use named::Reading;
 pub(crate) use rows::{Encoding, Page, Rows};
 pub(crate) use runner::{Runner, guarded};

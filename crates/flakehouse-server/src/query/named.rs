@@ -1,13 +1,54 @@
 //! Named queries and the settings preview, for the routes and the pages alike.
 
+use std::sync::Arc;
+
 use datafusion::prelude::DataFrame;
 use flakehouse::limits::Guard;
-use flakehouse::{Project, Projects, restarting};
+use flakehouse::{Project, Session, restarting};
+use tokio::sync::{Mutex, OnceCell};
 
 use super::cache::Key;
 use super::{Encoding, Page, Rows, guarded};
 use crate::app::App;
 use crate::problem::Problem;
+
+/// One look at a project, which the queries of one request share, so that each file is fetched once.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    project: Project,
+    /// Whether several queries are to come.
+    is_page: bool,
+    version: Arc<OnceCell<u64>>,
+    session: Arc<Mutex<Option<Session>>>,
+}
+
+impl Reading {
+    /// A `project` comes from [`Caller::project`](crate::access::Caller::project), which checks access.
+    pub(crate) fn of(project: Project) -> Self {
+        Self { project, is_page: false, version: Arc::default(), session: Arc::default() }
+    }
+
+    pub(crate) fn for_page(project: Project) -> Self {
+        Self { is_page: true, ..Self::of(project) }
+    }
+
+    pub(crate) async fn version(&self, app: &App) -> Result<u64, Problem> {
+        self.version.get_or_try_init(|| app.cache.version(self.project.clone())).await.copied()
+    }
+
+    async fn session(&self, app: &App) -> flakehouse::Result<Session> {
+        let mut shared = self.session.lock().await;
+        if let Some(session) = &*shared {
+            return Ok(session.clone());
+        }
+        let session =
+            app.runner.store.project(self.project.name())?.session().await?.with_queries(&app.config.queries);
+        if self.is_page {
+            session.prefetch().await?;
+        }
+        Ok(shared.insert(session).clone())
+    }
+}
 
 impl App {
     /// The largest page that the limits allow.
@@ -16,31 +57,34 @@ impl App {
     }
 
     /// Runs the named `query` under the limits, or answers from the cache. [`Rows::parse`] reads JSON.
-    /// A `project` comes from [`Caller::project`](crate::access::Caller::project), which checks access.
     pub(crate) async fn query(
         &self,
-        project: &Project,
+        reading: &Reading,
         query: &str,
         arguments: Vec<(String, String)>,
         page: Page,
         encoding: Encoding,
     ) -> Result<Rows, Problem> {
         let query = self.config.queries.get(query)?.name.clone();
-        let version = self.cache.version(project.clone()).await?;
-        let key = Key { project: project.name().into(), version, query, arguments, page, encoding };
-        self.cached(
-            key,
-            |app, key| async move { app.limited(|guard| app.clone().run_named(key, guard)).await },
-        )
+        let (project, version) = (reading.project.name().into(), reading.version(self).await?);
+        let key = Key { project, version, query, arguments, page, encoding };
+        let reading = reading.clone();
+        self.cached(key, |app, key| async move {
+            app.limited(|guard| app.clone().run_named(reading, key, guard)).await
+        })
         .await
     }
 
-    async fn run_named(self, key: Key, guard: Guard) -> Result<Rows, Problem> {
+    async fn run_named(self, reading: Reading, key: Key, guard: Guard) -> Result<Rows, Problem> {
         let query = self.config.queries.get(&key.query)?;
         let read = || async {
-            let session = self.runner.store.session(Projects::Only(vec![key.project.clone()])).await?;
-            let (state, plan) = session.query(query, &key.arguments).await?.into_parts();
-            key.page.read(DataFrame::new(guarded(state, &guard), plan), &guard).await
+            let (state, plan) =
+                reading.session(&self).await?.query(query, &key.arguments).await?.into_parts();
+            let rows = key.page.read(DataFrame::new(guarded(state, &guard), plan), &guard).await;
+            if rows.as_ref().is_err_and(flakehouse::Error::is_stale) {
+                reading.session.lock().await.take();
+            }
+            rows
         };
         let (schema, batches) = restarting(read).await?;
         Ok(Rows::encode(schema, &batches, key.page.size, key.encoding)?)

@@ -4,31 +4,32 @@ use datafusion::error::DataFusionError;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
 use flakehouse::limits::Guard;
-use flakehouse::{Session, restarting};
+use flakehouse::{Projects, Session, restarting};
 
 use super::{Encoding, Page, Rows, guarded, screen};
-use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
 
 impl App {
-    /// Runs one read-only statement over the projects that `caller` sees, under the limits.
+    /// Runs one read-only statement over `projects`, which the caller must see, under the limits.
     pub(crate) async fn sql(
         &self,
-        caller: &Caller,
+        projects: Projects,
         sql: String,
         page: Page,
         encoding: Encoding,
     ) -> Result<Rows, Problem> {
         screen::length(&sql)?;
-        let (store, projects) = (self.runner.store.clone(), caller.projects());
+        let app = self.clone();
         self.limited(|guard| async move {
             let Ok([statement]) = <[_; 1]>::try_from(Vec::from(DFParser::parse_sql(&sql)?)) else {
                 return Err(Problem::invalid_sql("send exactly one statement"));
             };
             screened(&statement)?;
             let read = || async {
-                let session = store.session(projects.clone()).await?;
+                let session =
+                    app.runner.store.session(projects.clone()).await?.with_queries(&app.config.queries);
+                session.prepare(&statement).await?;
                 page.read(plan(session.context(), statement.clone(), &guard).await?, &guard).await
             };
             let (schema, batches) = restarting(read).await?;

@@ -1,6 +1,7 @@
 //! The HTTP interface.
 
 mod extract;
+mod models;
 mod openapi;
 mod read;
 mod router;

@@ -28,9 +28,14 @@ pub(super) fn document(routes: utoipa::openapi::OpenApi, queries: &Queries) -> R
         if query.name == "defects" {
             paths[format!("{PROJECT}/defects")] = named(query, "read", "defects")?;
         }
+        if query.name == "models" {
+            paths[format!("{PROJECT}/models")] = named(query, "models", "models")?;
+        }
     }
     let sql = &mut paths["/v1/sql"]["post"];
     (sql["parameters"], sql["responses"]) = (json!(paging()), rows());
+    let model = &mut paths[format!("{PROJECT}/models/{{model}}")]["get"];
+    (model["parameters"], model["responses"]) = (json!(paging()), rows());
     let settings =
         Settings::KEYS.iter().map(|name| json!({"name": name, "in": "query", "schema": {"type": "string"}}));
     let preview = &mut paths[format!("{PROJECT}/settings/preview")]["get"];
@@ -52,6 +57,7 @@ fn complete(path: &str, operation: &mut Value) {
             "project" => ("The project's name.", "default"),
             "case" => ("A case's id, its name, or a part of the name that no other has.", "adds an item"),
             "defect" => ("A `defect_id`.", "3fa9c2d1e0b7a655-1"),
+            "model" => ("A model's name.", "longest"),
             "launch" => ("A `launch_id`.", "1"),
             _ => ("A query's name.", "flagged"),
         };

@@ -12,6 +12,7 @@ use crate::Role;
 use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
+use crate::query::Reading;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ProjectName {
@@ -85,9 +86,9 @@ pub(super) async fn query(
     Path((project, name)): Path<(String, String)>,
     wanted: Wanted,
 ) -> Result<Response, Problem> {
-    let project = caller.project(&app, &project, Role::Viewer)?;
+    let reading = Reading::of(caller.project(&app, &project, Role::Viewer)?);
     Ok(wanted
-        .answer(app.query(&project, &name, wanted.arguments.clone(), wanted.page, wanted.encoding).await?))
+        .answer(app.query(&reading, &name, wanted.arguments.clone(), wanted.page, wanted.encoding).await?))
 }
 
 // The document takes its parameters from the query's file.
@@ -117,10 +118,6 @@ pub(super) async fn sql(
     wanted: Wanted,
     Body(Sql { sql }): Body<Sql>,
 ) -> Result<Response, Problem> {
-    if let Some((name, _)) = wanted.arguments.first() {
-        return Err(Problem::invalid(format!(
-            "there is no parameter {name:?}; this route takes offset and page_size"
-        )));
-    }
-    Ok(wanted.answer(app.sql(&caller, sql, wanted.page, wanted.encoding).await?))
+    wanted.refuse_arguments()?;
+    Ok(wanted.answer(app.sql(caller.projects(), sql, wanted.page, wanted.encoding).await?))
 }

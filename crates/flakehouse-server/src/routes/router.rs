@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::wanted::TRUNCATED;
-use super::{openapi, read, settings, system, triage, upload};
+use super::{models, openapi, read, settings, system, triage, upload};
 use crate::access::{Caller, refuse_other_sites};
 use crate::app::App;
 use crate::problem::Problem;
@@ -41,6 +41,8 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(upload::upload))
         .routes(routes!(settings::show, settings::change))
         .routes(routes!(settings::preview))
+        .routes(routes!(models::list))
+        .routes(routes!(models::rows, models::add, models::remove))
         .routes(routes!(triage::close))
         .routes(routes!(triage::false_positive))
         .routes(routes!(triage::archive))
@@ -90,7 +92,7 @@ fn cors(origins: &[String]) -> Result<CorsLayer, ServeError> {
     });
     Ok(CorsLayer::new()
         .allow_origin(origins.collect::<Result<Vec<_>, _>>()?)
-        .allow_methods([Method::GET, Method::POST, Method::PATCH, Method::DELETE])
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
         .allow_headers([ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, IF_NONE_MATCH])
         .expose_headers([ETAG, LINK, RETRY_AFTER, TRUNCATED])
         .max_age(Duration::from_secs(600)))

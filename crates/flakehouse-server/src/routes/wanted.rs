@@ -68,6 +68,16 @@ fn preferred(headers: &HeaderMap) -> Encoding {
 }
 
 impl Wanted {
+    /// For a route that has no parameters of its own.
+    pub(super) fn refuse_arguments(&self) -> Result<(), Problem> {
+        match self.arguments.first() {
+            Some((name, _)) => Err(Problem::invalid(format!(
+                "there is no parameter {name:?}; this route takes offset and page_size"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn answer(&self, Rows { body, etag, more }: Rows) -> Response {
         let kind = match self.encoding {
             Encoding::Json => JSON,

@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 
-use super::view_sql;
+use super::models::SQL;
 
 struct Macro {
     parameters: Vec<String>,
@@ -19,9 +19,12 @@ struct Macro {
 }
 
 static MACROS: LazyLock<HashMap<String, Macro>> = LazyLock::new(|| {
-    let sql = view_sql("macros/intervals").expect("the macros are compiled in");
-    let statements = Parser::parse_sql(&GenericDialect, sql).expect("the compiled-in macros parse");
-    let macros = statements.into_iter().filter_map(|statement| match statement {
+    let files = SQL.get_dir("macros").expect("the macros are compiled in").files();
+    let statements = files.flat_map(|file| {
+        Parser::parse_sql(&GenericDialect, file.contents_utf8().unwrap_or_default())
+            .expect("the compiled-in macros parse")
+    });
+    let macros = statements.filter_map(|statement| match statement {
         Statement::CreateMacro { name, args, definition: MacroDefinition::Expr(body), .. } => {
             let parameters = args.into_iter().flatten().map(|argument| argument.name.value).collect();
             Some((name.to_string(), Macro { parameters, body }))
@@ -35,10 +38,15 @@ static MACROS: LazyLock<HashMap<String, Macro>> = LazyLock::new(|| {
 pub(crate) fn expand_macros(sql: &mut impl VisitMut) {
     let _ = visit_expressions_mut(sql, |expression| {
         if let Some(expansion) = expansion(expression) {
-            *expression = Expr::Nested(Box::new(expansion));
+            *expression = enclosed(expansion);
         }
         ControlFlow::<()>::Continue(())
     });
+}
+
+/// A literal stays bare, so that it can be a frame's offset.
+fn enclosed(expression: Expr) -> Expr {
+    if matches!(expression, Expr::Value(_)) { expression } else { Expr::Nested(Box::new(expression)) }
 }
 
 /// A call with the wrong arguments is left for the planner to refuse.
@@ -58,7 +66,7 @@ fn expansion(call: &Expr) -> Option<Expr> {
         if let Expr::Identifier(name) = &expression
             && let Some(place) = parameters.iter().position(|parameter| *parameter == name.value)
         {
-            *expression = Expr::Nested(Box::new(arguments[place].clone()));
+            *expression = enclosed(arguments[place].clone());
         }
         ControlFlow::<()>::Continue(())
     });

@@ -1,15 +1,29 @@
-//! The tables as DataFusion sees them: stored files, and the views of `sql/` on top.
+//! The tables as DataFusion sees them: stored files, and the models of `sql/` on top.
+//!
+//! A [`Model`] is one SQL file, and [`Models`] are those of one project. [`Views`] plans them over
+//! the files of a snapshot, or over the inputs of a refresh. [`Catalog`] spans projects, and
+//! [`register`] and [`Session`] put it into a session.
 
-mod files;
+mod locality;
 mod macros;
+mod model;
+mod models;
 mod plugin;
+mod projects;
+mod queries;
+mod scope;
 mod session;
 mod views;
 
-pub use files::ParquetFiles;
 pub(crate) use macros::expand_macros;
-pub use plugin::{Projects, register, register_projects};
+pub use model::ModelError;
+pub(crate) use model::{Kept, Model};
+pub use models::view_sql;
+pub(crate) use models::{CARRIED_RUNS, CASE_SCORES, INCIDENTS, LAUNCH_CHECKS, LAUNCH_TOTALS, Models};
+pub use plugin::{register, register_projects};
+use projects::Catalog;
+pub use projects::Projects;
+pub use queries::{Parameter, ParameterType, Queries, Query, QueryError};
 pub use session::Session;
 pub(crate) use session::own_context;
-pub use views::view_sql;
-pub(crate) use views::{Views, padded};
+pub(crate) use views::{MARKS, Views};

@@ -1,110 +1,73 @@
-//! Puts the tables of many projects into a session's default schema.
+//! Puts the tables into a session's default schema, beside those that it has.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::{exec_err, plan_datafusion_err};
 use datafusion::datasource::ViewTable;
-use datafusion::logical_expr::{LogicalPlanBuilder, TableType};
-use datafusion::prelude::{Expr, SessionContext, lit};
-use datafusion::scalar::ScalarValue;
-use futures::{StreamExt, TryStreamExt, stream};
+use datafusion::logical_expr::TableType;
+use datafusion::prelude::SessionContext;
 
-use super::Views;
-use crate::engine::merge::OPENING;
-use crate::schema::ATTEMPTS;
-use crate::store::manifest::Part;
-use crate::store::reader::ParquetFile;
-use crate::store::{Arrival, Snapshot};
-use crate::{Project, Result, Store, StoreError, restarting};
+use super::{Catalog, Kept, Models, Projects, Queries};
+use crate::{Result, Store, StoreError};
 
-/// The projects whose rows a session sees.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Projects {
-    /// Every project in the store.
-    All,
-    /// These alone. No SQL can reach another.
-    Only(Vec<String>),
-}
+/// The names that no table of a caller's may have. Any other yields to the caller's table, so that a
+/// release which adds a table breaks no program.
+const RESERVED: &str = "aliased_attempts attempts case_aliases case_runs case_scores case_verdicts counted_runs \
+    daily_metrics defect_events defects evidence_runs incidents launch_checks launch_failures launch_totals \
+    launches likely_causes message_signatures recent_runs score_history settings triage verdict_history";
 
 /// Adds every Flakehouse table and view to the default schema of `context`, beside the tables
 /// that it has or gets later. Each query sees the store as it is when the query is planned.
+/// [`with_engine`](crate::with_engine) makes them several times faster.
 pub fn register(context: &SessionContext, store: &Store) -> Result<()> {
     register_projects(context, store, Projects::All)
 }
 
 /// Like [`register`], for some projects only.
 pub fn register_projects(context: &SessionContext, store: &Store, projects: Projects) -> Result<()> {
-    install(context, store, Source::Live(projects))
+    install(context, store, Source::Live(projects)).map(drop)
 }
 
-pub(super) fn install(context: &SessionContext, store: &Store, source: Source) -> Result<()> {
+pub(super) fn install(context: &SessionContext, store: &Store, source: Source) -> Result<Arc<Tables>> {
     let options = context.copied_config().options().catalog.clone();
     let missing = || plan_datafusion_err!("the session has no default schema");
     let catalog = context.catalog(&options.default_catalog).ok_or_else(missing)?;
     let others = catalog.schema(&options.default_schema).ok_or_else(missing)?;
-    if let Some(taken) = Views::names().find(|name| others.table_exist(name)) {
+    if let Some(taken) = RESERVED.split(' ').find(|name| others.table_exist(name)) {
         return Err(StoreError::NameTaken(taken.into()).into());
     }
     store.attach(&context.runtime_env());
-    catalog.register_schema(
-        &options.default_schema,
-        Arc::new(Tables { store: store.clone(), source, others }),
-    )?;
-    Ok(())
+    let tables = Arc::new(Tables {
+        store: store.clone(),
+        source,
+        others,
+        last_read: Mutex::default(),
+        queries: Mutex::default(),
+    });
+    catalog.register_schema(&options.default_schema, tables.clone())?;
+    Ok(tables)
 }
 
 pub(super) enum Source {
+    /// Read again for each table of each query.
     Live(Projects),
-    Fixed(Vec<(String, Views)>),
+    /// Each project is read once, when a query first needs it.
+    Lazy(Arc<Catalog>),
+    /// Plans hold every project's own plan, as a cluster needs.
+    Loaded(Arc<Catalog>),
 }
 
-/// Reads the present state of each project.
-pub(super) async fn load(store: &Store, projects: &Projects) -> Result<Vec<(String, Views)>> {
-    let names = match projects {
-        Projects::All => store.projects().await?,
-        Projects::Only(names) => itertools::Itertools::unique(names.iter().cloned()).collect(),
-    };
-    if names.is_empty() {
-        // An empty project gives the tables their columns.
-        let project = store.project("default")?;
-        let nothing = Snapshot { project, manifest: Default::default(), listing: Vec::new() };
-        return Ok(vec![(String::new(), Views::of(&nothing))]);
-    }
-    let views = stream::iter(names).map(|name| async move {
-        let project = store.project(&name)?;
-        Ok((name, restarting(|| present_views(&project)).await?))
-    });
-    views.buffered(OPENING).try_collect().await
-}
-
-/// The project's tables, where `attempts` also has the uploads that no refresh has taken yet.
-async fn present_views(project: &Project) -> Result<Views> {
-    let snapshot = project.snapshot().await?;
-    let uploads = snapshot.arrivals().await?.into_iter().filter_map(|arrival| match arrival {
-        Arrival::Upload { object, .. } => Some(object),
-        Arrival::Repeat { .. } | Arrival::Foreign { .. } => None,
-    });
-    let sound = stream::iter(uploads.collect::<Vec<_>>()).map(|object| async move {
-        let file = ParquetFile::open_upload(&project.store, &object).await?;
-        Result::<_>::Ok(file.map(|(file, _)| Part {
-            path: object.location,
-            bytes: object.size,
-            rows: file.rows(),
-        }))
-    });
-    let pending: Vec<_> = sound.buffered(OPENING).try_collect().await?;
-    let taken = snapshot.manifest.results.iter().map(|file| &file.part);
-    let attempts = snapshot.files(ATTEMPTS.clone(), taken.chain(pending.iter().flatten()));
-    Ok(Views::of(&snapshot).bind("attempts", attempts))
-}
-
-struct Tables {
+pub(super) struct Tables {
     store: Store,
     source: Source,
     /// The schema that the session had before.
     others: Arc<dyn SchemaProvider>,
+    /// Names must be listed without a request, so a team's models are those that were last seen.
+    last_read: Mutex<Option<Arc<Catalog>>>,
+    /// The named queries, unless they are the built-in ones.
+    pub(super) queries: Mutex<Option<Queries>>,
 }
 
 impl std::fmt::Debug for Tables {
@@ -113,48 +76,79 @@ impl std::fmt::Debug for Tables {
     }
 }
 
-fn is_ours(name: &str) -> bool {
-    Views::names().any(|ours| ours == name)
+fn is_built_in(name: &str) -> bool {
+    Models::built_in_names().any(|ours| ours == name)
 }
 
-/// One table over all projects. Each is planned by itself, because each has its own window.
-fn across(projects: &[(String, Views)], name: &str) -> datafusion::common::Result<Arc<dyn TableProvider>> {
-    let mut all: Option<LogicalPlanBuilder> = None;
-    for (project, views) in projects {
-        let rows = views.scan(name)?;
-        let label = lit(ScalarValue::Utf8View(Some(project.clone()))).alias("project");
-        let columns = std::iter::once(label).chain(rows.schema().columns().into_iter().map(Expr::Column));
-        let rows = rows.project(columns.collect::<Vec<_>>())?;
-        let rows = if project.is_empty() { rows.limit(0, Some(0))? } else { rows };
-        all = Some(match all {
-            Some(all) => all.union(rows.build()?)?,
-            None => rows,
-        });
+fn refuse_reserved(name: &str) -> datafusion::common::Result<()> {
+    if RESERVED.split(' ').any(|ours| ours == name) {
+        exec_err!("{name} is a Flakehouse table")
+    } else {
+        Ok(())
     }
-    let plan = all.ok_or_else(|| plan_datafusion_err!("no project"))?.build()?;
-    Ok(Arc::new(ViewTable::new(plan, super::view_sql(name).map(String::from))))
+}
+
+impl Tables {
+    pub(super) async fn catalog(&self) -> Result<Arc<Catalog>> {
+        Ok(match &self.source {
+            Source::Lazy(catalog) | Source::Loaded(catalog) => catalog.clone(),
+            Source::Live(projects) => {
+                let catalog = Catalog::list(&self.store, projects).await?;
+                self.last_read.lock().unwrap_or_else(PoisonError::into_inner).insert(catalog).clone()
+            }
+        })
+    }
+
+    fn model_names(&self) -> Vec<String> {
+        match &self.source {
+            Source::Lazy(catalog) | Source::Loaded(catalog) => catalog.model_names(),
+            Source::Live(_) => self
+                .last_read
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .iter()
+                .flat_map(|last| last.model_names())
+                .collect(),
+        }
+    }
 }
 
 #[async_trait]
 impl SchemaProvider for Tables {
     fn table_names(&self) -> Vec<String> {
-        Views::names().map(String::from).chain(self.others.table_names()).collect()
+        let names = Models::built_in_names()
+            .map(String::from)
+            .chain(self.model_names())
+            .chain(self.others.table_names());
+        itertools::Itertools::unique(names).collect()
     }
 
     async fn table(&self, name: &str) -> datafusion::common::Result<Option<Arc<dyn TableProvider>>> {
-        match &self.source {
-            _ if !is_ours(name) => self.others.table(name).await,
-            Source::Fixed(projects) => across(projects, name).map(Some),
-            Source::Live(projects) => across(&load(&self.store, projects).await?, name).map(Some),
+        if let Some(table) = self.others.table(name).await? {
+            return Ok(Some(table));
         }
+        let catalog = self.catalog().await?;
+        if is_built_in(name) && !catalog.is_loaded() && !matches!(self.source, Source::Loaded(_)) {
+            return catalog.lazily(name).map(Some);
+        }
+        let queries = || {
+            self.queries
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone()
+                .unwrap_or_else(Queries::built_in)
+        };
+        let query = (!is_built_in(name)).then(queries).and_then(|queries| queries.get(name).ok().cloned());
+        let plan = catalog.union(&catalog.load_all().await?, name, query.as_ref())?;
+        Ok(plan.map(|plan| Arc::new(ViewTable::new(plan, super::view_sql(name).map(String::from))) as _))
     }
 
     async fn table_type(&self, name: &str) -> datafusion::common::Result<Option<TableType>> {
-        match super::view_sql(name) {
-            _ if !is_ours(name) => self.others.table_type(name).await,
-            Some(_) => Ok(Some(TableType::View)),
-            None => Ok(Some(TableType::Base)),
-        }
+        Ok(match super::view_sql(name) {
+            _ if self.others.table_exist(name) => self.others.table_type(name).await?,
+            Some(_) if Models::built_in(name).kept == Kept::View => Some(TableType::View),
+            _ => self.table_names().iter().any(|known| known == name).then_some(TableType::Base),
+        })
     }
 
     fn register_table(
@@ -162,20 +156,16 @@ impl SchemaProvider for Tables {
         name: String,
         table: Arc<dyn TableProvider>,
     ) -> datafusion::common::Result<Option<Arc<dyn TableProvider>>> {
-        if is_ours(&name) {
-            return exec_err!("{name} is a Flakehouse table");
-        }
+        refuse_reserved(&name)?;
         self.others.register_table(name, table)
     }
 
     fn deregister_table(&self, name: &str) -> datafusion::common::Result<Option<Arc<dyn TableProvider>>> {
-        if is_ours(name) {
-            return exec_err!("{name} is a Flakehouse table");
-        }
+        refuse_reserved(name)?;
         self.others.deregister_table(name)
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        is_ours(name) || self.others.table_exist(name)
+        refuse_reserved(name).is_err() || self.others.table_exist(name)
     }
 }

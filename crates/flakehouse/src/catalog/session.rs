@@ -1,34 +1,55 @@
 //! Read-only SQL over one moment of a store.
 
+use std::sync::{Arc, PoisonError};
+
+use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
 
-use super::plugin::{Source, install, load};
-use crate::{Projects, Query, Result, Store};
+use super::plugin::{Source, Tables, install};
+use super::{Catalog, Projects, Queries, Query};
+use crate::engine::with_engine;
+use crate::{Project, Result, Store};
 
-/// A read-only view of a store at one moment: all its tables agree with one another.
+/// A read-only view of a store at one moment: all the tables of a project agree with one another.
 ///
 /// A compaction may remove files that a session still needs. Its queries then fail, with
 /// [`Error::is_stale`](crate::Error::is_stale); [`restarting`](crate::restarting) starts them again.
 #[derive(Clone)]
 pub struct Session {
     context: SessionContext,
+    tables: Arc<Tables>,
 }
 
 pub(crate) fn own_context(store: &Store) -> SessionContext {
-    let config = SessionConfig::new().with_information_schema(true);
-    SessionContext::new_with_config_rt(config, store.runtime().clone())
+    // A scan is split by case already, and dealing its batches out again would lose their order.
+    let config = SessionConfig::new().with_information_schema(true).with_round_robin_repartition(false);
+    let state = SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_runtime_env(store.runtime().clone());
+    with_engine(state).build().into()
 }
 
 impl Store {
-    /// Opens a session on the present state of `projects`.
+    /// Opens a session on the present state of `projects`. Of several, each is read when a query
+    /// first needs it.
     pub async fn session(&self, projects: Projects) -> Result<Session> {
-        self.session_in(own_context(self), projects).await
+        let (context, catalog) = (own_context(self), Catalog::list(self, &projects).await?);
+        Ok(Session { tables: install(&context, self, Source::Lazy(catalog))?, context })
     }
 
-    /// Like [`Self::session`], in a context that you built, such as a cluster's.
+    /// Like [`Self::session`], in a context that you built, such as a cluster's. It reads every project at once.
     pub async fn session_in(&self, context: SessionContext, projects: Projects) -> Result<Session> {
-        install(&context, self, Source::Fixed(load(self, &projects).await?))?;
-        Ok(Session { context })
+        let catalog = Catalog::list(self, &projects).await?;
+        catalog.load_all().await?;
+        Ok(Session { tables: install(&context, self, Source::Loaded(catalog))?, context })
+    }
+}
+
+impl Project {
+    /// A read-only session that sees this project alone.
+    pub async fn session(&self) -> Result<Session> {
+        self.store.session(Projects::Only(vec![self.name().into()])).await
     }
 }
 
@@ -38,9 +59,38 @@ impl Session {
         SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false)
     }
 
+    /// Lets SQL read these named queries as tables, in place of the built-in ones.
+    pub fn with_queries(self, queries: &Queries) -> Self {
+        *self.tables.queries.lock().unwrap_or_else(PoisonError::into_inner) = Some(queries.clone());
+        self
+    }
+
     /// Plans one statement, which may only read the registered tables.
     pub async fn sql(&self, text: &str) -> Result<DataFrame> {
-        Ok(self.context.sql_with_options(text, Self::read_only()).await?)
+        let state = self.context.state();
+        let statement = state.sql_to_statement(text, &state.config_options().sql_parser.dialect)?;
+        self.prepare(&statement).await?;
+        let plan = state.statement_to_plan(statement).await?;
+        Self::read_only().verify_plan(&plan)?;
+        Ok(DataFrame::new(state, plan))
+    }
+
+    /// Reads every project if `statement` lists tables, since each may have models of its own. Call it
+    /// before you plan a statement on [`Self::context`].
+    pub async fn prepare(&self, statement: &Statement) -> Result<()> {
+        let tables = self.context.state().resolve_table_references(statement)?;
+        if tables.iter().any(|table| table.schema() == Some("information_schema")) {
+            self.tables.catalog().await?.load_all().await?;
+        }
+        Ok(())
+    }
+
+    /// Fetches the small stored tables all at once, for a caller about to run several queries in turn.
+    pub async fn prefetch(&self) -> Result<()> {
+        for (_, views) in self.tables.catalog().await?.load_all().await? {
+            views.prefetch().await;
+        }
+        Ok(())
     }
 
     /// Plans a named query, with `arguments` as pairs of a parameter's name and its typed-in value.

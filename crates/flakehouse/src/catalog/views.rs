@@ -1,202 +1,343 @@
-//! Plans the files of `sql/` for one project, over whichever inputs they are given.
+//! Plans the models of one project, over its stored files or over the inputs of a refresh.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::DataType::Utf8View;
+use arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
-use datafusion::common::{Result, ScalarValue, TableReference, plan_datafusion_err};
-use datafusion::config::ConfigOptions;
+use datafusion::catalog::empty::EmptyTable;
+use datafusion::common::{Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::{ViewTable, provider_as_source};
-use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
-use datafusion::logical_expr::{
-    AggregateUDF, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource, WindowUDF,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::prelude::{ident, lit};
-use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
-use include_dir::{Dir, include_dir};
 
-use super::ParquetFiles;
-use crate::Settings;
-use crate::schema::{ATTEMPTS, Stored};
-use crate::store::Snapshot;
-use crate::store::manifest::Part;
+use super::models::BASE_TABLES;
+use super::{CASE_SCORES, Kept, LAUNCH_CHECKS, Model, Models, scope};
+use crate::Detector;
+use crate::engine::{analyzed, input};
+use crate::scan::Files;
+use crate::schema::{self, ATTEMPTS, Log};
+use crate::store::manifest::Definition;
+use crate::store::{Part, Snapshot};
 
-static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql");
+/// The columns that a refresh adds to `case_runs` for `sql/refresh/checks.sql`.
+pub(crate) const MARKS: [&str; 3] = ["due", "recounted", "ever_archived"];
 
-/// Views are planned with DataFusion's own functions, whatever a caller has registered.
-static BUILT_IN: LazyLock<SessionState> =
-    LazyLock::new(|| SessionStateBuilder::new().with_default_features().build());
-
-/// The text of `sql/<name>.sql`, such as `score_history` or `refresh/defects`.
-pub fn view_sql(name: &str) -> Option<&'static str> {
-    SQL.get_file(format!("{name}.sql"))?.contents_utf8()
-}
+type Table = Arc<dyn TableProvider>;
 
 /// The tables of one project.
 #[derive(Clone)]
 pub(crate) struct Views {
-    settings: Settings,
+    pub(crate) models: Models,
+    /// Without one, each materialized table is an [`input`] of its id.
     snapshot: Option<Arc<Snapshot>>,
-    bound: HashMap<String, Arc<dyn TableProvider>>,
+    /// Uploads that no refresh has taken. They count as attempts, and in no materialized table.
+    pending: Vec<Part>,
+    bound: HashMap<String, Table>,
+    planned: Arc<Mutex<HashMap<String, Table>>>,
+    /// The models that are being planned, outermost first.
+    open: Vec<String>,
 }
 
 impl Views {
-    /// The names of the tables that users see.
-    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        let stored =
-            Stored::ALL.into_iter().filter(|table| *table != Stored::RetiredUploads).map(Stored::name);
-        let views = SQL.files().filter_map(|file| file.path().to_str()?.strip_suffix(".sql"));
-        std::iter::once("attempts").chain(stored).chain(views)
-    }
-
-    /// Views with no tables under them yet.
-    pub(crate) fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), snapshot: None, bound: HashMap::new() }
+    /// Views with no stored files under them.
+    pub(crate) fn new(models: Models) -> Self {
+        Self {
+            models,
+            snapshot: None,
+            pending: Vec::new(),
+            bound: HashMap::new(),
+            planned: Arc::default(),
+            open: Vec::new(),
+        }
     }
 
     pub(crate) fn of(snapshot: &Snapshot) -> Self {
-        Self { snapshot: Some(Arc::new(snapshot.clone())), ..Self::new(&snapshot.manifest.settings) }
+        Self { snapshot: Some(Arc::new(snapshot.clone())), ..Self::new(Models::of(&snapshot.manifest)) }
     }
 
-    /// Puts `table` in place of whatever has this name.
-    pub(crate) fn bind(mut self, name: &str, table: Arc<dyn TableProvider>) -> Self {
-        self.bound.insert(name.into(), table);
-        self
+    pub(super) fn with_pending(self, pending: Vec<Part>) -> Self {
+        Self { pending, planned: Arc::default(), ..self }
     }
 
-    pub(crate) fn bind_plan(self, name: &str, plan: LogicalPlan) -> Self {
-        self.bind(name, Arc::new(ViewTable::new(plan, None)))
+    /// Puts `table` in place of whatever has this id.
+    pub(crate) fn bind(&self, id: &str, table: Table) -> Self {
+        let mut views = Self { planned: Arc::default(), ..self.clone() };
+        views.bound.insert(id.into(), table);
+        views
     }
 
-    /// A plan that reads the table or view `name`.
+    pub(crate) fn bind_plan(&self, id: &str, plan: LogicalPlan) -> Self {
+        self.bind(id, Arc::new(ViewTable::new(plan, None)))
+    }
+
+    /// Reads these files as the project's attempts.
+    pub(crate) fn over_attempts(&self, snapshot: &Snapshot, files: &[Part]) -> Self {
+        let table =
+            |aliased| Arc::new(snapshot.table(snapshot.attempts(files.to_vec(), aliased), ATTEMPTS.clone()));
+        self.bind("attempts", table(false)).bind("aliased_attempts", table(true))
+    }
+
+    /// A plan that reads the built-in table or file `name`.
     pub(crate) fn scan(&self, name: &str) -> Result<LogicalPlanBuilder> {
-        LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(self.table(name)?), None)
+        scan(name, self.named(name, false)?)
     }
 
-    /// Plans `sql/<name>.sql`.
+    /// A plan that reads what users know as `name`, if there is such a table.
+    pub(super) fn scan_public(&self, name: &str) -> Result<Option<LogicalPlanBuilder>> {
+        let exists =
+            self.models.resolve(name, true).is_some() || Models::built_in_names().any(|known| known == name);
+        exists.then(|| scan(name, self.named(name, true)?)).transpose()
+    }
+
+    /// What defines the model's rows: its SQL, over no more of a case's runs than its header says.
+    pub(crate) fn definition(&self, model: &Model) -> Result<LogicalPlan> {
+        match model.kept.last() {
+            Some(last) => {
+                let runs = self.plan_with(Models::built_in("last_runs"), Some(last))?;
+                self.bind_plan("case_runs", runs).plan_with(model, None)
+            }
+            None => self.plan_with(model, None),
+        }
+    }
+
+    /// Plans the built-in file `name`.
     pub(crate) fn plan(&self, name: &str) -> Result<LogicalPlan> {
-        let sql = view_sql(name).ok_or_else(|| plan_datafusion_err!("there is no table {name}"))?;
-        let parsed =
-            Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| parser.parse_statement());
-        let mut statement = parsed.map_err(|error| plan_datafusion_err!("sql/{name}.sql: {error}"))?;
-        super::expand_macros(&mut statement);
+        self.definition(Models::built_in(name))
+    }
+
+    fn plan_with(&self, model: &Model, last: Option<u32>) -> Result<LogicalPlan> {
+        if model.is_team && self.open.contains(&model.id) {
+            return plan_err!("model {} reads itself", model.name);
+        }
+        let parsed = model.parsed().map_err(|reason| plan_datafusion_err!("{reason}"))?;
+        let mut statement = parsed.statement.clone();
         // A frame's offset must be a literal, so settings go in before planning. They go in as
         // nodes of the syntax tree, so text stays text.
-        let _ = visit_expressions_mut(&mut statement, |expression| {
+        let unknown = visit_expressions_mut(&mut statement, |expression| {
             if let ast::Expr::Value(ast::ValueWithSpan { value, .. }) = expression
-                && let ast::Value::Placeholder(placeholder) = &value
-                && let Some(setting) = self.settings.placeholder(&placeholder[1..])
+                && let ast::Value::Placeholder(name) = &value
             {
-                *value = match setting {
-                    serde_json::Value::Bool(flag) => ast::Value::Boolean(flag),
-                    serde_json::Value::String(text) => ast::Value::SingleQuotedString(text),
-                    number => ast::Value::Number(number.to_string(), false),
+                *value = match last
+                    .filter(|_| name == "$last")
+                    .map(Into::into)
+                    .or_else(|| self.models.placeholder(&name[1..]))
+                {
+                    Some(serde_json::Value::Bool(flag)) => ast::Value::Boolean(flag),
+                    Some(serde_json::Value::String(text)) => ast::Value::SingleQuotedString(text),
+                    Some(number) => ast::Value::Number(number.to_string(), false),
+                    None => return ControlFlow::Break(name.clone()),
                 };
             }
-            ControlFlow::<()>::Continue(())
+            ControlFlow::Continue(())
         });
-        SqlToRel::new(self)
-            .sql_statement_to_plan(statement)
-            .map_err(|error| error.context(format!("sql/{name}.sql")))
+        if let ControlFlow::Break(name) = unknown {
+            return plan_err!("{name} is not a setting, and a model has no parameters");
+        }
+        let mut inner = self.clone();
+        inner.open.push(model.id.clone());
+        let plan = scope::plan(statement, &|name| inner.named(name, model.is_team));
+        if model.is_team {
+            return plan.and_then(crate::limits::plan_size);
+        }
+        plan.map_err(|error| error.context(format!("{}.sql", model.name)))
     }
 
-    fn table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
-        if let Some(table) = self.bound.get(name) {
-            return Ok(table.clone());
+    fn named(&self, name: &str, from_outside: bool) -> Result<Table> {
+        let model = self.models.resolve(name, from_outside);
+        let id = model.map_or(name, |model| &model.id);
+        let is_visible =
+            model.is_some() || !from_outside || Models::built_in_names().any(|known| known == name);
+        let planned = || self.planned.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(table) =
+            self.bound.get(id).cloned().or_else(|| planned().get(id).cloned()).filter(|_| is_visible)
+        {
+            return Ok(table);
         }
-        if let Some(snapshot) = &self.snapshot {
-            let manifest = &snapshot.manifest;
-            if let Some(table) = Stored::ALL.into_iter().find(|table| table.name() == name) {
-                return Ok(snapshot.files(table.schema(), manifest.parts(table)));
-            }
-            match name {
-                "attempts" => {
-                    return Ok(snapshot.files(ATTEMPTS.clone(), manifest.results.iter().map(|f| &f.part)));
-                }
-                // With no aliases the view changes nothing, and its joins need not be run.
-                "aliased_attempts" if manifest.parts(Stored::CaseAliases).is_empty() => {
-                    return self.table("attempts");
-                }
-                _ => {}
-            }
+        let table = match model {
+            Some(model) => self.model(model)?,
+            None => self.base_table(name)?,
+        };
+        planned().insert(id.into(), table.clone());
+        Ok(table)
+    }
+
+    fn base_table(&self, name: &str) -> Result<Table> {
+        let log = Log::PUBLIC.into_iter().find(|log| log.name() == name);
+        if log.is_none() && !BASE_TABLES.contains(&name) {
+            return plan_err!("there is no table {name}");
         }
-        Ok(Arc::new(ViewTable::new(self.plan(name)?, None)))
+        let Some(snapshot) = &self.snapshot else {
+            return Ok(match (log, name) {
+                (Some(log), _) => input(name, log.schema()),
+                (None, "models") => input(name, self.listing()?.schema().inner().clone()),
+                (None, _) => input(name, ATTEMPTS.clone()),
+            });
+        };
+        Ok(match (log, name) {
+            (Some(log), _) => Arc::new(
+                snapshot.table(Files::Unordered(snapshot.manifest.parts(name).to_vec()), log.schema()),
+            ),
+            (None, "models") => view(self.listing()?),
+            (None, _) => {
+                let mut files = snapshot.attempts(snapshot.manifest.attempts(), name == "aliased_attempts");
+                if let Files::Attempts { unchecked, .. } = &mut files {
+                    unchecked.clone_from(&self.pending);
+                }
+                Arc::new(snapshot.table(files, ATTEMPTS.clone()))
+            }
+        })
+    }
+
+    fn model(&self, model: &Model) -> Result<Table> {
+        if model.id == "judged_flaky" {
+            return self.judged_flaky();
+        }
+        if model.kept == Kept::View {
+            return self.definition(model).map(view);
+        }
+        let Some(snapshot) = &self.snapshot else { return Ok(input(&model.id, self.schema(model)?)) };
+        match self.built(model) {
+            Some(Definition { error: Some(cause), .. }) => {
+                plan_err!("model {} has failed: {cause}", model.name)
+            }
+            Some(definition) => Ok(Arc::new(snapshot.table(snapshot.files(model), definition.schema()?))),
+            None => self.computed(model).map(view),
+        }
+    }
+
+    /// How the model's table was built, if it was by this very SQL.
+    pub(crate) fn built(&self, model: &Model) -> Option<&Definition> {
+        let definition = self.snapshot.as_ref()?.manifest.definitions.get(&model.id)?;
+        let is_inherited = || {
+            let names = |schema: SchemaRef| {
+                schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+            };
+            let planned = self.schema(model).ok().map(names);
+            planned.is_some() && planned == definition.schema().ok().map(names)
+        };
+        let is_current = definition.hash == self.models.hash(model)
+            || definition.hash == Definition::INHERITED && is_inherited();
+        is_current.then_some(definition)
+    }
+
+    pub(super) async fn prefetch(&self) {
+        let Some(snapshot) = &self.snapshot else { return };
+        let models =
+            self.models.materialized().filter(|model| !model.is_team && model.id != super::CARRIED_RUNS);
+        let tables = models
+            .map(|model| model.id.as_str())
+            .chain([Log::Defects, Log::Triage, Log::CaseAliases].map(Log::name));
+        let parts: Vec<_> = tables.flat_map(|table| snapshot.manifest.parts(table)).cloned().collect();
+        // A failure shows again in the query that needs the file.
+        snapshot.reader.open_all(&parts).await.ok();
+    }
+
+    /// The columns of a materialized table.
+    pub(crate) fn schema(&self, model: &Model) -> Result<SchemaRef> {
+        static BUILT_IN: LazyLock<Mutex<HashMap<String, SchemaRef>>> = LazyLock::new(Mutex::default);
+        let known = || BUILT_IN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(schema) = known().get(&model.id) {
+            return Ok(schema.clone());
+        }
+        let schema =
+            schema::stored(Self { snapshot: None, ..self.clone() }.computed(model)?.schema().as_arrow());
+        known().extend((!model.is_team).then(|| (model.id.clone(), schema.clone())));
+        Ok(schema)
+    }
+
+    /// The rows of a materialized table, from all the attempts that were taken. Readers get these
+    /// while the table is not built.
+    pub(crate) fn computed(&self, model: &Model) -> Result<LogicalPlan> {
+        let mut views = Self {
+            snapshot: self.snapshot.clone(),
+            open: self.open.clone(),
+            ..Self::new(self.models.clone())
+        };
+        if [CASE_SCORES, LAUNCH_CHECKS].contains(&model.id.as_str()) {
+            // These read the rule's flag alone, and a verdict would need their own results.
+            views.models.settings.detector = Detector::Rule;
+            let runs = views.scan("case_runs")?;
+            let marks = MARKS.map(|mark| lit(true).alias(mark));
+            let columns: Vec<_> =
+                runs.schema().columns().into_iter().map(Expr::Column).chain(marks).collect();
+            views = views.bind_plan("case_runs", runs.project(columns)?.build()?);
+            views = views.bind("open_defects", Arc::new(EmptyTable::new(Log::Defects.schema())));
+        }
+        let plan = analyzed(views.definition(model)?)?;
+        let stored = schema::stored(plan.schema().as_arrow());
+        let columns = plan.schema().columns().into_iter().zip(stored.fields());
+        let columns = columns
+            .map(|(column, field)| cast(Expr::Column(column), field.data_type().clone()).alias(field.name()));
+        LogicalPlanBuilder::from(plan.clone()).project(columns)?.build()
+    }
+
+    /// Under the rule it has no rows, and need not be planned.
+    fn judged_flaky(&self) -> Result<Table> {
+        if self.models.settings.detector == Detector::Rule {
+            return Ok(Arc::new(EmptyTable::new(schema::columns(&[(
+                "case_id launch_id environment",
+                Utf8View,
+            )]))));
+        }
+        self.bind_plan("case_runs", self.plan("troubled_runs")?).plan("judged_flaky").map(view)
+    }
+
+    /// The table `models`.
+    fn listing(&self) -> Result<LogicalPlan> {
+        let text = |text: Option<&str>| lit(ScalarValue::Utf8View(text.map(String::from)));
+        let rows = self.models.all().filter(|model| model.is_public).map(|model| {
+            vec![
+                text(Some(&model.name)),
+                text(Some(model.kept.as_str())),
+                lit(ScalarValue::Int64(model.kept.last().map(i64::from))),
+                lit(!model.is_team),
+                text(Some(&model.description())),
+                text(self.error(model).as_deref()),
+                text(Some(&model.sql)),
+            ]
+        });
+        let names = ["name", "kept", "last_runs", "built_in", "description", "error", "sql"];
+        let columns = (1..).zip(names).map(|(place, name)| ident(format!("column{place}")).alias(name));
+        LogicalPlanBuilder::values(rows.collect())?.project(columns)?.build()
+    }
+
+    /// Why a team's model cannot be read.
+    pub(crate) fn error(&self, model: &Model) -> Option<String> {
+        match self.built(Some(model).filter(|model| model.is_team)?) {
+            Some(definition) => definition.error.clone(),
+            // A model that reads `models` must not plan itself to fill it.
+            None if self.snapshot.is_none() || self.open.iter().any(|id| id.starts_with("models/")) => None,
+            None => self.definition(model).err().map(|error| error.message().into()),
+        }
     }
 }
 
 impl Snapshot {
-    pub(crate) fn files<'a>(
-        &self,
-        schema: SchemaRef,
-        parts: impl IntoIterator<Item = &'a Part>,
-    ) -> Arc<dyn TableProvider> {
-        let files = parts.into_iter().map(|part| (part.path.clone(), part.bytes)).collect();
-        Arc::new(ParquetFiles { url: self.project.store.url().clone(), files, schema })
+    /// The files of a materialized table.
+    pub(crate) fn files(&self, model: &Model) -> Files {
+        let files = self.manifest.parts(&model.id).to_vec();
+        match model.kept.key() {
+            Some(key) => Files::Layers { key, files },
+            None => Files::Unordered(files),
+        }
+    }
+
+    /// These files of attempts; if `aliased`, under the present names of their cases.
+    pub(crate) fn attempts(&self, files: Vec<Part>, aliased: bool) -> Files {
+        let aliases =
+            self.manifest.parts(Log::CaseAliases.name()).iter().filter(|_| aliased).cloned().collect();
+        Files::Attempts { files, unchecked: Vec::new(), aliases }
     }
 }
 
-/// `table`, with a column of nulls for each of `expected` that it lacks.
-pub(crate) fn padded(table: Arc<dyn TableProvider>, expected: &Schema) -> Result<LogicalPlan> {
-    let present = table.schema();
-    let mut columns: Vec<_> = present.fields().iter().map(|field| ident(field.name())).collect();
-    for field in expected.fields().iter().filter(|field| present.index_of(field.name()).is_err()) {
-        columns.push(lit(ScalarValue::try_from(field.data_type())?).alias(field.name()));
-    }
-    LogicalPlanBuilder::scan("input", provider_as_source(table), None)?.project(columns)?.build()
+fn view(plan: LogicalPlan) -> Table {
+    Arc::new(ViewTable::new(plan, None))
 }
 
-impl ContextProvider for Views {
-    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
-        self.table(name.table()).map(provider_as_source)
-    }
-
-    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
-        BUILT_IN.expr_planners()
-    }
-
-    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        BUILT_IN.scalar_functions().get(name).cloned()
-    }
-
-    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
-        BUILT_IN.higher_order_functions().get(name).cloned()
-    }
-
-    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        BUILT_IN.aggregate_functions().get(name).cloned()
-    }
-
-    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
-        BUILT_IN.window_functions().get(name).cloned()
-    }
-
-    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
-        None
-    }
-
-    fn options(&self) -> &ConfigOptions {
-        BUILT_IN.config_options()
-    }
-
-    fn udf_names(&self) -> Vec<String> {
-        BUILT_IN.scalar_functions().keys().cloned().collect()
-    }
-
-    fn higher_order_function_names(&self) -> Vec<String> {
-        BUILT_IN.higher_order_functions().keys().cloned().collect()
-    }
-
-    fn udaf_names(&self) -> Vec<String> {
-        BUILT_IN.aggregate_functions().keys().cloned().collect()
-    }
-
-    fn udwf_names(&self) -> Vec<String> {
-        BUILT_IN.window_functions().keys().cloned().collect()
-    }
+fn scan(name: &str, table: Table) -> Result<LogicalPlanBuilder> {
+    LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(table), None)
 }

@@ -1,238 +1,140 @@
-//! Window functions over `ROWS` frames, a whole column at a time. DataFusion's own evaluate each
-//! row through boxed scalars, which takes about a hundred times as long.
+//! Window frames for a whole column at a time, and sums and extremes over them in linear time.
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::rc::Rc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array, UInt64Array};
-use arrow::buffer::NullBuffer;
-use arrow::compute::kernels::zip::zip;
-use arrow::compute::{cast, take};
-use arrow::datatypes::{DataType, Int64Type, Schema};
-use datafusion::common::{Result, ScalarValue};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
-use datafusion::physical_expr::expressions::Literal;
-use datafusion::physical_expr::window::{
-    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, StandardWindowFunctionExpr,
-};
-use datafusion::physical_plan::windows::WindowUDFExpr;
-use datafusion::physical_plan::{PhysicalExpr, WindowExpr};
 
 /// An offset beyond any partition.
 const UNBOUNDED: i64 = 1 << 40;
-/// A row index that stands for null.
-const NONE: u32 = u32::MAX;
 
-/// The first and last row of a frame, relative to the current row.
-#[derive(Debug, Clone, Copy)]
-struct Frame(i64, i64);
-
-#[derive(Debug)]
-enum Kind {
-    RowNumber,
-    Sum(Frame),
-    Count(Frame),
-    Extreme {
-        frame: Frame,
-        greatest: bool,
-    },
-    /// `lag` and `lead`.
-    Shift {
-        by: i64,
-        default: Option<ScalarValue>,
-    },
-    /// `first_value` and `last_value`, ignoring nulls.
-    Present {
-        frame: Frame,
-        last: bool,
-    },
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Bound {
+    /// This many rows after the current one.
+    Offset(i64),
+    /// The first or last of the rows that sort like the current one.
+    Peers,
 }
 
-#[derive(Debug)]
-pub(super) struct WindowFunction {
-    kind: Kind,
-    argument: Option<Arc<dyn PhysicalExpr>>,
-}
-
-impl WindowFunction {
-    pub(super) fn recognize(expression: &Arc<dyn WindowExpr>, input: &Schema) -> Option<Self> {
-        let (any, frame) = (expression.as_any(), Frame::of(expression.get_window_frame()));
-        let argument = expression.expressions().first().cloned();
-        if let Some(standard) = any.downcast_ref::<StandardWindowExpr>() {
-            let function = standard.get_standard_func_expr().as_any().downcast_ref()?;
-            return Some(Self { kind: Kind::of_standard(function, frame)?, argument });
-        }
-        let function = match any.downcast_ref::<SlidingAggregateWindowExpr>() {
-            Some(sliding) => sliding.get_aggregate_expr(),
-            None => any.downcast_ref::<PlainAggregateWindowExpr>()?.get_aggregate_expr(),
-        };
-        // A FILTER clause shows nowhere but in the name.
-        if function.is_distinct() || expression.name().contains("FILTER") {
-            return None;
-        }
-        let kind = match (function.fun().name(), argument.as_ref()?.data_type(input).ok()?) {
-            ("count", _) if function.expressions().len() == 1 => Kind::Count(frame?),
-            ("sum", DataType::Int64) => Kind::Sum(frame?),
-            (name @ ("min" | "max"), DataType::Int64 | DataType::Int32 | DataType::Timestamp(..)) => {
-                Kind::Extreme { frame: frame?, greatest: name == "max" }
-            }
-            _ => return None,
-        };
-        Some(Self { kind, argument })
-    }
-
-    pub(super) fn evaluate(&self, rows: &RecordBatch, partitions: &[Range<usize>]) -> Result<ArrayRef> {
-        let Some(argument) = self.argument.as_ref().filter(|_| !matches!(self.kind, Kind::RowNumber)) else {
-            let numbers = Frame(-UNBOUNDED, 0).map(partitions, |frame| frame.len() as u64);
-            return Ok(Arc::new(UInt64Array::from(numbers)));
-        };
-        let values = argument.evaluate(rows)?.into_array(rows.num_rows())?;
-        let nulls = values.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        Ok(match &self.kind {
-            Kind::RowNumber => unreachable!("answered above"),
-            Kind::Count(frame) => Arc::new(Int64Array::from(frame.counts(partitions, nulls.as_ref()))),
-            Kind::Sum(frame) => {
-                let numbers = values.as_primitive::<Int64Type>();
-                let sums = match &nulls {
-                    None => frame.sums(partitions, numbers.values().iter().copied()),
-                    Some(_) => frame.sums(partitions, numbers.iter().map(Option::unwrap_or_default)),
-                };
-                let may_be_empty = nulls.is_some() || frame.0 > 0 || frame.1 < 0;
-                let counts = may_be_empty.then(|| frame.counts(partitions, nulls.as_ref()));
-                Arc::new(Int64Array::new(
-                    sums.into(),
-                    counts.map(|counts| present(&counts, |count| count > 0)),
-                ))
-            }
-            Kind::Extreme { frame, greatest } => {
-                let numbers = cast(&values, &DataType::Int64)?;
-                take(&values, &indices(frame.extremes(partitions, numbers.as_primitive(), *greatest)), None)?
-            }
-            Kind::Shift { by, default } => {
-                let sources =
-                    Frame(*by, *by).map(partitions, |mut frame| frame.next().map_or(NONE, |row| row as u32));
-                let sources = indices(sources);
-                let shifted = take(&values, &sources, None)?;
-                match default {
-                    None => shifted,
-                    Some(default) => {
-                        let default = default.cast_to(values.data_type())?.to_scalar()?;
-                        zip(&arrow::compute::is_null(&sources)?, &default, &shifted)?
-                    }
-                }
-            }
-            Kind::Present { frame, last } => {
-                // How many values lie before each row tells which of them are in a frame.
-                let nulls = nulls.unwrap_or_else(|| NullBuffer::new_valid(values.len()));
-                let filled: Vec<u32> = nulls.inner().set_indices_u32().collect();
-                let before = running(nulls.iter().map(i64::from));
-                let sources = frame.map(partitions, |frame| {
-                    let inside = &filled[before[frame.start] as usize..before[frame.end] as usize];
-                    if *last { inside.last() } else { inside.first() }.copied().unwrap_or(NONE)
-                });
-                take(&values, &indices(sources), None)?
-            }
-        })
-    }
-}
-
-impl Kind {
-    /// DataFusion keeps `IGNORE NULLS` and a reversed direction private, so this asks the function's
-    /// evaluator what it would do.
-    fn of_standard(function: &WindowUDFExpr, frame: Option<Frame>) -> Option<Self> {
-        let mut evaluator = function.create_evaluator().ok()?;
-        match function.fun().name() {
-            "row_number" => Some(Self::RowNumber),
-            "lag" | "lead" => {
-                let (row, rows) = (1 << 20, 1 << 21);
-                let reach = evaluator
-                    .get_range(row, rows)
-                    .ok()
-                    .filter(|reach| reach.start > 0 && reach.end < rows)?;
-                let literal =
-                    |at: usize| function.args().get(at).map(|argument| argument.downcast_ref::<Literal>());
-                let distance = match literal(1) {
-                    Some(rows) => i64::try_from(rows?.value().cast_to(&DataType::Int64).ok()?).ok()?.abs(),
-                    None => 1,
-                };
-                let default = match literal(2) {
-                    Some(default) => Some(default?.value().clone()),
-                    None => None,
-                };
-                Some(Self::Shift { by: if reach.start < row { -distance } else { distance }, default })
-            }
-            "first_value" | "last_value" => {
-                let sample: ArrayRef = Arc::new(Int64Array::from(vec![None, Some(0), Some(1), None]));
-                match evaluator.evaluate(&[sample], &(0..4)).ok()? {
-                    ScalarValue::Int64(Some(picked)) => {
-                        Some(Self::Present { frame: frame?, last: picked == 1 })
-                    }
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-}
+/// The first and last row of a frame.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Frame(pub(super) Bound, pub(super) Bound);
 
 impl Frame {
-    fn of(frame: &WindowFrame) -> Option<Self> {
+    pub(super) fn rows(first: i64, last: i64) -> Self {
+        Self(Bound::Offset(first), Bound::Offset(last))
+    }
+
+    /// Gives nothing for a frame that is measured in values or in groups of peers.
+    pub(super) fn of(frame: &WindowFrame) -> Option<Self> {
+        let in_rows = frame.units == WindowFrameUnits::Rows;
         let distance = |rows: &ScalarValue| match rows {
-            ScalarValue::UInt64(Some(rows)) => Some((*rows).min(UNBOUNDED as u64) as i64),
+            ScalarValue::UInt64(Some(rows)) if in_rows => Some((*rows).min(UNBOUNDED as u64) as i64),
             rows => rows.is_null().then_some(UNBOUNDED),
         };
-        let offset = |bound: &WindowFrameBound| match bound {
-            WindowFrameBound::Preceding(rows) => distance(rows).map(|rows| -rows),
-            WindowFrameBound::CurrentRow => Some(0),
-            WindowFrameBound::Following(rows) => distance(rows),
+        let bound = |bound: &WindowFrameBound| match bound {
+            WindowFrameBound::Preceding(rows) => distance(rows).map(|rows| Bound::Offset(-rows)),
+            WindowFrameBound::CurrentRow => Some(if in_rows { Bound::Offset(0) } else { Bound::Peers }),
+            WindowFrameBound::Following(rows) => distance(rows).map(Bound::Offset),
         };
-        let (first, last) = (offset(&frame.start_bound)?, offset(&frame.end_bound)?);
-        (frame.units == WindowFrameUnits::Rows && first <= last).then_some(Self(first, last))
-    }
-
-    /// Applies `value` to the frame of each row in turn.
-    fn map<T>(self, partitions: &[Range<usize>], mut value: impl FnMut(Range<usize>) -> T) -> Vec<T> {
-        let mut values = Vec::with_capacity(partitions.last().map_or(0, |last| last.end));
-        for partition in partitions {
-            let (start, end) = (partition.start as i64, partition.end as i64);
-            let inside = |row: i64| row.max(start).min(end) as usize;
-            values.extend((start..end).map(|row| value(inside(row + self.0)..inside(row + self.1 + 1))));
-        }
-        values
-    }
-
-    fn sums(self, partitions: &[Range<usize>], values: impl Iterator<Item = i64>) -> Vec<i64> {
-        let before = running(values);
-        self.map(partitions, |frame| before[frame.end].wrapping_sub(before[frame.start]))
-    }
-
-    fn counts(self, partitions: &[Range<usize>], nulls: Option<&NullBuffer>) -> Vec<i64> {
-        match nulls {
-            Some(nulls) => self.sums(partitions, nulls.iter().map(i64::from)),
-            None => self.map(partitions, |frame| frame.len() as i64),
+        match (bound(&frame.start_bound)?, bound(&frame.end_bound)?) {
+            (Bound::Offset(first), Bound::Offset(last)) if first > last => None,
+            (first, last) => Some(Self(first, last)),
         }
     }
 
-    /// The row of each frame's least or greatest value. Frames only move forward, so a queue of
-    /// the rows that could still win does it in one pass.
-    fn extremes(self, partitions: &[Range<usize>], values: &Int64Array, greatest: bool) -> Vec<u32> {
-        let score = |row: usize| if greatest { values.value(row) } else { !values.value(row) };
-        let (mut contenders, mut seen) = (VecDeque::new(), 0);
-        self.map(partitions, |frame| {
-            for row in (seen.max(frame.start)..frame.end).filter(|&row| values.is_valid(row)) {
-                while contenders.pop_back_if(|last| score(*last) <= score(row)).is_some() {}
-                contenders.push_back(row);
+    pub(super) fn needs_peers(self) -> bool {
+        self.0 == Bound::Peers || self.1 == Bound::Peers
+    }
+
+    pub(super) fn may_be_empty(self) -> bool {
+        matches!(self, Self(Bound::Offset(1..), _) | Self(_, Bound::Offset(..0)))
+    }
+}
+
+/// The partitions of a chunk whose rows are in the window's order.
+pub(super) struct Partitions {
+    pub(super) ranges: Vec<Range<usize>>,
+    /// The stretches of rows that sort alike, if any function needs them.
+    pub(super) peers: Vec<Range<usize>>,
+    known: Vec<(Frame, Rc<Frames>)>,
+}
+
+impl Partitions {
+    pub(super) fn new(ranges: Vec<Range<usize>>, peers: Vec<Range<usize>>) -> Self {
+        Self { ranges, peers, known: Vec::new() }
+    }
+
+    pub(super) fn frames(&mut self, frame: Frame) -> Rc<Frames> {
+        if let Some((_, frames)) = self.known.iter().find(|(known, _)| *known == frame) {
+            return frames.clone();
+        }
+        let frames = Rc::new(Frames { starts: self.edges(frame.0, false), ends: self.edges(frame.1, true) });
+        self.known.push((frame, frames.clone()));
+        frames
+    }
+
+    fn edges(&self, bound: Bound, is_end: bool) -> Vec<u32> {
+        let mut edges = Vec::with_capacity(self.ranges.last().map_or(0, |last| last.end));
+        match bound {
+            Bound::Peers => {
+                self.peers.iter().for_each(|same| {
+                    edges.resize(same.end, if is_end { same.end } else { same.start } as u32)
+                });
             }
-            seen = frame.end;
-            while contenders.pop_front_if(|first| *first < frame.start).is_some() {}
-            contenders.front().map_or(NONE, |&row| row as u32)
-        })
+            Bound::Offset(offset) => {
+                for range in &self.ranges {
+                    let (start, end, offset) =
+                        (range.start as i64, range.end as i64, offset + i64::from(is_end));
+                    edges.extend((start..end).map(|row| (row + offset).max(start).min(end) as u32));
+                }
+            }
+        }
+        edges
+    }
+}
+
+/// Each row's frame. Neither of its edges ever moves back.
+pub(super) struct Frames {
+    starts: Vec<u32>,
+    ends: Vec<u32>,
+}
+
+impl Frames {
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.starts.iter().zip(&self.ends).map(|(&start, &end)| start as usize..end as usize)
+    }
+
+    pub(super) fn sums(&self, values: impl Iterator<Item = i64>) -> Vec<i64> {
+        let before = running(values);
+        self.iter().map(|frame| before[frame.end].wrapping_sub(before[frame.start])).collect()
+    }
+
+    /// Folds each frame with an operation that cannot be undone. A frame is a stretch whose folds
+    /// from each row to its end are kept, and a stretch after it that is folded as it grows.
+    pub(super) fn folds<T: Copy>(&self, values: &[T], empty: T, fold: impl Fn(T, T) -> T) -> Vec<T> {
+        let (mut to_middle, mut middle, mut end, mut after_middle) = (values.to_vec(), 0, 0, empty);
+        let folds = self.iter().map(|frame| {
+            if frame.is_empty() {
+                return empty;
+            }
+            if frame.start >= middle {
+                (middle, end, after_middle) = (frame.end, frame.end, empty);
+                (frame.start..middle - 1)
+                    .rev()
+                    .for_each(|row| to_middle[row] = fold(values[row], to_middle[row + 1]));
+            }
+            after_middle = values[end..frame.end].iter().copied().fold(after_middle, &fold);
+            end = frame.end;
+            fold(to_middle[frame.start], after_middle)
+        });
+        folds.collect()
     }
 }
 
 /// The sum of the values before each row, and of all of them.
-fn running(values: impl Iterator<Item = i64>) -> Vec<i64> {
+pub(super) fn running(values: impl Iterator<Item = i64>) -> Vec<i64> {
     let mut sums = Vec::with_capacity(values.size_hint().0 + 1);
     let mut sum = 0i64;
     sums.push(sum);
@@ -243,13 +145,30 @@ fn running(values: impl Iterator<Item = i64>) -> Vec<i64> {
     sums
 }
 
-fn present<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> NullBuffer {
-    arrow::buffer::BooleanBuffer::collect_bool(values.len(), |row| test(values[row])).into()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn indices(mut rows: Vec<u32>) -> UInt32Array {
-    let nulls = present(&rows, |row| row != NONE);
-    // A null's slot stays in bounds, which keeps `take` on its fast path.
-    rows.iter_mut().for_each(|row| *row = if *row == NONE { 0 } else { *row });
-    UInt32Array::new(rows.into(), Some(nulls))
+    #[test]
+    fn folds_and_sums_are_those_of_each_frame() {
+        let values: Vec<i64> = (0..23).map(|row| row * 7 % 11 - 5).collect();
+        let mut partitions = Partitions::new(vec![0..1, 1..9, 9..23], vec![0..1, 1..4, 4..9, 9..10, 10..23]);
+        let offsets = [-UNBOUNDED, -4, -1, 0, 2, UNBOUNDED];
+        let frames = offsets.iter().flat_map(|&a| offsets.map(|b| (a, b))).filter(|(a, b)| a <= b);
+        let by_peers = [Frame(Bound::Offset(-UNBOUNDED), Bound::Peers), Frame(Bound::Peers, Bound::Peers)];
+        for frame in frames.map(|(a, b)| Frame::rows(a, b)).chain(by_peers) {
+            let frames = partitions.frames(frame);
+            let plain =
+                |fold: fn(&[i64]) -> i64| frames.iter().map(|frame| fold(&values[frame])).collect::<Vec<_>>();
+            assert_eq!(frames.sums(values.iter().copied()), plain(|values| values.iter().sum()), "{frame:?}");
+            let greatest = plain(|values| values.iter().copied().max().unwrap_or(i64::MIN));
+            assert_eq!(frames.folds(&values, i64::MIN, i64::max), greatest, "{frame:?}");
+        }
+    }
+
+    #[test]
+    fn a_frame_stays_within_its_partition() {
+        let frames = Partitions::new(vec![0..2, 2..5], Vec::new()).frames(Frame::rows(-1, 1));
+        assert_eq!(frames.iter().collect::<Vec<_>>(), [0..2, 0..2, 2..4, 2..5, 3..5]);
+    }
 }

@@ -1,14 +1,20 @@
-//! Runs the files in `sql/` fast, by handing them whole cases that are already in order.
+//! Operators for input that is sorted by case, and the rule that puts them into a plan.
 //!
-//! Nothing here knows a metric. Every file is sorted by case, [`by_case`] merges files into
-//! chunks of whole cases, and a [`step::Step`] is a view planned once and run on each chunk, with
-//! DataFusion's hash aggregation and window operators swapped for ones that use the order.
+//! Nothing here knows a metric. A scan declares that each partition has a range of cases, in order.
+//! Where a `GROUP BY` or a window has that key among its own, [`rule`] puts a [`SortedExec`] in
+//! its place, which needs no shuffle and no global sort, and holds one chunk of cases at a time. A
+//! [`Step`] is a plan that is made once and run on many such chunks.
 
-mod adjacent;
-pub(crate) mod by_case;
+mod aggregate;
+mod filter_clause;
 mod frames;
-mod groups;
-pub(crate) mod keys;
-pub(crate) mod merge;
-pub(crate) mod step;
-pub(crate) mod twins;
+mod functions;
+mod grouping;
+mod operator;
+mod rule;
+mod step;
+mod window;
+
+pub use operator::SortedExec;
+pub use rule::with_engine;
+pub(crate) use step::{Inputs, Step, analyzed, input};

@@ -1,76 +1,162 @@
-//! A view that is planned once and run on many batches.
+//! A plan that is made once and run on many chunks of whole cases.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion::catalog::TableProvider;
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::common::internal_datafusion_err;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{internal_datafusion_err, project_schema};
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, collect};
-use datafusion::prelude::{SessionConfig, col};
+use datafusion::prelude::SessionConfig;
+use tokio::sync::OnceCell;
 
-use super::adjacent;
+use super::operator::ascending;
+use super::rule::SortedInput;
+use crate::limits::Guard;
 use crate::{Result, batch};
 
 /// Cases are spread over threads before they reach a step, so a step itself is one partition.
 static PLANNER: LazyLock<SessionState> = LazyLock::new(|| {
     let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(128 << 10);
-    // A dynamic filter would remember one batch's keys when the next is run.
+    // A dynamic filter would remember one chunk's keys when the next is run.
     config = config.set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
     config.options_mut().optimizer.max_passes = 2;
-    SessionStateBuilder::new().with_config(config).with_default_features().build()
+    SortedInput { in_memory: true }
+        .install(SessionStateBuilder::new_with_default_features().with_config(config))
+        .build()
 });
 
-/// The order in which a case's runs are scored.
-pub(crate) const RUN_ORDER: &[&str] = &["case_id", "launch_time", "launch_id", "environment"];
+/// The plan with its final column types.
+pub(crate) fn analyzed(plan: LogicalPlan) -> Result<LogicalPlan> {
+    Ok(PLANNER.analyzer().execute_and_check(plan, PLANNER.config_options(), |_, _| {})?)
+}
 
-/// A table that stands for whichever batch a step is given under `name`, sorted by `order`.
-pub(crate) fn input(name: &'static str, schema: SchemaRef, order: &[&str]) -> Result<Arc<dyn TableProvider>> {
-    let table = StreamingTable::try_new(schema.clone(), vec![Arc::new(Input { name, schema })])?;
-    Ok(Arc::new(table.with_sort_order(order.iter().map(|&name| col(name).sort(true, false)).collect())))
+/// A table that stands for the batch that a step is given under `name`. If it has `case_id`, that
+/// batch must be sorted by it.
+pub(crate) fn input(name: &str, schema: SchemaRef) -> Arc<dyn TableProvider> {
+    Arc::new(Input { name: name.into(), schema })
+}
+
+/// The batches that steps are given, by name.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Inputs(HashMap<String, RecordBatch>);
+
+impl Inputs {
+    pub(crate) fn with(mut self, name: &str, rows: RecordBatch) -> Self {
+        self.0.insert(name.into(), rows);
+        self
+    }
 }
 
 pub(crate) struct Step {
-    plan: Arc<dyn ExecutionPlan>,
+    schema: SchemaRef,
+    logical: LogicalPlan,
+    physical: OnceCell<Arc<dyn ExecutionPlan>>,
+    guard: Option<Guard>,
 }
 
 impl Step {
-    pub(crate) async fn new(plan: LogicalPlan) -> Result<Self> {
-        let plan = PLANNER.create_physical_plan(&plan).await?;
-        Ok(Self { plan: adjacent::replace_windows(plan)? })
+    /// Optimizes a plan that has been [`analyzed`]. SQL from outside comes with a `guard`.
+    pub(crate) fn new(mut plan: LogicalPlan, guard: Option<Guard>) -> Result<Self> {
+        let schema = crate::schema::stored(plan.schema().as_arrow());
+        if let Some(guard) = &guard {
+            plan = guard.analyze(plan, PLANNER.config_options())?;
+        }
+        let logical = PLANNER.optimizer().optimize(plan, &*PLANNER, |_, _| {})?;
+        Ok(Self { schema, logical, physical: OnceCell::new(), guard })
     }
 
-    /// Plans a view whose caller promises that the rows of each of its groups are adjacent.
-    pub(crate) async fn grouped(plan: LogicalPlan) -> Result<Self> {
-        Ok(Self { plan: adjacent::replace_aggregates(Self::new(plan).await?.plan)? })
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.schema
     }
 
-    pub(crate) fn schema(&self) -> SchemaRef {
-        self.plan.schema()
+    pub(crate) fn plan(&self) -> &LogicalPlan {
+        &self.logical
     }
 
-    pub(crate) async fn run(&self, inputs: &[(&'static str, &RecordBatch)]) -> Result<RecordBatch> {
-        let inputs = Inputs(inputs.iter().map(|&(name, rows)| (name, rows.clone())).collect());
-        let config = PLANNER.config().clone().with_extension(Arc::new(inputs));
-        let context = TaskContext::default().with_session_config(config);
-        let output = collect(reset_plan_states(self.plan.clone())?, Arc::new(context)).await?;
-        batch::stack(&self.schema(), &output)
+    /// The input that a node of a plan reads, if it is the scan of one.
+    pub(crate) fn input_of(node: &LogicalPlan) -> Option<String> {
+        let LogicalPlan::TableScan(scan) = node else { return None };
+        Some(source_as_provider(&scan.source).ok()?.downcast_ref::<Input>()?.name.clone())
+    }
+
+    /// The columns that it reads of each input.
+    pub(crate) fn reads(&self) -> HashMap<String, BTreeSet<String>> {
+        let mut reads = HashMap::<_, BTreeSet<_>>::new();
+        let _ = self.logical.apply_with_subqueries(|node| {
+            if let Some(name) = Self::input_of(node) {
+                reads
+                    .entry(name)
+                    .or_default()
+                    .extend(node.schema().fields().iter().map(|field| field.name().clone()));
+            }
+            Ok(TreeNodeRecursion::Continue)
+        });
+        reads
+    }
+
+    /// Makes the physical plan, which the first run would otherwise wait for.
+    pub(crate) async fn prepare(&self) -> Result<&Arc<dyn ExecutionPlan>> {
+        let plan = || async {
+            let plan = PLANNER.query_planner().create_physical_plan(&self.logical, &*PLANNER).await?;
+            self.guard.iter().try_fold(plan, |plan, guard| guard.optimize(plan, PLANNER.config_options()))
+        };
+        Ok(self.physical.get_or_try_init(plan).await?)
+    }
+
+    pub(crate) async fn run(&self, inputs: &Inputs, runtime: &Arc<RuntimeEnv>) -> Result<RecordBatch> {
+        let plan = reset_plan_states(self.prepare().await?.clone())?;
+        let config = PLANNER.config().clone().with_extension(Arc::new(inputs.clone()));
+        let (scalar, higher, aggregate, window) = Default::default();
+        let context =
+            TaskContext::new(None, String::new(), config, scalar, higher, aggregate, window, runtime.clone());
+        batch::stack(&self.schema, &collect(plan, Arc::new(context)).await?)
     }
 }
 
-struct Inputs(HashMap<&'static str, RecordBatch>);
-
 #[derive(Debug)]
 struct Input {
-    name: &'static str,
+    name: String,
     schema: SchemaRef,
+}
+
+#[async_trait]
+impl TableProvider for Input {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+        let schema = project_schema(&self.schema, projection)?;
+        let order =
+            Column::new_with_schema("case_id", &schema).map(|key| LexOrdering::from([ascending(&key)]));
+        let rows = Arc::new(Self { name: self.name.clone(), schema: schema.clone() });
+        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![rows], None, order.ok(), false, None)?))
+    }
 }
 
 impl PartitionStream for Input {
@@ -80,10 +166,11 @@ impl PartitionStream for Input {
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let inputs = context.session_config().get_extension::<Inputs>();
-        let rows = match inputs.as_ref().and_then(|inputs| inputs.0.get(self.name)) {
-            Some(rows) => batch::conform(rows, &self.schema).map_err(Into::into),
-            None => Err(internal_datafusion_err!("the step was not given {}", self.name)),
+        let rows = match inputs.as_ref().and_then(|inputs| inputs.0.get(&self.name)) {
+            Some(rows) if rows.num_rows() == 0 => None,
+            Some(rows) => Some(batch::conform(rows, &self.schema).map_err(Into::into)),
+            None => Some(Err(internal_datafusion_err!("the step was not given {}", self.name))),
         };
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), futures::stream::iter([rows])))
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), futures::stream::iter(rows)))
     }
 }

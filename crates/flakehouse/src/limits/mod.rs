@@ -13,6 +13,7 @@
 //!
 //! A refusal is a [`DataFusionError::ResourcesExhausted`]. With an unbounded pool there is none.
 
+mod complexity;
 mod functions;
 mod gathering;
 mod guard;
@@ -20,6 +21,8 @@ mod joins;
 mod operators;
 mod size;
 
+pub(crate) use complexity::plan_size;
+pub use complexity::{TooComplex, statement_size};
 #[cfg(doc)]
 use datafusion::error::DataFusionError;
 pub use guard::Guard;

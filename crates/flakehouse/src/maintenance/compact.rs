@@ -1,16 +1,22 @@
 //! Rewrites files of attempts: to merge small ones, to expire old rows, or to delete a launch.
 
-use chrono::{DateTime, TimeDelta, Utc};
-use serde::Serialize;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
-use crate::engine::keys::{Launches, retain_launches};
-use crate::engine::merge::{Fan, merge, sort};
-use crate::refresh::Rebuild;
-use crate::schema::Stored;
-use crate::store::manifest::{Deletion, LaunchKey, Manifest, Part, ResultFile};
-use crate::store::reader::ParquetFile;
+use async_trait::async_trait;
+use chrono::{DateTime, TimeDelta, Utc};
+use futures::TryStreamExt;
+use serde::Serialize;
+use tokio::sync::OnceCell;
+
+use crate::catalog::CASE_SCORES;
+use crate::refresh::{Edit, Rebuild, Scope};
+use crate::scan::{Files, spool_attempts};
+use crate::schema::{ATTEMPTS, Log};
+use crate::store::manifest::{Deletion, LaunchKey, Manifest, ResultFile};
+use crate::store::order::{Launches, retain_launches, sort};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Snapshot};
+use crate::store::{Draft, Part, Reader, Selection, Snapshot};
 use crate::triage::Record;
 use crate::{Changes, Project, Result, StoreError, TriageError, batch, restarting};
 
@@ -24,7 +30,7 @@ const LEAST_ROWS: u64 = 1 << 20;
 const SMALL_BYTES: u64 = 8 << 20;
 /// A compaction is due after this many commits.
 const DUE_COMMITS: usize = 50;
-/// A compaction that has not committed after this long is taken to have died.
+/// A compaction or a replay that has not committed after this long is taken to have died.
 const ABANDONED: TimeDelta = TimeDelta::hours(1);
 
 /// What a compaction did.
@@ -39,7 +45,7 @@ pub struct Compacted {
     pub attempts_dropped: u64,
     /// The objects that were removed from the store, old state included.
     pub objects_removed: usize,
-    /// What the refresh before it changed.
+    /// What the refresh before it changed, and the files that were set aside.
     #[serde(flatten)]
     pub changes: Changes,
 }
@@ -59,10 +65,8 @@ impl Project {
         if self.version(0).await? == 0 {
             return Ok(Compacted::default());
         }
-        Ok(Compacted {
-            changes,
-            ..self.rewrite(&drop_before.map_or(Removal::Nothing, Removal::Before)).await?
-        })
+        let done = self.rewrite(&drop_before.map_or(Removal::Nothing, Removal::Before)).await?;
+        Ok(Compacted { changes: changes.and(done.changes.clone()), ..done })
     }
 
     /// Whether enough has piled up for a compaction to pay, while none is under way.
@@ -70,7 +74,10 @@ impl Project {
         let (commits, manifest) =
             (self.store.list(&self.layout.manifests()).await?.len(), self.manifest().await?);
         let files: usize = self.plan(&manifest, &[]).iter().map(Vec::len).sum();
-        let running = manifest.compacting_since.is_some_and(|since| Utc::now() - since < ABANDONED);
+        let running = manifest
+            .compacting_since
+            .max(manifest.replaying_since)
+            .is_some_and(|since| Utc::now() - since < ABANDONED);
         Ok(commits.max(files) >= DUE_COMMITS && !running)
     }
 
@@ -82,7 +89,7 @@ impl Project {
     ) -> Result<Changes> {
         let read = || async {
             let snapshot = self.snapshot().await?;
-            Ok((snapshot.read(Stored::LaunchTotals).await?, snapshot.manifest))
+            Ok((snapshot.launches().await?, snapshot.manifest))
         };
         let (totals, manifest) = restarting(read).await?;
         let named =
@@ -106,45 +113,55 @@ impl Project {
     }
 
     async fn rewrite(&self, removal: &Removal) -> Result<Compacted> {
-        // Taking the next epoch stops any earlier compaction from committing, so that whatever it
-        // has written can be removed.
-        let claimed = restarting(|| async {
-            let mut draft = self.draft().await?;
+        let done = Mutex::new(Compacted::default());
+        let changes = self.mending(|| async {
+            // After a file was set aside, the tables are built before anything is removed.
+            let rebuilt = if self.snapshot().await?.has_unbuilt_tables() {
+                self.refresh().await?
+            } else {
+                Changes::default()
+            };
+            let claimed = self.claim().await?;
+            let (inputs, outputs) = match self.write_outputs(&claimed, removal).await {
+                Err(error)
+                    if error.is_stale()
+                        && self.manifest().await?.compaction_epoch != claimed.compaction_epoch =>
+                {
+                    return Err(StoreError::Overtaken.into());
+                }
+                written => written?,
+            };
+            let rows = |files: &[ResultFile]| files.iter().map(|file| file.part.rows).sum::<u64>();
+            *done.lock().unwrap_or_else(PoisonError::into_inner) = Compacted {
+                files_merged: inputs.len(),
+                files_written: outputs.len(),
+                attempts_dropped: rows(&inputs).saturating_sub(rows(&outputs)),
+                ..Compacted::default()
+            };
+            let swap = Swap {
+                epoch: claimed.compaction_epoch,
+                inputs,
+                outputs,
+                removal,
+                kept_runs: OnceCell::new(),
+            };
+            Ok(rebuilt.and(self.rebuild(&swap, None).await?))
+        });
+        let changes = changes.await?;
+        let done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Compacted { changes, objects_removed: self.sweep().await?, ..done })
+    }
+
+    /// Takes the next epoch, which stops any earlier compaction from committing.
+    async fn claim(&self) -> Result<Manifest> {
+        restarting(|| async {
+            let mut draft = self.verified_draft().await?;
             draft.manifest.compaction_epoch += 1;
             draft.manifest.compacting_since = Some(Utc::now());
             let claimed = draft.manifest.clone();
             draft.commit().await.map(|()| claimed)
-        });
-        let claimed = claimed.await?;
-        let (inputs, outputs) = match self.write_outputs(&claimed, removal).await {
-            Err(error)
-                if error.is_stale()
-                    && self.manifest().await?.compaction_epoch != claimed.compaction_epoch =>
-            {
-                return Err(StoreError::Overtaken.into());
-            }
-            written => written?,
-        };
-        let changes = restarting(|| async {
-            let mut draft = self.draft().await?;
-            if draft.manifest.compaction_epoch != claimed.compaction_epoch {
-                return Err(StoreError::Overtaken.into());
-            }
-            if draft.manifest.compacting_since.take().is_none() {
-                return Ok(Changes::default());
-            }
-            let changes = draft.swap(&inputs, &outputs, removal).await?;
-            draft.commit().await.map(|()| changes)
-        });
-        let changes = changes.await?;
-        let rows = |files: &[ResultFile]| files.iter().map(|file| file.part.rows).sum::<u64>();
-        Ok(Compacted {
-            files_merged: inputs.len(),
-            files_written: outputs.len(),
-            attempts_dropped: rows(&inputs) - rows(&outputs),
-            objects_removed: self.sweep().await?,
-            changes,
         })
+        .await
     }
 
     async fn write_outputs(
@@ -152,37 +169,48 @@ impl Project {
         claimed: &Manifest,
         removal: &Removal,
     ) -> Result<(Vec<ResultFile>, Vec<ResultFile>)> {
-        let mut affected = Vec::new();
+        let (mut affected, reader) = (Vec::new(), Reader::new(self.store.objects().clone()));
         for file in &claimed.results {
             let holds_removed = match (removal, &file.span.launch) {
                 (Removal::Nothing, _) => false,
                 (Removal::Before(date), _) => file.span.first < *date,
                 (Removal::Launch(launch, _), Some(only)) => launch == only,
                 (Removal::Launch(launch, _), None) => {
-                    ParquetFile::open_part(&self.store, &file.part).await?.launches().await?.contains(launch)
+                    let keys = Selection::all(&batch::only(&ATTEMPTS, |name| {
+                        matches!(name, "launch_id" | "environment")
+                    }));
+                    let has_launch =
+                        |rows| std::future::ready(Launches::of(&rows).owned().any(|other| other == *launch));
+                    reader.open(&file.part).await?.scan(&keys, 256 << 10).try_any(has_launch).await?
                 }
             };
             affected.extend(Some(file).filter(|_| holds_removed));
         }
         let groups = self.plan(claimed, &affected);
-        let mut outputs = Vec::new();
+        let (mut outputs, mut done, total) =
+            (Vec::new(), 0, groups.iter().flatten().map(|file| file.part.rows).sum());
         for group in &groups {
             let expired =
                 |file: &ResultFile| matches!(removal, Removal::Before(date) if file.span.last < *date);
-            let parts = group.iter().filter(|file| !expired(file)).map(|file| file.part.clone()).collect();
-            let keep = |rows| match removal {
-                Removal::Nothing => sort(rows),
-                Removal::Before(date) => {
-                    sort(batch::retain(&rows, |row| batch::times(&rows)[row] >= date.timestamp_micros())?)
-                }
-                Removal::Launch(launch, _) => sort(retain_launches(&rows, |other| other != launch)?),
+            let files = Files::attempts(
+                group.iter().filter(|file| !expired(file)).map(|file| file.part.clone()).collect(),
+            );
+            let keep = |rows: arrow::array::RecordBatch| {
+                done += rows.num_rows() as u64;
+                self.store.report("merging", done, Some(total));
+                sort(match removal {
+                    Removal::Nothing => rows,
+                    Removal::Before(date) => {
+                        batch::retain(&rows, |row| batch::times(&rows)[row] >= date.timestamp_micros())?
+                    }
+                    Removal::Launch(launch, _) => retain_launches(&rows, |other| other != launch)?,
+                })
             };
-            if let Some((file, span)) =
-                merge(&self.store, &Fan::open(&self.store, parts).await?, keep).await?
+            if let Some((mut part, span)) =
+                spool_attempts(&reader, files, group.iter().any(|file| file.span.labelled), keep).await?
             {
-                let path = self.layout.compacted(span.first, claimed.compaction_epoch);
-                self.store.create(&path, file.content).await?;
-                let part = Part { path, bytes: file.bytes, rows: file.rows };
+                // The name is random, so an object that is there already came from this very request.
+                part.send(&self.store, self.layout.compacted(span.first, claimed.compaction_epoch)).await?;
                 outputs.push(ResultFile { part, span, key: None, taken: claimed.sequence });
             }
         }
@@ -195,7 +223,7 @@ impl Project {
         let forced = |file: &ResultFile| !file.part.path.prefix_matches(&results) || affected.contains(&file);
         let mut files: Vec<&ResultFile> = manifest.results.iter().collect();
         files.sort_by_key(|file| file.span.first);
-        let cases = manifest.parts(Stored::CaseScores).iter().map(|part| part.rows).max().unwrap_or(0);
+        let cases = manifest.parts(CASE_SCORES).iter().map(|part| part.rows).sum::<u64>();
         let most_rows = LEAST_ROWS.max(cases * ROWS_PER_CASE);
         // A large file is rewritten only to double in size, so that each row is copied few times.
         let mut later: u64 = files.iter().map(|file| file.part.bytes).sum();
@@ -221,55 +249,70 @@ impl Project {
     }
 }
 
-impl Draft {
-    /// Puts `outputs` in place of `inputs`, and makes the tables follow what was removed.
-    async fn swap(
-        &mut self,
-        inputs: &[ResultFile],
-        outputs: &[ResultFile],
-        removal: &Removal,
-    ) -> Result<Changes> {
-        if inputs.iter().any(|file| file.key.is_some()) {
-            let keys = self.taken_keys().await?;
-            let keys: Vec<_> =
-                keys.iter().map(|(key, taken)| serde_json::json!({"key": key, "taken": taken})).collect();
-            self.replace(
-                Stored::RetiredUploads,
-                &batch::from_structs(Stored::RetiredUploads.schema(), &keys)?,
-            )?;
-        }
-        let gone: std::collections::HashSet<_> = inputs.iter().map(|file| &file.part.path).collect();
-        let Snapshot { manifest, project, .. } = &mut **self;
-        manifest.results.retain(|file| !gone.contains(&file.part.path));
-        manifest.results.splice(0..0, outputs.iter().cloned());
-        let results = project.layout.results();
-        manifest
-            .superseded
-            .extend(gone.iter().filter(|path| path.prefix_matches(&results)).map(ToString::to_string));
+/// Puts `outputs` in place of `inputs`, and has the tables follow what was removed.
+struct Swap<'a> {
+    epoch: u64,
+    inputs: Vec<ResultFile>,
+    outputs: Vec<ResultFile>,
+    removal: &'a Removal,
+    /// What windows still need of the runs that expire.
+    kept_runs: OnceCell<Vec<Part>>,
+}
 
-        // A log's last file is the one still written to.
-        for table in [Stored::Defects, Stored::DefectEvents, Stored::Triage] {
-            if let [older @ .., last] = self.manifest.parts(table)
-                && older.len() > 1
-            {
-                let (merged, last) = (self.read_parts(table, older).await?, last.clone());
-                let merged = self.stage(table.name(), ParquetWriter::encode(table.schema(), &merged)?);
-                self.manifest.tables.insert(table, vec![merged, last]);
-            }
+#[async_trait]
+impl Edit for Swap<'_> {
+    async fn apply(&self, draft: &mut Draft) -> Result<Option<Rebuild>> {
+        if draft.manifest.compaction_epoch != self.epoch {
+            return Err(StoreError::Overtaken.into());
         }
-        match removal {
-            Removal::Nothing => Ok(Changes::default()),
+        if draft.manifest.compacting_since.take().is_none() {
+            return Ok(None);
+        }
+        let rebuild = match self.removal {
+            Removal::Nothing => {
+                draft.flatten_tables().await?;
+                Rebuild::UNBUILT
+            }
             Removal::Before(date) => {
-                self.manifest.expired_before = self.manifest.expired_before.max(Some(*date));
-                self.rebuild(Rebuild::Carried { totals: true }).await
+                // What has expired stays so, and an earlier date has nothing more to keep.
+                let date = draft.manifest.expired_before.map_or(*date, |earlier| earlier.max(*date));
+                let kept_runs = self.kept_runs.get_or_try_init(|| draft.runs_to_keep(date)).await?;
+                draft.expire(date, kept_runs.clone());
+                Rebuild { checked: Scope::None, tables: true }
             }
             Removal::Launch(launch, record) => {
-                let deletion = Deletion { launch: launch.clone(), sequence: self.sequence() };
-                self.manifest.deleted_launches.push(deletion);
-                record.append_to(self).await?;
-                self.rebuild(Rebuild::Everything).await
+                let deletion = Deletion { launch: launch.clone(), sequence: draft.sequence() };
+                draft.manifest.deleted_launches.push(deletion);
+                record.append_to(draft).await?;
+                Rebuild::EVERYTHING
+            }
+        };
+        if self.inputs.iter().any(|file| file.key.is_some()) {
+            let keys = draft.taken_keys().await?;
+            let keys: Vec<_> =
+                keys.iter().map(|(key, taken)| serde_json::json!({"key": key, "taken": taken})).collect();
+            draft.replace(Log::RetiredUploads, &batch::from_structs(Log::RetiredUploads.schema(), &keys)?)?;
+        }
+        let Snapshot { manifest, project, .. } = &mut **draft;
+        let (gone, results) = (self.inputs.iter().map(|file| &file.part.path), project.layout.results());
+        manifest.remove_results(&gone.clone().map(ToString::to_string).collect::<BTreeSet<_>>());
+        manifest.results.splice(0..0, self.outputs.iter().cloned());
+        manifest
+            .superseded
+            .extend(gone.filter(|path| path.prefix_matches(&results)).map(ToString::to_string));
+
+        // A log's last file is the one still written to.
+        for log in [Log::Defects, Log::DefectEvents, Log::Triage] {
+            if let [older @ .., last] = draft.manifest.parts(log.name())
+                && older.len() > 1
+            {
+                let merged =
+                    ParquetWriter::encode(log.schema(), &draft.reader.read_all(older, &log.schema()).await?)?;
+                let files = vec![merged, last.clone()];
+                draft.set_files(log, 0, files);
             }
         }
+        Ok(Some(rebuild))
     }
 }
 
@@ -285,13 +328,18 @@ mod tests {
             Store::new(std::sync::Arc::new(object_store::memory::InMemory::new())).project("plan").unwrap();
         let file = |(day, launches): (i64, &u64)| {
             let (time, rows) = (DateTime::UNIX_EPOCH + TimeDelta::days(day), cases * launches);
-            let part = Part { path: project.layout.compacted(time, 1), bytes: rows * 3 / 2, rows };
-            ResultFile { part, span: Span { first: time, last: time, launch: None }, key: None, taken: 1 }
+            let part = Part::stored(project.layout.compacted(time, 1), rows * 3 / 2, rows);
+            ResultFile {
+                part,
+                span: Span { first: time, last: time, launch: None, labelled: false },
+                key: None,
+                taken: 1,
+            }
         };
-        let scores = Part { path: "scores".into(), bytes: 1, rows: cases };
+        let scores = Part::stored("scores".into(), 1, cases);
         let manifest = Manifest {
             results: (0..).zip(launches).map(file).collect(),
-            tables: [(Stored::CaseScores, vec![scores])].into(),
+            tables: [(CASE_SCORES.into(), vec![scores])].into(),
             ..Manifest::default()
         };
         project.plan(&manifest, &[]).iter().map(Vec::len).collect()

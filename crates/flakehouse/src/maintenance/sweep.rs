@@ -1,14 +1,17 @@
-//! Removes the objects that no manifest will ever list again.
+//! Removes the objects that no manifest will ever list again. A file of attempts is deleted only once
+//! all that it holds is known to be stored elsewhere. Any other is moved out of the way, whole.
 
 use std::collections::HashSet;
+use std::io::Write;
 
 use chrono::{TimeDelta, Utc};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{Error as ObjectError, ObjectStoreExt};
+use object_store::{Error as ObjectError, ObjectMeta, ObjectStoreExt};
+use sha2::{Digest, Sha256};
 
 use crate::store::Snapshot;
-use crate::store::layout::{self, ResultName};
+use crate::store::layout;
 use crate::{Project, Result, restarting};
 
 impl Project {
@@ -24,7 +27,7 @@ impl Project {
         let is_gone = |path: &str| {
             let known =
                 snapshot.manifest.superseded.contains(path) || snapshot.manifest.foreign.contains_key(path);
-            spent.contains(path) || (known && !listed.contains(path))
+            spent.contains(path) || (known && !listed.contains(path) && path.starts_with("results/"))
         };
         restarting(|| async {
             let mut draft = self.draft().await?;
@@ -45,49 +48,80 @@ impl Project {
     }
 
     async fn spent_results(&self, snapshot: &Snapshot) -> Result<Vec<Path>> {
-        let manifest = &snapshot.manifest;
-        let live: HashSet<&Path> = manifest.results.iter().map(|file| &file.part.path).collect();
-        let results = self.layout.results();
-        // Until its copy is under `results/`, a foreign file is what other engines see of its rows.
-        let copies_pending = live.iter().any(|path| !path.prefix_matches(&results));
-        let mut spent: Vec<Path> =
-            manifest.superseded.iter().filter_map(|path| Path::parse(path).ok()).collect();
-        for object in snapshot.listing.iter().filter(|object| !live.contains(&object.location)) {
-            let path = &object.location;
-            let is_spent = match (manifest.examined(object), ResultName::of(path)) {
-                (Some(examined), _) if examined.rejected.is_some() => {
-                    let name = format!(
-                        "{}-{}",
-                        object.last_modified.timestamp_micros(),
-                        path.filename().unwrap_or_default()
-                    );
-                    tolerate_missing(
-                        self.store
-                            .objects()
-                            .copy(path, &self.layout.state(&format!("rejected/{name}")))
-                            .await,
-                    )?;
-                    true
-                }
-                (Some(_), _) => !copies_pending,
-                (None, ResultName::Compacted { epoch }) => {
-                    epoch < manifest.compaction_epoch && !manifest.superseded.contains(path.as_ref())
-                }
-                (None, _) => false,
-            };
-            spent.extend(Some(path.clone()).filter(|_| is_spent));
+        let (manifest, results) = (&snapshot.manifest, self.layout.results());
+        let listed: HashSet<_> =
+            snapshot.listing.iter().map(|object| (&object.location, object.size)).collect();
+        let (live, copies): (Vec<_>, Vec<_>) = manifest
+            .results
+            .iter()
+            .map(|file| &file.part)
+            .partition(|part| part.path.prefix_matches(&results));
+        // What is superseded may be the only copy of a file that has gone missing.
+        let unseen = live.iter().filter(|part| !listed.contains(&(&part.path, part.bytes)));
+        match snapshot.reader.open_all(&unseen.map(|&part| part.clone()).collect::<Vec<_>>()).await {
+            Err(error) if error.unreadable_file().is_some() => return Ok(Vec::new()),
+            opened => drop(opened?),
+        }
+        let is_live = |path: &Path| live.iter().any(|part| part.path == *path);
+        let mut spent: Vec<Path> = manifest
+            .superseded
+            .iter()
+            .filter_map(|path| Path::parse(path).ok())
+            .filter(|path| !is_live(path))
+            .collect();
+        for (path, examined) in &manifest.foreign {
+            let Ok(path) = Path::parse(path) else { continue };
+            // Until its copy is under `results/`, a foreign file is what other engines see of its rows.
+            if is_live(&path) || examined.rejected.is_none() && !copies.is_empty() {
+                continue;
+            }
+            let folder = if examined.rejected.is_some() { "rejected" } else { "originals" };
+            if self.keep(&path, folder, |object| examined.is(object)).await? {
+                spent.push(path);
+            }
         }
         Ok(spent)
     }
 
+    /// Copies an object into a `folder` of the project's state, if it `is_unchanged`. Returns whether
+    /// it may now be deleted.
+    pub(super) async fn keep(
+        &self,
+        path: &Path,
+        folder: &str,
+        is_unchanged: impl Fn(&ObjectMeta) -> bool,
+    ) -> Result<bool> {
+        let found = match self.store.objects().get(path).await {
+            Err(ObjectError::NotFound { .. }) => return Ok(true),
+            found => found?,
+        };
+        if !is_unchanged(&found.meta) {
+            return Ok(false);
+        }
+        let (mut parts, mut content, mut hash) =
+            (found.into_stream(), tempfile::SpooledTempFile::new(8 << 20), Sha256::new());
+        while let Some(bytes) = parts.try_next().await? {
+            hash.update(&bytes);
+            content.write_all(&bytes)?;
+        }
+        // The name tells the content, so an object that has it already is the same.
+        let name = format!(
+            "{folder}/{}-{}",
+            hex::encode(&hash.finalize()[..8]),
+            path.filename().unwrap_or_default()
+        );
+        self.store.create(&self.layout.state(&name), content).await.map(|_| true)
+    }
+
     async fn spent_state(&self) -> Result<Vec<Path>> {
         let manifest = self.manifest().await?;
-        let results = manifest.results.iter().map(|file| &file.part);
-        let mut live: HashSet<Path> =
-            manifest.tables.values().flatten().chain(results).map(|part| part.path.clone()).collect();
-        live.insert(self.layout.manifest(manifest.sequence));
+        let mut live: HashSet<Path> = manifest.all_parts().map(|part| part.path.clone()).collect();
+        live.extend(manifest.foreign.keys().filter_map(|path| Path::parse(path).ok()));
+        live.extend([self.layout.manifest(manifest.sequence), self.layout.manifest_copy(manifest.sequence)]);
         let mut objects = self.store.list(&self.layout.manifests()).await?;
-        objects.extend(self.store.list(&self.layout.state("tables")).await?);
+        for folder in ["tables", layout::COPIES] {
+            objects.extend(self.store.list(&self.layout.state(folder)).await?);
+        }
         objects.retain(|object| {
             let sequence = layout::sequence_of(&object.location);
             sequence.is_some_and(|sequence| sequence <= manifest.sequence) && !live.contains(&object.location)
@@ -98,7 +132,7 @@ impl Project {
         Ok(objects.into_iter().chain(abandoned).map(|object| object.location).collect())
     }
 
-    async fn remove(&self, paths: Vec<Path>) -> Result<usize> {
+    pub(super) async fn remove(&self, paths: Vec<Path>) -> Result<usize> {
         let count = paths.len();
         let mut results = self.store.objects().delete_stream(stream::iter(paths).map(Ok).boxed());
         while let Some(result) = results.next().await {

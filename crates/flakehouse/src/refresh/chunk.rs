@@ -1,158 +1,273 @@
-//! What a pass does with some whole cases: fold attempts, check runs, judge cases, and keep the
-//! runs to carry.
+//! What a pass does with some whole cases. It folds their attempts and checks their runs. Few rows
+//! come of that, so those of several chunks then go through the models together.
 
-use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
-use arrow::compute::{filter_record_batch, nullif, take};
-use datafusion::common::HashMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
+use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, not, sort_to_indices, take_record_batch};
+use arrow::datatypes::{SchemaRef, UInt32Type};
+
+use super::by_launch::{Sums, negated};
 use super::line_up::{Marks, line_up};
-use super::pass::{Findings, Origin, Pass, Work};
-use super::steps::{CHECKS, NAMES, NEWLY_FAILED, Sql, folded_columns};
-use super::thin::{Thinned, thin};
-use crate::engine::keys::{CaseKey, Sorted, pick, retain_launches};
-use crate::engine::twins::Twins;
-use crate::schema::Stored;
+use super::pass::{Findings, Known, Pass};
+use super::program::{PerCase, Program};
+use crate::catalog::{CARRIED_RUNS, CASE_SCORES, INCIDENTS, LAUNCH_CHECKS};
+use crate::engine::{Inputs, Step};
+use crate::scan::CHUNK_ROWS;
+use crate::store::Keys;
+use crate::store::order::Sorted;
+use crate::store::writer::ParquetWriter;
 use crate::{Detector, Result, batch};
 
-impl Pass {
-    /// Adds to `findings` and returns the runs to carry.
-    pub(super) async fn chunk(
-        &self,
-        pieces: Vec<(Origin, RecordBatch)>,
-        findings: &mut Findings,
-    ) -> Result<RecordBatch> {
-        let settings = &self.settings;
-        let (mut carried, mut earlier, mut arrived) = (Vec::new(), Vec::new(), Vec::new());
-        for (origin, rows) in pieces {
-            match origin {
-                Origin::Carried => carried.push(rows),
-                Origin::Earlier => {
-                    earlier.push(retain_launches(&self.current(rows)?, |key| self.grown.contains(key))?)
-                }
-                Origin::Arrived => arrived.push(self.current(rows)?),
-            }
-        }
-        let names = if self.work == Work::Judge { self.names.clone() } else { names_of(&arrived)? };
-        let attempts = batch::stack(&folded_columns(self.totals), arrived.iter().chain(&earlier))?;
-        let arrived = attempts.slice(0, arrived.iter().map(RecordBatch::num_rows).sum());
-        let sorted = Sorted::attempts(&attempts);
-        findings.note_disagreements(&attempts, arrived.num_rows(), &sorted);
-
-        // Rollups need every run, and under `branches` only SQL knows which runs are neighbours.
-        let (rows, unbroken) = if carried.is_empty() && !self.totals && settings.branches.is_empty() {
-            let Thinned { rows, unbroken } =
-                thin(&attempts, &sorted, settings, &self.incidents, &self.ever_archived);
-            (rows, Some(unbroken))
-        } else {
-            (sorted.rows, None)
-        };
-        let folded = self.fold(&pick(&attempts, &rows)?, findings).await?;
-
-        let marks = Marks {
-            arrived: Some(&arrived).filter(|arrived| arrived.num_rows() < attempts.num_rows()),
-            window: settings.window as usize,
-            incidents: &self.incidents,
-            ever_archived: &self.ever_archived,
-        };
-        let lineup = line_up(&carried, &folded, &marks)?;
-        findings.short.extend(lineup.short);
-        let mut runs = lineup.runs;
-        let mut twins = Twins::of(&runs)?;
-        if self.work == Work::Check && folded.num_rows() > 0 {
-            findings.checks.push(batch::detach(&twins.spread(&self.check(&twins.distinct).await?)?)?);
-            let newly_failed = Sql::NewlyFailed.run(settings, &[("runs", &runs)]).await?;
-            findings.newly_failed.push(batch::conform(&newly_failed, &NEWLY_FAILED)?);
-            findings.names.push(names.clone());
-        }
-        if let Some(unbroken) = unbroken {
-            runs = filter_record_batch(&runs, &BooleanArray::from(unbroken))?;
-            twins = Twins::of(&runs)?;
-        }
-        let recent = Sql::RecentRuns.run(settings, &[("runs", &twins.distinct)]).await?;
-        if self.work != Work::Carry && names.num_rows() > 0 {
-            findings.verdicts.push(batch::detach(&self.judge(&twins, &recent, &names).await?)?);
-        }
-        twins.spread(&batch::conform(&recent, &Stored::RecentRuns.schema())?)
-    }
-
-    /// The attempts that are not under an old name.
-    fn current(&self, attempts: RecordBatch) -> Result<RecordBatch> {
-        if self.renamed.is_empty() {
-            return Ok(attempts);
-        }
-        let cases = CaseKey::column(&attempts);
-        batch::retain(&attempts, |row| !self.renamed.contains(&cases[row]))
-    }
-
-    /// The counted runs of these sorted attempts.
-    async fn fold(&self, attempts: &RecordBatch, findings: &mut Findings) -> Result<RecordBatch> {
-        let settings = &self.settings;
-        if attempts.num_rows() == 0 {
-            return Ok(RecordBatch::new_empty(Stored::RecentRuns.schema()));
-        }
-        let runs = Sql::CaseRuns { links: self.totals }.run(settings, &[("attempts", attempts)]).await?;
-        if self.totals {
-            let so_far = batch::stack(&Stored::LaunchTotals.schema(), &std::mem::take(&mut findings.totals))?;
-            let inputs = [("runs", &runs), ("launch_totals", &so_far)];
-            findings.totals.push(Sql::LaunchTotals.run(settings, &inputs).await?);
-        }
-        if settings.branches.is_empty() {
-            return Ok(runs);
-        }
-        Sql::CountedRuns.run(settings, &[("case_runs", &runs)]).await
-    }
-
-    async fn check(&self, runs: &RecordBatch) -> Result<RecordBatch> {
-        let mut runs = runs.clone();
-        if self.settings.detector == Detector::Evidence {
-            let judged = Sql::JudgedFlaky.run(&self.settings, &[("runs", &runs)]).await?;
-            runs = batch::with(&runs, "judged_flaky", judged.column(0).clone())?;
-        }
-        batch::conform(&Sql::Checks.run(&self.settings, &[("runs", &runs)]).await?, &CHECKS)
-    }
-
-    /// The verdicts of the cases in `names`, from the `recent` runs of those that stand for them.
-    async fn judge(&self, twins: &Twins, recent: &RecordBatch, names: &RecordBatch) -> Result<RecordBatch> {
-        let named: HashMap<CaseKey, u32> = CaseKey::column(names).into_iter().zip(0..).collect();
-        let wanted = twins.standing_for(|case| named.contains_key(&case));
-        let cases = CaseKey::column(recent);
-        let kept = cases.chunk_by(|a, b| a == b).flat_map(|runs| vec![wanted.contains(&runs[0]); runs.len()]);
-        // The SQL gives a verdict for each run that has a name.
-        let not_last = batch::mask(cases.len(), |row| cases.get(row + 1) == Some(&cases[row]));
-        let runs = batch::with(recent, "name", nullif(&recent["case_id"], &not_last)?)?;
-        let runs = filter_record_batch(&runs, &kept.collect::<Vec<_>>().into())?;
-
-        let verdicts = Sql::CaseVerdicts.run(&self.settings, &[("runs", &runs)]).await?;
-        let verdicts = twins.spread(&batch::conform(&verdicts, &Stored::CaseVerdicts.schema())?)?;
-        let places: UInt32Array =
-            CaseKey::column(&verdicts).iter().map(|case| named.get(case).copied()).collect();
-        let verdicts = ["suite", "name"].into_iter().try_fold(verdicts, |rows, column| {
-            batch::with(&rows, column, take(&names[column], &places, None)?)
-        })?;
-        Ok(filter_record_batch(&verdicts, &arrow::compute::is_not_null(&places)?)?)
-    }
+/// The rows that each of a pass's inputs has of some cases.
+pub(super) struct Chunk {
+    pub(super) carried: Vec<RecordBatch>,
+    pub(super) expired: Vec<RecordBatch>,
+    pub(super) history: Vec<RecordBatch>,
+    pub(super) refolded: Vec<RecordBatch>,
+    pub(super) arrived: Vec<RecordBatch>,
+    pub(super) scores: Vec<RecordBatch>,
+    pub(super) decisions: Vec<RecordBatch>,
+    pub(super) open_defects: Vec<RecordBatch>,
 }
 
-impl Findings {
+/// One thread's share of a pass.
+pub(super) struct Worker<'a> {
+    pass: &'a Pass,
+    program: &'a Program,
+    /// What waits for the models, by the name under which they read it.
+    waiting: BTreeMap<&'static str, Vec<RecordBatch>>,
+    writers: BTreeMap<&'a str, ParquetWriter>,
+    launch_checks: Sums,
+    findings: Findings,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(pass: &'a Pass) -> Result<Self> {
+        let program = pass.program.as_ref();
+        let tables = program.tables().filter(|(id, _)| !pass.failed.contains(*id));
+        let writers = tables
+            .map(|(id, schema)| Ok((id, ParquetWriter::new(schema.clone())?)))
+            .collect::<Result<_>>()?;
+        let launch_checks = Sums::new(program.launch_checks.schema());
+        Ok(Self {
+            pass,
+            program,
+            waiting: BTreeMap::new(),
+            writers,
+            launch_checks,
+            findings: Findings::default(),
+        })
+    }
+
+    pub(super) async fn check(&mut self, chunk: Chunk) -> Result<()> {
+        let (pass, program) = (self.pass, self.program);
+        let mut attempts = batch::stack(&program.attempts, chunk.arrived.iter().chain(&chunk.refolded))?;
+        let arrived = attempts.slice(0, chunk.arrived.iter().map(RecordBatch::num_rows).sum());
+        if pass.compares || !chunk.refolded.is_empty() {
+            let sorted = Sorted::attempts(&attempts);
+            self.note_disagreements(&attempts, if pass.compares { arrived.num_rows() } else { 0 }, &sorted);
+            attempts = batch::pick(&attempts, &sorted.rows)?;
+        }
+        let mut known = chunk.carried;
+        known.push(flagged(&batch::stack(&program.carried, &chunk.expired)?, true)?);
+        known.push(pass.fold(batch::stack(&program.attempts, &chunk.history)?).await?);
+
+        let decisions = batch::stack(pass.decisions.schema_ref(), &chunk.decisions)?;
+        let actions = batch::text(&decisions, "case_id").iter().zip(batch::text(&decisions, "action"));
+        let by_verdict = pass.snapshot.manifest.settings.detector == Detector::Evidence;
+        let marks = Marks {
+            // A verdict can change with an incident, and no new attempt.
+            arrived: Some(&arrived).filter(|_| !chunk.refolded.is_empty() && !by_verdict),
+            is_replay: matches!(pass.known, Known::Nothing),
+            checked: &pass.checked,
+            ever_archived: actions
+                .filter(|(_, action)| *action == Some("archive"))
+                .filter_map(|(case, _)| case)
+                .collect(),
+        };
+        let lineup = line_up(&program.carried, &known, pass.fold(attempts).await?, &marks)?;
+
+        let inputs =
+            Inputs::default().with(INCIDENTS, pass.incidents.clone()).with("decisions", decisions.clone());
+        if lineup.superseded.num_rows() > 0 {
+            let (_, counts) = pass.checks(&inputs, &lineup.superseded).await?;
+            self.launch_checks.add(negated(&counts)?)?;
+        }
+        let (checks, counts) = pass.checks(&inputs, &lineup.runs).await?;
+        self.launch_checks.add(counts)?;
+
+        let met: HashSet<_> = batch::text(&checks, "case_id").iter().flatten().collect();
+        let scores = by_case(batch::stack(self.schema(CASE_SCORES), &chunk.scores)?)?;
+        let cases = batch::text(&scores, "case_id");
+        // A replay starts from nothing: a case whose attempts are all gone goes too.
+        let is_gone = |case| marks.is_replay && pass.checked.contains(case) && !met.contains(case);
+        let scores = batch::retain(&scores, |row| !is_gone(cases.value(row)))?;
+        let results = [
+            ("case_runs", pass.carry(&inputs, &lineup.runs).await?),
+            ("checks", checks.clone()),
+            ("previous_scores", scores),
+            ("decisions", decisions.clone()),
+            ("open_defects", batch::stack(pass.open_defects.schema_ref(), &chunk.open_defects)?),
+        ];
+        let on_time = Keys::default().without(&Arc::new(lineup.too_late.clone()));
+        for (name, mut rows) in results {
+            if !lineup.too_late.is_empty() {
+                rows = filter_record_batch(&rows, &on_time.mask(&rows, "case_id"))?;
+            }
+            self.waiting.entry(name).or_default().push(batch::detach(&rows)?);
+        }
+        self.findings.too_late.extend(lineup.too_late);
+        if self.waiting.values().flatten().map(RecordBatch::num_rows).sum::<usize>() >= CHUNK_ROWS {
+            self.settle().await?;
+        }
+        Ok(())
+    }
+
+    fn schema(&self, table: &str) -> &'a SchemaRef {
+        self.program.tables().find(|(id, _)| *id == table).expect("a pass writes that table").1
+    }
+
+    /// Runs the models on the cases that wait, and finds where their defects open and close.
+    async fn settle(&mut self) -> Result<()> {
+        let program = self.program;
+        let mut inputs = Inputs::default().with(INCIDENTS, self.pass.incidents.clone());
+        let mut given = BTreeMap::new();
+        for (name, batches) in std::mem::take(&mut self.waiting) {
+            let rows = batch::stack(&batches[0].schema(), &batches)?;
+            inputs = inputs.with(name, rows.clone());
+            given.insert(name, rows);
+        }
+        let Some(runs) = given.get("case_runs") else { return Ok(()) };
+        self.write(CARRIED_RUNS, runs)?;
+        let steps = by_case(self.pass.step(&program.case_steps, &inputs).await?)?;
+        inputs = inputs.with("case_steps", steps);
+        let states = by_case(self.pass.step(&program.case_states, &inputs).await?)?;
+        let all_checked = states["checked_run"].null_count() == 0 && {
+            let checked: HashSet<_> = batch::text(&states, "case_id").iter().collect();
+            batch::text(&given["previous_scores"], "case_id").iter().all(|case| checked.contains(&case))
+        };
+        inputs = inputs.with("case_states", states);
+
+        for PerCase { model, step, limits } in &program.per_case {
+            if self.pass.failed.contains(&model.id) || self.findings.failures.contains_key(&model.id) {
+                continue;
+            }
+            let rows = match (step.clone(), limits) {
+                (Err(cause), _) => Err(cause),
+                (Ok(step), None) => {
+                    let mut rows = self.pass.step(&step, &inputs).await?;
+                    if model.id == CASE_SCORES && !all_checked {
+                        let unchecked = self.pass.step(&program.unchecked_scores, &inputs).await?;
+                        rows = by_case(batch::stack(step.schema(), [&rows, &unchecked])?)?;
+                    }
+                    self.write(&model.id, &rows).map(|()| Ok(rows))?
+                }
+                (Ok(step), Some(limits)) => {
+                    // A team's model is defined by the attempts that are left.
+                    let runs = filter_record_batch(runs, &not(runs["expired"].as_boolean())?)?;
+                    let (inputs, runtime) = (inputs.clone().with("case_runs", runs), limits.runtime.clone());
+                    let rows = limits.hold(0, async move { step.run(&inputs, &runtime).await }).await;
+                    match rows.and_then(|rows| self.write(&model.id, &rows).map(|()| rows)) {
+                        Err(error) if !error.is_storage() => Err(error.message()),
+                        rows => Ok(rows?),
+                    }
+                }
+            };
+            match rows {
+                Ok(rows) => inputs = inputs.with(&model.id, rows),
+                Err(cause) => drop(self.findings.failures.insert(model.id.clone(), cause)),
+            }
+        }
+        self.findings.spans.extend(batch::to_structs(&self.pass.step(&program.defects, &inputs).await?)?);
+        Ok(())
+    }
+
+    fn write(&mut self, table: &str, rows: &RecordBatch) -> Result<()> {
+        self.writers.get_mut(table).expect("a pass writes that table").write(rows)
+    }
+
+    pub(super) async fn finish(mut self) -> Result<Findings> {
+        self.settle().await?;
+        for (table, writer) in self.writers {
+            if !self.findings.failures.contains_key(table) {
+                self.findings.tables.insert(table.into(), vec![writer.finish()?]);
+            }
+        }
+        let counts = self.launch_checks.finish()?;
+        self.findings
+            .tables
+            .insert(LAUNCH_CHECKS.into(), vec![ParquetWriter::encode(counts.schema(), &counts)?]);
+        Ok(self.findings)
+    }
+
     /// Counts the attempts that one upload has as a pass and another not. The first `arrived` are new.
     fn note_disagreements(&mut self, attempts: &RecordBatch, arrived: usize, sorted: &Sorted) {
         let [statuses, launches] = ["status", "launch_id"].map(|name| batch::text(attempts, name));
         for pair in sorted.rows.windows(2).filter(|pair| sorted.same(pair[0], pair[1])) {
             let (a, b) = (pair[0] as usize, pair[1] as usize);
             if a < arrived && (statuses.value(a) == "passed") != (statuses.value(b) == "passed") {
-                self.disagreements.0 += 1;
-                self.disagreements.1.get_or_insert_with(|| launches.value(a).into());
+                self.findings.disagreements.0 += 1;
+                self.findings.disagreements.1.get_or_insert_with(|| launches.value(a).into());
             }
         }
     }
 }
 
-/// Each case of these pieces once, in order.
-fn names_of(pieces: &[RecordBatch]) -> Result<RecordBatch> {
-    let firsts = pieces.iter().map(|rows| {
-        let ids = batch::text(rows, "case_id").views();
-        batch::retain(&batch::conform(rows, &NAMES)?, |row| row == 0 || ids[row] != ids[row - 1])
-    });
-    let firsts = batch::stack(&NAMES, &firsts.collect::<Result<Vec<_>>>()?)?;
-    batch::detach(&pick(&firsts, &CaseKey::first_rows(&firsts))?)
+impl Pass {
+    async fn step(&self, step: &Step, inputs: &Inputs) -> Result<RecordBatch> {
+        step.run(inputs, self.snapshot.project.store.runtime()).await
+    }
+
+    /// The runs of these attempts, which are sorted by case.
+    async fn fold(&self, attempts: RecordBatch) -> Result<RecordBatch> {
+        if attempts.num_rows() == 0 {
+            return Ok(RecordBatch::new_empty(self.program.carried.clone()));
+        }
+        flagged(
+            &self.step(&self.program.fold, &Inputs::default().with("aliased_attempts", attempts)).await?,
+            false,
+        )
+    }
+
+    /// The rows of `checks`, and what they add to `launch_checks`.
+    async fn checks(&self, inputs: &Inputs, runs: &RecordBatch) -> Result<(RecordBatch, RecordBatch)> {
+        let inputs = inputs.clone().with("case_runs", runs.clone());
+        let checks = by_case(self.step(&self.program.checks, &inputs).await?)?;
+        let counts = self.step(&self.program.launch_checks, &inputs.with("checks", checks.clone())).await?;
+        Ok((checks, counts))
+    }
+
+    /// The runs to carry.
+    async fn carry(&self, inputs: &Inputs, runs: &RecordBatch) -> Result<RecordBatch> {
+        let numbered = batch::with(runs, "row", UInt32Array::from_iter_values(0..runs.num_rows() as u32))?;
+        let kept = self.step(&self.program.carry, &inputs.clone().with("case_runs", numbered)).await?;
+        let kept = take_record_batch(&kept, &sort_to_indices(&kept["row"], None, None)?)?;
+        let runs = batch::pick(
+            &batch::conform(runs, &self.program.carried)?,
+            kept["row"].as_primitive::<UInt32Type>().values(),
+        )?;
+        batch::with(&runs, "settled", kept["settled"].as_boolean().clone())
+    }
+}
+
+/// The runs as ones that are not `settled`, and that have `expired` or not.
+fn flagged(runs: &RecordBatch, expired: bool) -> Result<RecordBatch> {
+    let all = |value| {
+        BooleanArray::from(if value {
+            arrow::buffer::BooleanBuffer::new_set(runs.num_rows())
+        } else {
+            arrow::buffer::BooleanBuffer::new_unset(runs.num_rows())
+        })
+    };
+    batch::with(&batch::with(runs, "settled", all(false))?, "expired", all(expired))
+}
+
+/// A step's input must be sorted by case, and its output need not be.
+fn by_case(rows: RecordBatch) -> Result<RecordBatch> {
+    let cases = batch::text(&rows, "case_id");
+    let mut stretches = batch::stretches(cases);
+    stretches.sort_by_key(|same| cases.value(same.start));
+    Ok(batch::pick(&rows, &stretches.into_iter().flatten().map(|row| row as u32).collect::<Vec<_>>())?)
 }

@@ -1,14 +1,15 @@
 //! Gives defects their ids, keeps those ids through a replay, and logs what opened and closed.
 //! When a defect opens or closes is for `sql/refresh/defects.sql` to say.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::settle::Replayed;
-use crate::schema::Stored;
+use super::Scope;
+use super::inherit::{Past, inherit};
+use crate::schema::Log;
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Snapshot};
 use crate::{Result, batch};
@@ -21,7 +22,7 @@ const FINISHED_IN_LIVE_FILE: usize = 500;
 #[non_exhaustive]
 pub struct Defect {
     /// The case's id and a count, such as `3fa9c2d1e0b7a655-2`. It never changes.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_empty")]
     pub defect_id: String,
     /// The flaky case.
     pub case_id: String,
@@ -51,6 +52,10 @@ pub struct Defect {
     pub last_launch_at: Option<DateTime<Utc>>,
 }
 
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
 impl Defect {
     pub(crate) fn is_open(&self) -> bool {
         self.status == "open"
@@ -60,35 +65,27 @@ impl Defect {
         self.defect_id.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 
-    fn closed_for(&self, reason: &str) -> bool {
+    pub(super) fn closed_for(&self, reason: &str) -> bool {
         self.close_reason.as_deref() == Some(reason)
-    }
-
-    /// Whether both were open during some launch.
-    fn overlaps(&self, other: &Self) -> bool {
-        let reaches = |a: &Self, b: &Self| {
-            // The launch that clears a case is the first without its defect.
-            a.last_launch_at
-                .is_none_or(|end| b.opened_at < end || (b.opened_at == end && !a.closed_for("cleared")))
-        };
-        self.opens_with(other) || (reaches(self, other) && reaches(other, self))
-    }
-
-    fn opens_with(&self, other: &Self) -> bool {
-        (self.opened_at, &self.opened_launch_id) == (other.opened_at, &other.opened_launch_id)
     }
 }
 
 /// Every open defect and each case's latest one. They are the table's last file, so that a
 /// refresh reads and writes no more as history grows.
 pub(crate) async fn live_defects(snapshot: &Snapshot) -> Result<Vec<Defect>> {
-    let parts = snapshot.manifest.parts(Stored::Defects);
-    batch::to_structs(&snapshot.read_parts(Stored::Defects, &parts[parts.len().saturating_sub(1)..]).await?)
+    let parts = snapshot.manifest.parts(Log::Defects.name());
+    batch::to_structs(
+        &snapshot.reader.read_all(&parts[parts.len().saturating_sub(1)..], &Log::Defects.schema()).await?,
+    )
 }
 
 /// Defects by case, with the openings and closings since they were read.
-pub(super) struct Book {
+pub(super) struct Defects {
     cases: BTreeMap<String, Vec<Defect>>,
+    /// The ids of those that are kept only so that their ids stay theirs.
+    withdrawn: HashSet<String>,
+    /// What the event log says of each, in a replay.
+    past: Option<HashMap<String, Past>>,
     /// The files of the table that were not read, and stay.
     untouched: usize,
     pub(super) opened: Vec<Defect>,
@@ -103,44 +100,72 @@ fn by_case(defects: Vec<Defect>) -> BTreeMap<String, Vec<Defect>> {
     cases
 }
 
-impl Book {
-    pub(super) fn live(snapshot: &Snapshot, defects: Vec<Defect>) -> Self {
-        let untouched = snapshot.manifest.parts(Stored::Defects).len().saturating_sub(1);
-        Self { cases: by_case(defects), untouched, opened: Vec::new(), closed: Vec::new() }
+impl Defects {
+    /// Enough to go on from where the last check left each case.
+    pub(super) async fn live(snapshot: &Snapshot) -> Result<Self> {
+        let untouched = snapshot.manifest.parts(Log::Defects.name()).len().saturating_sub(1);
+        Ok(Self { untouched, ..Self::new(snapshot, live_defects(snapshot).await?, None).await? })
     }
 
     /// Every defect, under the present name of its case.
-    pub(super) async fn whole(snapshot: &Snapshot, aliases: &RecordBatch) -> Result<Self> {
-        let mut defects: Vec<Defect> = batch::to_structs(&snapshot.read(Stored::Defects).await?)?;
-        for (row, old) in batch::text(aliases, "old_case_id").iter().enumerate() {
-            let new = crate::Case::at(aliases, row);
-            for defect in defects.iter_mut().filter(|defect| Some(defect.case_id.as_str()) == old) {
-                (defect.case_id, defect.suite, defect.name) =
-                    (new.case_id.clone(), new.suite.clone(), new.name.clone());
-            }
-        }
-        Ok(Self { cases: by_case(defects), untouched: 0, opened: Vec::new(), closed: Vec::new() })
+    pub(super) async fn whole(snapshot: &Snapshot) -> Result<Self> {
+        let (defects, aliases) =
+            futures::try_join!(snapshot.read(Log::Defects), snapshot.read(Log::CaseAliases))?;
+        let all = Self::new(snapshot, batch::to_structs(&defects)?, Some(&aliases)).await?;
+        Ok(Self { past: Some(Past::of(&snapshot.read(Log::DefectEvents).await?)?), ..all })
     }
 
-    /// Enters the spans that SQL found. Nothing is known of the time before `horizon`, and `seen`
-    /// is the time of the newest launch before this commit, in microseconds.
+    async fn new(
+        snapshot: &Snapshot,
+        mut defects: Vec<Defect>,
+        aliases: Option<&RecordBatch>,
+    ) -> Result<Self> {
+        let withdrawn: Vec<Defect> = batch::to_structs(&snapshot.read(Log::WithdrawnDefects).await?)?;
+        let ids = withdrawn.iter().map(|defect| defect.defect_id.clone()).collect();
+        defects.extend(withdrawn);
+        if let Some(aliases) = aliases {
+            let rows: HashMap<_, _> = batch::text(aliases, "old_case_id").iter().flatten().zip(0..).collect();
+            for defect in &mut defects {
+                if let Some(&row) = rows.get(defect.case_id.as_str()) {
+                    [defect.case_id, defect.suite, defect.name] = ["case_id", "suite", "name"]
+                        .map(|column| batch::text(aliases, column).value(row).into());
+                }
+            }
+        }
+        Ok(Self {
+            cases: by_case(defects),
+            withdrawn: ids,
+            past: None,
+            untouched: 0,
+            opened: Vec::new(),
+            closed: Vec::new(),
+        })
+    }
+
+    pub(super) fn open(&self) -> Vec<Defect> {
+        self.cases.values().flatten().filter(|defect| defect.is_open()).cloned().collect()
+    }
+
+    /// Enters the spans that SQL found. For the `replayed` cases they are all that there ever were.
+    /// Nothing is known of the time before `horizon`, and `seen` is the time of the newest launch
+    /// before this commit, in microseconds.
     pub(super) fn enter(
         &mut self,
         spans: Vec<Defect>,
-        replayed: Replayed,
+        replayed: &Scope,
         horizon: Option<DateTime<Utc>>,
         seen: Option<i64>,
     ) {
+        let expired =
+            |time: Option<DateTime<Utc>>| time.zip(horizon).is_some_and(|(time, horizon)| time < horizon);
         let mut spans = by_case(spans);
         let cases: Vec<String> = itertools::merge(self.cases.keys(), spans.keys()).cloned().collect();
         for case_id in itertools::Itertools::dedup(cases.into_iter()) {
             let mut spans = spans.remove(&case_id).unwrap_or_default();
             let mut stored = self.cases.remove(&case_id).unwrap_or_default();
-            if replayed.contains(&case_id) {
-                let expired = |time: Option<DateTime<Utc>>| {
-                    time.zip(horizon).is_some_and(|(time, horizon)| time < horizon)
-                };
-                let inherited = inherit(&mut spans, &stored, seen, |defect| expired(Some(defect.opened_at)));
+            if let Some(past) = self.past.as_ref().filter(|_| replayed.contains(&case_id)) {
+                let inherited =
+                    inherit(&mut spans, &stored, past, seen, |defect| expired(Some(defect.opened_at)));
                 let orphans = stored.iter_mut().filter(|defect| !inherited.contains(&defect.defect_id));
                 orphans
                     .filter(|defect| !expired(defect.last_launch_at))
@@ -166,17 +191,22 @@ impl Book {
         if was_open != Some(false) && !span.is_open() {
             self.closed.push(span.clone());
         }
+        self.withdrawn.remove(&span.defect_id);
         match known {
             Some(at) => stored[at] = span,
             None => stored.push(span),
         }
     }
 
-    /// Closes a defect that the replay did not find. A person's reason for closing it stands.
+    /// Closes a defect that the replay did not find. A person's reason for closing it stands. One that
+    /// nobody ever saw open can be in no ticket, and leaves the table.
     fn retire(&mut self, defect: &mut Defect) {
         let was_open = defect.is_open();
         if was_open || defect.closed_for("cleared") {
             (defect.status, defect.close_reason) = ("closed".into(), Some("recomputed".into()));
+            let past = self.past.as_ref().and_then(|past| past.get(&defect.defect_id));
+            self.withdrawn
+                .extend(past.filter(|past| !was_open && past.is_hindsight).map(|_| defect.defect_id.clone()));
         }
         if was_open {
             defect.closed_at = Some(Utc::now());
@@ -190,24 +220,38 @@ impl Book {
         draft: &mut Draft,
         origin: impl Fn(Option<&str>) -> &'static str,
     ) -> Result<()> {
-        let (mut live, mut finished) = (Vec::new(), Vec::new());
+        // The first commit writes the table even if it is empty, so that other engines find a file.
+        let has_file = !draft.manifest.parts(Log::Defects.name()).is_empty();
+        if self.past.is_none() && self.opened.is_empty() && self.closed.is_empty() && has_file {
+            return Ok(());
+        }
+        let (mut live, mut finished, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
         for defects in self.cases.values() {
-            let latest = defects.iter().map(Defect::number).max();
-            for defect in defects {
+            let (hidden, shown): (Vec<_>, Vec<_>) =
+                defects.iter().partition(|defect| self.withdrawn.contains(&defect.defect_id));
+            let latest = shown.iter().map(|defect| defect.number()).max();
+            for defect in shown {
                 let is_live = defect.is_open() || Some(defect.number()) == latest;
                 if is_live { &mut live } else { &mut finished }.push(defect);
             }
+            withdrawn.extend(hidden);
         }
         if finished.len() <= FINISHED_IN_LIVE_FILE {
             live.append(&mut finished);
         }
-        let schema = Stored::Defects.schema();
+        let schema = Log::Defects.schema();
         let encode = |defects: &Vec<_>| {
             ParquetWriter::encode(schema.clone(), &batch::from_structs(schema.clone(), defects)?)
         };
-        let files =
-            Some(&finished).filter(|finished| !finished.is_empty()).into_iter().chain([&live]).map(encode);
-        draft.set_files(Stored::Defects, self.untouched, files.collect::<Result<_>>()?);
+        let filled = |defects| Some(defects).filter(|defects: &&Vec<_>| !defects.is_empty()).into_iter();
+        draft.set_files(
+            Log::Defects,
+            self.untouched,
+            filled(&finished).chain([&live]).map(encode).collect::<Result<_>>()?,
+        );
+        if self.past.is_some() {
+            draft.set_files(Log::WithdrawnDefects, 0, filled(&withdrawn).map(encode).collect::<Result<_>>()?);
+        }
 
         let (sequence, now) = (draft.sequence(), Utc::now());
         let openings = self
@@ -236,8 +280,8 @@ impl Book {
                 recorded_at: now,
             }
         });
-        let events = batch::from_structs(Stored::DefectEvents.schema(), &events.collect::<Vec<_>>())?;
-        draft.append(Stored::DefectEvents, &events).await
+        let events = batch::from_structs(Log::DefectEvents.schema(), &events.collect::<Vec<_>>())?;
+        draft.append(Log::DefectEvents, &events).await
     }
 }
 
@@ -255,40 +299,4 @@ struct Event<'a> {
     origin: &'a str,
     occurred_at: Option<DateTime<Utc>>,
     recorded_at: DateTime<Utc>,
-}
-
-/// Gives replayed defects the ids of stored ones that they overlap, and returns those ids. The
-/// surest matches go first: the same opening, then both being open, so that a live ticket stays live.
-fn inherit(
-    spans: &mut [Defect],
-    stored: &[Defect],
-    seen: Option<i64>,
-    opening_expired: impl Fn(&Defect) -> bool,
-) -> HashSet<String> {
-    // A cluster's replay also takes new uploads. What those clear, a refresh would have closed.
-    let newly_cleared =
-        |span: &Defect| span.closed_for("cleared") && span.closed_at.map(|at| at.timestamp_micros()) > seen;
-    type Test<'a> = &'a dyn Fn(&Defect, &Defect) -> bool;
-    let tests: [Test; 5] = [
-        &|span, old| span.opens_with(old) && span.status == old.status && !old.closed_for("recomputed"),
-        &|span, old| span.opens_with(old) && old.is_open() && newly_cleared(span),
-        &|span, old| span.is_open() && old.is_open(),
-        &|span, old| span.overlaps(old) && !old.closed_for("recomputed"),
-        &|span, old| span.opens_with(old),
-    ];
-    let mut inherited = HashSet::new();
-    for test in tests {
-        for span in spans.iter_mut().filter(|span| span.defect_id.is_empty()) {
-            if let Some(old) =
-                stored.iter().find(|old| test(span, old) && !inherited.contains(&old.defect_id))
-            {
-                span.defect_id.clone_from(&old.defect_id);
-                inherited.insert(old.defect_id.clone());
-                if opening_expired(old) {
-                    (span.opened_at, span.opened_launch_id) = (old.opened_at, old.opened_launch_id.clone());
-                }
-            }
-        }
-    }
-    inherited
 }

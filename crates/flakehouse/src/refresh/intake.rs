@@ -1,161 +1,181 @@
 //! Takes the files that have arrived under `results/` into a draft.
 
-use std::collections::{HashMap, HashSet};
-use std::io::Write;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType::Utf8View;
+use chrono::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{ObjectMeta, ObjectStoreExt};
+use object_store::ObjectMeta;
 
-use crate::engine::keys::retain_launches;
-use crate::engine::merge::OPENING;
-use crate::store::manifest::{Examined, LaunchKey, Part, ResultFile};
-use crate::store::reader::ParquetFile;
-use crate::store::{Arrival, Draft};
-use crate::upload::{Table, prepare};
-use crate::{Error, Result};
+use super::Changes;
+use crate::scan::CHUNK_ROWS;
+use crate::schema::{ATTEMPTS, columns};
+use crate::store::manifest::{LaunchKey, ResultFile, Span};
+use crate::store::order::Launches;
+use crate::store::{Arrival, Draft, Key, Keys, OPENING, Part, Reader, Selection};
+use crate::{Error, Result, StoreError, batch};
 
-/// What the arrivals came to. The files taken are at the end of the manifest's `results`.
-#[derive(Default)]
+/// The launches and cases that some attempts are of.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Contents {
+    pub(super) launches: HashSet<LaunchKey>,
+    pub(super) cases: BTreeSet<String>,
+}
+
+impl Contents {
+    pub(super) fn note(&mut self, rows: &RecordBatch) {
+        let cases = batch::text(rows, "case_id");
+        for same in batch::stretches(cases) {
+            if !self.cases.contains(cases.value(same.start)) {
+                self.cases.insert(cases.value(same.start).into());
+            }
+        }
+        self.launches.extend(Launches::of(rows).owned());
+    }
+
+    pub(super) async fn of(reader: &Reader, files: &[ResultFile]) -> Result<Self> {
+        let (mut contents, keys) =
+            (Self::default(), Selection::all(&columns(&[("case_id launch_id environment", Utf8View)])));
+        for file in files {
+            let mut batches = reader.open(&file.part).await?.scan(&keys, 8 * CHUNK_ROWS);
+            while let Some(rows) = batches.try_next().await? {
+                contents.note(&rows);
+            }
+        }
+        Ok(contents)
+    }
+}
+
+/// A file of attempts that can be read in place.
+pub(super) struct Sound {
+    pub(super) part: Part,
+    pub(super) span: Span,
+    pub(super) contents: Contents,
+}
+
+impl Sound {
+    /// Gives nothing unless Flakehouse wrote the file. If it `verifies`, it decodes every page and
+    /// checks the order, and takes nothing from the footer on trust.
+    pub(super) async fn examine(reader: &Reader, mut part: Part, verifies: bool) -> Result<Option<Self>> {
+        let examine = async {
+            let file = reader.open(&part).await?;
+            let is_ours = file.schema().fields().iter().all(|field| batch::has(&ATTEMPTS, field.name()));
+            let Some(mut span) = file.span().filter(|_| is_ours && file.rows() > 0) else { return Ok(None) };
+            let mut contents =
+                Contents { launches: span.launch.iter().cloned().collect(), ..Contents::default() };
+            if verifies {
+                let (mut first, mut last) = (i64::MAX, i64::MIN);
+                contents.launches.clear();
+                let mut batches =
+                    file.scan(&Selection::sorted(&ATTEMPTS, Key::Case, Keys::default()), 8 * CHUNK_ROWS);
+                while let Some(rows) = batches.try_next().await? {
+                    contents.note(&rows);
+                    (first, last) = batch::times(&rows)
+                        .iter()
+                        .fold((first, last), |(first, last), &time| (first.min(time), last.max(time)));
+                }
+                let Some(times) =
+                    DateTime::from_timestamp_micros(first).zip(DateTime::from_timestamp_micros(last))
+                else {
+                    return Ok(None);
+                };
+                (span.first, span.last) = times;
+                span.launch = itertools::Itertools::exactly_one(contents.launches.iter()).ok().cloned();
+            }
+            span.labelled = batch::has(file.schema(), "labels");
+            Ok(Some((file.rows(), span, contents)))
+        };
+        match examine.await {
+            Err(Error::Store(StoreError::File { .. })) | Ok(None) => Ok(None),
+            Err(error) => Err(error),
+            Ok(Some((rows, span, contents))) => {
+                part.rows = rows;
+                Ok(Some(Self { part, span, contents }))
+            }
+        }
+    }
+}
+
+/// What the arrivals came to.
+#[derive(Clone, Default)]
 pub(super) struct Intake {
-    /// Where those files begin.
-    pub(super) first: usize,
-    /// Their launches, and whether each came as old history.
-    pub(super) launches: HashMap<LaunchKey, bool>,
+    /// The files that were added to the manifest.
+    pub(super) files: Vec<ResultFile>,
+    pub(super) contents: Contents,
+    /// By launch id, whether it came only as old history.
+    pub(super) backfilled: HashMap<String, bool>,
     /// Uploads that had been taken before.
     pub(super) repeats: usize,
     pub(super) warnings: Vec<String>,
 }
 
 impl Intake {
-    /// Without `scan`, only an upload's footer is read, so a table's launches are not listed.
-    pub(super) async fn take(draft: &mut Draft, arrivals: Vec<Arrival>, scan: bool) -> Result<Self> {
-        let mut intake = Self { first: draft.manifest.results.len(), ..Self::default() };
-        let store = draft.project.store.clone();
-        let opened = stream::iter(arrivals).map(|arrival| {
-            let store = store.clone();
-            async move {
-                let Arrival::Upload { object, .. } = &arrival else { return Ok((arrival, None)) };
-                let Some((file, span)) = ParquetFile::open_upload(&store, object).await? else {
-                    return Ok((arrival, None));
+    /// Unless it `verifies`, only an upload's footer is read, so its contents are not listed.
+    pub(super) async fn take(draft: &mut Draft, arrivals: Vec<Arrival>, verifies: bool) -> Result<Self> {
+        let (mut intake, mut others) = (Self::default(), Vec::new());
+        let reader = draft.reader.clone();
+        let mut examined = stream::iter(arrivals)
+            .map(move |arrival| {
+                let reader = reader.clone();
+                let examine = async move {
+                    let Arrival::Upload { object, .. } = &arrival else { return Ok((arrival, None)) };
+                    Sound::examine(&reader, part_of(object), verifies).await.map(|sound| (arrival, sound))
                 };
-                let launches = match &span.launch {
-                    Some(only) => Ok(HashSet::from([only.clone()])),
-                    None if scan => file.launches().await,
-                    None => Ok(HashSet::new()),
-                };
-                Result::<_>::Ok((arrival, Some((file.rows(), span, launches?))))
-            }
-        });
-        let mut others = Vec::new();
-        for (arrival, upload) in opened.buffered(OPENING).try_collect::<Vec<_>>().await? {
-            match (arrival, upload) {
-                (Arrival::Upload { object, key, backfill }, Some((rows, span, launches))) => {
-                    let part = Part { path: object.location, bytes: object.size, rows };
-                    let file = ResultFile { part, span, key: Some(key), taken: draft.sequence() };
-                    intake.add(draft, file, launches, backfill);
+                async { datafusion::common::runtime::SpawnedTask::spawn(examine).join_unwind().await? }
+            })
+            .buffered(OPENING)
+            .boxed();
+        while let Some(next) = examined.try_next().await? {
+            match next {
+                (Arrival::Upload { key, backfill, .. }, Some(sound)) => {
+                    intake.add(draft, sound, Some(key), backfill)
                 }
-                (Arrival::Repeat { object, key, taken }, _) => {
-                    intake.repeat(draft, &object, key, taken).await?
-                }
-                (Arrival::Upload { object, .. } | Arrival::Foreign { object }, _) => others.push(object),
+                (other, _) => others.push(other),
             }
         }
         if !others.is_empty() {
             let mut keys = draft.taken_keys().await?;
-            for object in others {
-                intake.foreign(draft, &object, &mut keys).await?;
+            for arrival in others {
+                intake.adopt(draft, arrival, &mut keys).await?;
             }
         }
         Ok(intake)
     }
 
-    fn add(&mut self, draft: &mut Draft, file: ResultFile, launches: HashSet<LaunchKey>, backfill: bool) {
-        draft.manifest.results.push(file);
-        for launch in launches {
-            *self.launches.entry(launch).or_insert(true) &= backfill;
+    pub(super) fn add(
+        &mut self,
+        draft: &mut Draft,
+        Sound { part, span, contents }: Sound,
+        key: Option<String>,
+        backfill: bool,
+    ) {
+        let file = ResultFile { part, span, key, taken: draft.sequence() };
+        draft.manifest.results.push(file.clone());
+        self.files.push(file);
+        for launch in contents.launches {
+            *self.backfilled.entry(launch.launch_id.clone()).or_insert(true) &= backfill;
+            self.contents.launches.insert(launch);
+        }
+        self.contents.cases.extend(contents.cases);
+    }
+
+    /// What caused a defect's event at this launch, if it is one that arrived.
+    pub(super) fn origin(&self, launch_id: Option<&str>) -> Option<&'static str> {
+        Some(if *self.backfilled.get(launch_id?)? { "backfill" } else { "upload" })
+    }
+
+    pub(super) fn changes(&self) -> Changes {
+        Changes {
+            uploads: self.files.len(),
+            repeats: self.repeats,
+            warnings: self.warnings.clone(),
+            ..Changes::default()
         }
     }
-
-    async fn repeat(
-        &mut self,
-        draft: &mut Draft,
-        object: &ObjectMeta,
-        key: String,
-        taken: u64,
-    ) -> Result<()> {
-        draft.manifest.superseded.insert(object.location.to_string());
-        let retaken = !deleted_since(draft, taken).is_empty() && {
-            let table = download(draft, object).await?;
-            self.adopt(draft, table, key, Some(taken)).await?
-        };
-        self.repeats += usize::from(!retaken);
-        Ok(())
-    }
-
-    async fn foreign(
-        &mut self,
-        draft: &mut Draft,
-        object: &ObjectMeta,
-        keys: &mut HashMap<String, u64>,
-    ) -> Result<()> {
-        let mut table = download(draft, object).await?;
-        let key = table.key()?;
-        let taken = keys.get(&key).copied();
-        let rejected = match self.adopt(draft, table, key.clone(), taken).await {
-            Ok(adopted) => {
-                self.repeats += usize::from(taken.is_some() && !adopted);
-                keys.insert(key, draft.sequence());
-                None
-            }
-            Err(Error::Upload(cause)) => Some(cause.to_string()),
-            Err(error) => return Err(error),
-        };
-        self.warnings.extend(rejected.iter().map(|cause| format!("set aside {cause}")));
-        draft.manifest.foreign.insert(object.location.to_string(), Examined::new(object, rejected));
-        Ok(())
-    }
-
-    /// Stores a sorted copy of the table, which stands in for it until a compaction. Of a table that
-    /// was `taken` before, only the launches deleted since then count again.
-    async fn adopt(
-        &mut self,
-        draft: &mut Draft,
-        table: Table,
-        key: String,
-        taken: Option<u64>,
-    ) -> Result<bool> {
-        let wanted = taken.map(|taken| deleted_since(draft, taken));
-        let select = |rows| match &wanted {
-            Some(wanted) => retain_launches(&rows, |launch| wanted.contains(launch)),
-            None => Ok(rows),
-        };
-        let store = draft.project.store.clone();
-        let Some((file, span)) = prepare(&store, table, select).await? else { return Ok(false) };
-        let part = draft.stage("adopted", file);
-        draft.send().await?;
-        let launches = ParquetFile::open_part(&store, &part).await?.launches().await?;
-        let backfill = launches.len() > 1;
-        self.add(
-            draft,
-            ResultFile { part, span, key: Some(key), taken: draft.sequence() },
-            launches,
-            backfill,
-        );
-        Ok(true)
-    }
 }
 
-fn deleted_since(draft: &Draft, taken: u64) -> HashSet<LaunchKey> {
-    let deletions = draft.manifest.deleted_launches.iter().filter(|deletion| deletion.sequence > taken);
-    deletions.map(|deletion| deletion.launch.clone()).collect()
-}
-
-async fn download(draft: &Draft, object: &ObjectMeta) -> Result<Table> {
-    let mut content = tempfile::tempfile()?;
-    let mut parts = draft.project.store.objects().get(&object.location).await?.into_stream();
-    while let Some(bytes) = parts.try_next().await? {
-        content.write_all(&bytes)?;
-    }
-    std::io::Seek::rewind(&mut content)?;
-    Ok(Table { name: object.location.to_string(), content, mapping: None })
+/// A file whose rows have not been counted yet.
+pub(super) fn part_of(object: &ObjectMeta) -> Part {
+    Part::stored(object.location.clone(), object.size, 0)
 }

@@ -1,60 +1,103 @@
-//! Puts newly folded runs among the carried ones, and marks where checks fall.
+//! Puts newly folded runs among the known ones, and marks where checks fall.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::datatypes::SchemaRef;
 
-use crate::engine::keys::{CaseKey, Launches, Sorted, pick};
-use crate::schema::Stored;
-use crate::store::manifest::LaunchKey;
+use super::Scope;
+use crate::catalog::MARKS;
+use crate::store::order::{CaseKey, Launches, Sorted};
 use crate::{Result, batch};
 
-/// Runs in scoring order, with the columns `due` (a check happens at this run), `refolded` (it
-/// was folded just now), `incident` and `ever_archived`.
+/// Runs by case, with the columns `due` (a check happens at this run), `recounted` (its share of
+/// `launch_checks` is wanted) and `ever_archived`.
 pub(super) struct Lineup {
     pub(super) runs: RecordBatch,
-    /// Cases with a run that moved to before all their carried runs. A run that was dropped
-    /// earlier may belong in their window again.
-    pub(super) short: Vec<String>,
+    /// What was known of the cases whose past has changed. Its share of `launch_checks` is taken back.
+    pub(super) superseded: RecordBatch,
+    /// The cases that are left out, because a run fell among their settled ones.
+    pub(super) too_late: BTreeSet<String>,
 }
 
 pub(super) struct Marks<'a> {
-    /// The attempts that have just arrived, unless all of them have.
+    /// The attempts that cause checks, unless all do.
     pub(super) arrived: Option<&'a RecordBatch>,
-    /// A case with fewer runs than this has had none dropped.
-    pub(super) window: usize,
-    pub(super) incidents: &'a HashSet<LaunchKey>,
-    pub(super) ever_archived: &'a HashSet<CaseKey>,
+    /// Whether nothing has been counted or checked before.
+    pub(super) is_replay: bool,
+    pub(super) checked: &'a Scope,
+    pub(super) ever_archived: HashSet<&'a str>,
 }
 
 #[derive(Clone, Copy)]
 struct Run {
     row: u32,
-    /// Whether an earlier refresh saw this run.
-    known: bool,
-    moved: bool,
+    /// The row that it was until now.
+    known: Option<u32>,
 }
 
-pub(super) fn line_up(carried: &[RecordBatch], folded: &RecordBatch, marks: &Marks) -> Result<Lineup> {
-    let rows = batch::stack(&Stored::RecentRuns.schema(), carried.iter().chain([folded]))?;
-    let carried = rows.num_rows() - folded.num_rows();
+/// The marks of some rows, as they are chosen.
+struct Marked {
+    rows: Vec<u32>,
+    marks: [BooleanBufferBuilder; MARKS.len()],
+}
+
+impl Marked {
+    fn new() -> Self {
+        Self { rows: Vec::new(), marks: MARKS.map(|_| BooleanBufferBuilder::new(0)) }
+    }
+
+    fn push(&mut self, rows: impl Iterator<Item = u32>, due: bool, recounted: bool, ever_archived: bool) {
+        let before = self.rows.len();
+        self.rows.extend(rows);
+        for (column, mark) in self.marks.iter_mut().zip([due, recounted, ever_archived]) {
+            column.append_n(self.rows.len() - before, mark);
+        }
+    }
+
+    fn finish(self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let mut marks = MARKS.into_iter().zip(self.marks);
+        marks.try_fold(batch::pick(rows, &self.rows)?, |rows, (name, mut mark)| {
+            batch::with(&rows, name, BooleanArray::from(mark.finish()))
+        })
+    }
+}
+
+/// `folded` is sorted by case.
+pub(super) fn line_up(
+    schema: &SchemaRef,
+    known: &[RecordBatch],
+    folded: RecordBatch,
+    marks: &Marks,
+) -> Result<Lineup> {
+    let rows = batch::stack(schema, known.iter().chain([&folded]))?;
+    let (ids, known) = (batch::text(&rows, "case_id"), rows.num_rows() - folded.num_rows());
+    let (mut lined, mut superseded, mut too_late) = (Marked::new(), Marked::new(), BTreeSet::new());
+    if known == 0 {
+        for case in batch::stretches(ids) {
+            let id = ids.value(case.start);
+            lined.push(
+                case.start as u32..case.end as u32,
+                marks.checked.contains(id),
+                true,
+                marks.ever_archived.contains(id),
+            );
+        }
+        return Ok(Lineup { runs: lined.finish(&rows)?, superseded: superseded.finish(&rows)?, too_late });
+    }
+
     let (cases, launches, times) = (CaseKey::column(&rows), Launches::of(&rows), batch::times(&rows));
     let launch = |row: u32| launches.keys[launches.of_row[row as usize] as usize];
-    let refolded = |row: u32| row as usize >= carried;
-
-    // A run that was folded again sorts after its carried copy, and replaces it.
-    let mut runs: Vec<Run> = if carried == 0 {
-        (0..rows.num_rows() as u32).map(|row| Run { row, known: false, moved: false }).collect()
-    } else {
-        let sorted = Sorted::new(&cases, &launches, times, |_| 0);
-        let copies = sorted.rows.chunk_by(|&a, &b| sorted.same_run(a, b)).map(|copies| {
-            let (first, row) = (copies[0], copies[copies.len() - 1]);
-            Run { row, known: !refolded(first), moved: times[row as usize] < times[first as usize] }
-        });
-        copies.collect()
-    };
-    let place = |run: &Run| (cases[run.row as usize], times[run.row as usize]);
-    runs.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| launch(a.row).cmp(&launch(b.row))));
+    let is_folded = |row: u32| row as usize >= known;
+    // A run that was folded again sorts after its known copy, and replaces it.
+    let sorted = Sorted::new(&cases, &launches, times, |_| 0);
+    let copies = sorted.rows.chunk_by(|&a, &b| sorted.same_run(a, b));
+    let mut runs: Vec<_> = copies
+        .map(|copies| Run {
+            row: copies[copies.len() - 1],
+            known: copies.iter().copied().rfind(|&row| !is_folded(row)),
+        })
+        .collect();
 
     let arrived: Option<HashSet<_>> = marks.arrived.map(|attempts| {
         let launches = Launches::of(attempts);
@@ -63,43 +106,46 @@ pub(super) fn line_up(carried: &[RecordBatch], folded: &RecordBatch, marks: &Mar
             .zip(launches.of_row.iter().map(|&at| launches.keys[at as usize]))
             .collect()
     });
-    let is_new = |run: &Run| {
-        refolded(run.row)
-            && arrived.as_ref().is_none_or(|new| new.contains(&(cases[run.row as usize], launch(run.row))))
+    let has_arrived = |run: &Run| {
+        is_folded(run.row)
+            && arrived
+                .as_ref()
+                .is_none_or(|arrived| arrived.contains(&(cases[run.row as usize], launch(run.row))))
     };
-    let mut short = Vec::new();
-    let (mut due, mut archived) =
-        (BooleanBufferBuilder::new(runs.len()), BooleanBufferBuilder::new(runs.len()));
-    for case in runs.chunk_by(|a, b| cases[a.row as usize] == cases[b.row as usize]) {
+    let (settled, time) = (rows["settled"].as_boolean(), |row: u32| times[row as usize]);
+    for case in runs.chunk_by_mut(|a, b| cases[a.row as usize] == cases[b.row as usize]) {
+        case.sort_by(|a, b| time(a.row).cmp(&time(b.row)).then_with(|| launch(a.row).cmp(&launch(b.row))));
+        let id = ids.value(case[0].row as usize);
+        let past = case.iter().rposition(|run| run.known.is_some()).map_or(0, |newest| newest + 1);
+        let (past, newer) = case.split_at(past);
+        let late = past.iter().position(|run| is_folded(run.row));
+        let is_settled = |run: &Run| run.known.is_some_and(|row| settled.value(row as usize));
+        // A run that moves back in time can unsettle others, whose neighbours are not carried.
+        let has_moved = past.iter().any(|run| run.known.is_some_and(|row| time(run.row) < time(row)));
+        if late.is_some_and(|late| past[if has_moved { 0 } else { late }..].iter().any(is_settled)) {
+            too_late.insert(id.to_owned());
+            continue;
+        }
+
         // Each run after the newest known one is checked in turn. All that arrived late cause one
         // check, of the window as it was until now.
-        let past = case.iter().rposition(|run| run.known).map_or(0, |newest| newest + 1);
-        if past > 0 {
-            due.append_n(past - 1, false);
-            due.append(case[..past].iter().any(is_new));
+        let (checked, archived) = (marks.checked.contains(id), marks.ever_archived.contains(id));
+        let recounts_past = late.is_some() && !marks.is_replay;
+        if let Some((newest, older)) = past.split_last() {
+            let recounted = |run: &Run| recounts_past || is_folded(run.row);
+            for same in older.chunk_by(|a, b| recounted(a) == recounted(b)) {
+                lined.push(same.iter().map(|run| run.row), false, recounted(&same[0]), archived);
+            }
+            let due = checked && (marks.is_replay || past.iter().any(has_arrived));
+            lined.push([newest.row].into_iter(), due, recounted(newest), archived);
         }
-        due.append_n(case.len() - past, true);
-        archived.append_n(case.len(), marks.ever_archived.contains(&cases[case[0].row as usize]));
-        if case[..past].iter().find(|run| run.known).is_some_and(|oldest| oldest.moved)
-            && past >= marks.window
-        {
-            short.push(batch::text(&rows, "case_id").value(case[0].row as usize).into());
-        }
+        lined.push(newer.iter().map(|run| run.row), checked, true, archived);
+        superseded.push(
+            past.iter().filter_map(|run| run.known.filter(|_| recounts_past)),
+            false,
+            true,
+            archived,
+        );
     }
-
-    let order: Vec<u32> = runs.iter().map(|run| run.row).collect();
-    let incidents: Vec<bool> = match marks.incidents.is_empty() {
-        true => vec![false; launches.keys.len()],
-        false => launches.owned().map(|launch| marks.incidents.contains(&launch)).collect(),
-    };
-    let marks = [
-        ("due", BooleanArray::from(due.finish())),
-        ("refolded", batch::mask(order.len(), |at| refolded(order[at]))),
-        ("incident", batch::mask(order.len(), |at| incidents[launches.of_row[order[at] as usize] as usize])),
-        ("ever_archived", BooleanArray::from(archived.finish())),
-    ];
-    let runs = marks
-        .into_iter()
-        .try_fold(pick(&rows, &order)?, |runs, (name, mark)| batch::with(&runs, name, mark))?;
-    Ok(Lineup { runs, short })
+    Ok(Lineup { runs: lined.finish(&rows)?, superseded: superseded.finish(&rows)?, too_late })
 }

@@ -1,21 +1,32 @@
-//! Materializes scores, verdicts and defects.
+//! Keeps the materialized tables up, and opens and closes defects.
 //!
-//! [`intake`] takes new files. A [`pass`] goes through them and the runs carried from before, and
-//! runs the per-case files of `sql/` on each [`chunk`] of cases. [`settle`] replays those checks among people's decisions, and
-//! [`defects`] gives the resulting defects their ids. [`update`] puts these in order.
+//! [`intake`] takes new files. A [`pass`] goes through them by case, beside the runs carried from
+//! before, and runs the [`program`] of per-case SQL on each [`chunk`]. [`by_launch`] runs the rest.
+//! [`update`] puts these in order for what has arrived, and [`replay`] for all of history, as part
+//! of a [`job`] that commits whatever else has been committed meanwhile.
 
+mod adopt;
+mod bundles;
+mod by_launch;
 mod chunk;
 mod defects;
+mod inherit;
 mod intake;
+mod job;
+mod layers;
 mod line_up;
+mod mend;
 mod pass;
+mod program;
 mod remote;
-mod settle;
-mod steps;
-mod thin;
+mod replay;
 mod update;
 
 pub use defects::Defect;
 pub(crate) use defects::live_defects;
+pub(crate) use job::Edit;
+pub(crate) use pass::Scope;
+pub(crate) use program::Limits;
+pub use remote::{ReplayExec, ReplayTasks};
+pub(crate) use replay::Rebuild;
 pub use update::Changes;
-pub(crate) use update::Rebuild;

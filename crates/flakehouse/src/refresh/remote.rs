@@ -1,113 +1,193 @@
-//! A replay whose attempts are read by another engine, such as a cluster. It runs the same files of
-//! `sql/` as a local pass, with DataFusion's own operators.
+//! A replay as a table with one partition for each range of cases, so that another engine, such as a
+//! cluster, can run it. A task reads its range from the store and hands back only small tables.
 
-use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::RecordBatch;
-use arrow::compute::{SortColumn, lexsort_to_indices, take_record_batch};
-use arrow::datatypes::SchemaRef;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use datafusion::prelude::{DataFrame, SessionContext, ident};
-use futures::TryStreamExt;
+use arrow::array::{ArrayRef, AsArray, LargeBinaryArray, RecordBatch, StringArray, UInt64Array};
+use arrow::datatypes::DataType::{LargeBinary, UInt64, Utf8};
+use arrow::datatypes::{SchemaRef, UInt64Type};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{DataFusionError, Result as SqlResult};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
+};
+use datafusion::prelude::SessionContext;
+use serde::{Deserialize, Serialize};
 
-use super::Changes;
-use super::intake::Intake;
-use super::pass::{Findings, Input, Origin, Pass, Work};
-use super::steps::{CHECKS, NAMES, NEWLY_FAILED};
-use crate::catalog::Views;
-use crate::schema::Stored;
-use crate::store::Snapshot;
-use crate::store::manifest::LaunchKey;
-use crate::store::reader::ParquetFile;
+use super::Scope;
+use super::pass::{Findings, Pass};
+use crate::schema::columns;
+use crate::store::manifest::Manifest;
 use crate::store::writer::ParquetWriter;
-use crate::{Project, Result, batch, restarting};
+use crate::store::{Part, Snapshot};
+use crate::{Result, Store, batch};
 
-impl Project {
-    /// Like [`Self::recompute`], with the attempts read by `context`, such as a cluster's. Uploads that
-    /// wait for a refresh are taken in the same commit, so a failure changes nothing.
-    pub async fn recompute_on(&self, context: &SessionContext) -> Result<Changes> {
-        self.store.attach(&context.runtime_env());
-        restarting(|| async {
-            let mut draft = self.draft().await?;
-            let arrivals = draft.arrivals().await?;
-            if draft.manifest.sequence == 0 && arrivals.is_empty() {
-                return Ok(Changes::default());
+/// A row is a file of a table. One row with no table holds the rest of a task's findings, as JSON.
+static SCHEMA: LazyLock<SchemaRef> =
+    LazyLock::new(|| columns(&[("table", Utf8), ("rows", UInt64), ("content", LargeBinary)]));
+
+/// The tasks of a recompute. It is public so that it can be sent to a cluster.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReplayTasks {
+    store: String,
+    project: String,
+    manifest: Arc<Manifest>,
+    /// The rows of `incidents` to judge by, as Parquet in hexadecimal.
+    incidents: Arc<str>,
+    compares: bool,
+}
+
+pub(super) async fn run(context: &SessionContext, pass: &Pass) -> Result<Findings> {
+    let Snapshot { project, manifest, .. } = &pass.snapshot;
+    let incidents = ParquetWriter::encode(pass.incidents.schema(), &pass.incidents)?.content().transpose()?;
+    let tasks = ReplayTasks {
+        store: project.store.url().to_string(),
+        project: project.name().into(),
+        manifest: Arc::new(manifest.clone()),
+        incidents: hex::encode(incidents.unwrap_or_default()).into(),
+        compares: pass.compares,
+    };
+    let mut found = Findings::default();
+    for rows in context.read_table(Arc::new(tasks))?.collect().await? {
+        let rows = batch::conform(&rows, &SCHEMA)?;
+        let (counts, contents) =
+            (rows["rows"].as_primitive::<UInt64Type>(), rows["content"].as_binary::<i64>());
+        for (row, table) in rows["table"].as_string::<i32>().iter().enumerate() {
+            let content = contents.value(row);
+            match table {
+                Some(table) => found
+                    .tables
+                    .entry(table.into())
+                    .or_default()
+                    .push(Part::received(content.to_vec().into(), counts.value(row))),
+                None => found = found.absorb(serde_json::from_slice(content).map_err(std::io::Error::from)?),
             }
-            let Intake { first, launches, repeats, warnings } =
-                Intake::take(&mut draft, arrivals, false).await?;
-            let uploads = draft.manifest.results.len() - first;
-            let changes = draft.rebuild_on(Remote { context, arrived: &launches }, uploads > 0).await?;
-            draft.commit().await?;
-            Ok(Changes { uploads, repeats, warnings, ..changes })
-        })
-        .await
+        }
     }
+    Ok(found)
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Remote<'a> {
-    context: &'a SessionContext,
-    /// The launches that this replay is the first to see, and whether each came as old history.
-    arrived: &'a HashMap<LaunchKey, bool>,
-}
+impl ReplayTasks {
+    /// The operator that runs them in so many `partitions`.
+    pub fn plan(self, partitions: usize) -> ReplayExec {
+        let (equivalences, partitioning) =
+            (EquivalenceProperties::new(SCHEMA.clone()), Partitioning::UnknownPartitioning(partitions));
+        ReplayExec {
+            tasks: self,
+            properties: Arc::new(PlanProperties::new(
+                equivalences,
+                partitioning,
+                EmissionType::Final,
+                Boundedness::Bounded,
+            )),
+        }
+    }
 
-impl Remote<'_> {
-    /// Only sums, checks and recent runs come back. Verdicts need no more, so `local` judges them.
-    pub(super) async fn replay(self, snapshot: &Snapshot, local: &Pass) -> Result<Findings> {
-        let context = self.context;
-        let stored = Views::of(snapshot);
-        let runs = stored.plan("refresh/replayed_runs")?;
-        let marked = stored.clone().bind_plan("counted_runs", runs.clone()).bind_plan("evidence_runs", runs);
-        let totals = async {
-            if !local.totals {
-                return Ok(Vec::new());
+    async fn run(self, part: usize, parts: usize, context: Arc<TaskContext>) -> Result<RecordBatch> {
+        let store = Store::new(context.runtime_env().object_store(ObjectStoreUrl::parse(&self.store)?)?);
+        let snapshot = Snapshot::of(&store.project(&self.project)?, self.manifest.as_ref().clone());
+        let mut pass = Pass { compares: self.compares, ..snapshot.replaying(Scope::All).await? };
+        let incidents =
+            Part::received(hex::decode(&*self.incidents).map_err(std::io::Error::other)?.into(), 0);
+        pass.incidents = snapshot.reader.read_all(&[incidents], pass.incidents.schema_ref()).await?;
+
+        let found = pass.run_part(part, parts, |_, _| ()).await?;
+        let (mut tables, mut rows) = (vec![None], vec![0]);
+        let mut contents = vec![serde_json::to_vec(&found).map_err(std::io::Error::from)?.into()];
+        for (table, files) in &found.tables {
+            for file in files {
+                tables.push(Some(table.as_str()));
+                rows.push(file.rows);
+                contents.extend(file.content().transpose()?);
             }
-            let schema = Stored::LaunchTotals.schema();
-            let afresh = stored.clone().bind("launch_totals", snapshot.files(schema.clone(), []));
-            Ok(vec![collect(context, afresh.plan("refresh/launch_totals")?, &schema).await?])
-        };
-        let (checks, newly_failed, names, recent, totals) = futures::try_join!(
-            collect(context, marked.plan("refresh/checks")?, &CHECKS),
-            collect(context, marked.plan("refresh/newly_failed")?, &NEWLY_FAILED),
-            collect(context, stored.plan("refresh/case_names")?, &NAMES),
-            sorted_file(context, stored.plan("refresh/recent_runs")?, Stored::RecentRuns.schema()),
-            totals,
-        )?;
-
-        // A pass gives checks in order of case and run, and an engine in any order.
-        let keys =
-            ["case_id", "run_number"].map(|name| SortColumn { values: checks[name].clone(), options: None });
-        let checks = take_record_batch(&checks, &lexsort_to_indices(&keys, None)?)?;
-        let inputs = vec![Input { origin: Origin::Carried, file: recent }];
-        let judge = Pass { work: Work::Judge, totals: false, inputs, names: names.clone(), ..local.clone() };
-        let (checks, newly_failed, names) = (vec![checks], vec![newly_failed], vec![names]);
-        Ok(Findings { checks, newly_failed, names, totals, ..judge.run().await? })
-    }
-
-    /// What caused a defect's event at this launch. A new upload's is news, as after a refresh.
-    pub(super) fn origin(self, launch_id: Option<&str>) -> &'static str {
-        let live =
-            |(key, backfill): (&LaunchKey, &bool)| !backfill && Some(key.launch_id.as_str()) == launch_id;
-        if self.arrived.iter().any(live) { "upload" } else { "recompute" }
+        }
+        let contents: Vec<bytes::Bytes> = contents;
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(StringArray::from(tables)),
+            Arc::new(UInt64Array::from(rows)),
+            Arc::new(LargeBinaryArray::from_iter_values(contents)),
+        ];
+        Ok(RecordBatch::try_new(SCHEMA.clone(), columns)?)
     }
 }
 
-async fn collect(context: &SessionContext, plan: LogicalPlan, schema: &SchemaRef) -> Result<RecordBatch> {
-    batch::stack(schema, &DataFrame::new(context.state(), plan).collect().await?)
+#[async_trait]
+impl TableProvider for ReplayTasks {
+    fn schema(&self) -> SchemaRef {
+        SCHEMA.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    /// It is only ever read whole.
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> SqlResult<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(self.clone().plan(state.config().target_partitions())))
+    }
 }
 
-/// The rows of a plan as a temporary file that is sorted by case.
-pub(super) async fn sorted_file(
-    context: &SessionContext,
-    plan: LogicalPlan,
-    schema: SchemaRef,
-) -> Result<ParquetFile> {
-    let columns = schema.fields().iter().map(|field| ident(field.name()));
-    let plan = LogicalPlanBuilder::from(plan).project(columns)?.sort_by([ident("case_id")])?.build()?;
-    let mut batches = DataFrame::new(context.state(), plan).execute_stream().await?;
-    let mut writer = ParquetWriter::new(schema)?;
-    while let Some(rows) = batches.try_next().await? {
-        writer.write(&rows)?;
+/// Runs one of [`ReplayTasks`] in each partition.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ReplayExec {
+    /// What it runs.
+    pub tasks: ReplayTasks,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for ReplayExec {
+    fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "ReplayExec: ranges={}", self.properties.partitioning.partition_count())
     }
-    ParquetFile::temporary(writer.finish()?).await
+}
+
+impl ExecutionPlan for ReplayExec {
+    fn name(&self) -> &str {
+        "ReplayExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> SqlResult<TreeNodeRecursion>,
+    ) -> SqlResult<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> SqlResult<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> SqlResult<SendableRecordBatchStream> {
+        let task = self.tasks.clone().run(partition, self.properties.partitioning.partition_count(), context);
+        let rows = futures::stream::once(async { task.await.map_err(DataFusionError::from) });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows)))
+    }
 }

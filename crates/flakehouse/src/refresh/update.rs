@@ -1,25 +1,27 @@
-//! Refresh and recompute: which files a pass reads, and what becomes of its findings.
+//! A refresh: which files it reads, and what becomes of its findings.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::RecordBatch;
-use datafusion::logical_expr::LogicalPlan;
+use arrow::datatypes::DataType::Utf8View;
 use datafusion::prelude::{ident, lit};
+use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
-use super::defects::{Book, Defect};
-use super::intake::Intake;
-use super::pass::{Findings, Input, Origin, Pass, Work};
-use super::remote::{self, Remote};
-use super::settle::{Previous, Replayed, Settled, incidents};
-use super::steps::{NAMES, Sql};
-use crate::catalog::{Views, own_context};
-use crate::engine::keys::{CaseKey, Launches, pick, retain_launches};
-use crate::engine::merge::Fan;
-use crate::schema::{ATTEMPTS, Stored};
-use crate::store::manifest::{LaunchKey, Part, ResultFile};
-use crate::store::{Arrival, Draft};
-use crate::{Project, Result, batch, restarting};
+use super::by_launch::{Updates, launch_keys};
+use super::defects::{Defect, Defects};
+use super::intake::{Contents, Intake};
+use super::layers::Rows;
+use super::pass::{Findings, Known, Pass};
+use super::{Rebuild, Scope};
+use crate::catalog::{CARRIED_RUNS, LAUNCH_CHECKS, LAUNCH_TOTALS, Models, Views};
+use crate::scan::{Files, spool};
+use crate::schema::{ATTEMPTS, Log, columns, time};
+use crate::store::manifest::{LaunchKey, ResultFile};
+use crate::store::order::{Launches, retain_launches};
+use crate::store::{Draft, KeySet, Keys, Part, Predicate, Selection, Snapshot};
+use crate::{Project, Result, batch};
 
 /// What a refresh, a recompute or a decision changed.
 #[derive(Debug, Clone, Default, Serialize, serde::Deserialize)]
@@ -33,314 +35,283 @@ pub struct Changes {
     pub opened: Vec<Defect>,
     /// The defects that closed.
     pub closed: Vec<Defect>,
-    /// Files that were set aside, and uploads that contradict each other.
+    /// Files that were set aside, models that failed, and uploads that contradict each other.
     pub warnings: Vec<String>,
 }
 
-/// What to build again from all the attempts.
-#[derive(Clone, Copy)]
-pub(crate) enum Rebuild<'a> {
-    /// Scores, verdicts and defects.
-    Checks,
-    /// Those and the rollups, after attempts were deleted.
-    Everything,
-    /// The rollups, and the checks of these cases, after an alias.
-    Cases(&'a [String]),
-    /// Only the carried runs, after settings changed; with `totals`, the rollups too.
-    Carried { totals: bool },
+impl Changes {
+    /// These, and what changed after them.
+    pub(crate) fn and(mut self, later: Self) -> Self {
+        self.opened.extend(later.opened);
+        self.closed.extend(later.closed);
+        self.warnings.extend(later.warnings);
+        Self { uploads: self.uploads + later.uploads, repeats: self.repeats + later.repeats, ..self }
+    }
 }
 
 impl Project {
-    /// Takes every upload that has arrived, checks its cases, and opens and closes defects.
+    /// Takes every upload that has arrived, checks its cases, and opens and closes defects. It first
+    /// sets aside any damaged file that it meets, and builds the tables whose SQL has changed.
     /// Any number of processes may refresh at once.
     pub async fn refresh(&self) -> Result<Changes> {
-        // After a lost race, only what had arrived by the first try is this call's duty.
-        let duty = std::sync::OnceLock::new();
-        restarting(|| async {
-            let mut draft = self.draft().await?;
-            let arrivals = draft.arrivals().await?;
+        // After a lost race, only what had arrived by the first try is still this call's to take.
+        let (first_seen, rebuilt) = (OnceLock::new(), Mutex::new(Changes::default()));
+        let refresh = self.mending(|| async {
+            let mut draft = self.verified_draft().await?;
+            let mut arrivals = draft.arrivals().await?;
+            if draft.has_unbuilt_tables() && (draft.has_history() || !arrivals.is_empty()) {
+                let changes = self.run_job(draft, &Rebuild::UNBUILT, None).await?;
+                let earlier = std::mem::take(&mut *rebuilt.lock().unwrap_or_else(PoisonError::into_inner));
+                *rebuilt.lock().unwrap_or_else(PoisonError::into_inner) = earlier.and(changes);
+                draft = self.draft().await?;
+                arrivals = draft.arrivals().await?;
+                first_seen.get_or_init(|| {
+                    arrivals.iter().map(|arrival| arrival.object().location.clone()).collect()
+                });
+                if draft.has_unbuilt_tables() && !arrivals.is_empty() {
+                    return Err(crate::StoreError::Conflict.into());
+                }
+            }
             let paths = || arrivals.iter().map(|arrival| arrival.object().location.clone());
-            let duty: &HashSet<_> = duty.get_or_init(|| paths().collect());
-            if !paths().any(|path| duty.contains(&path)) {
+            let first_seen: &HashSet<_> = first_seen.get_or_init(|| paths().collect());
+            if !paths().any(|path| first_seen.contains(&path)) {
                 return Ok(Changes::default());
             }
-            let changes = draft.take(arrivals).await?;
-            draft.commit().await?;
-            Ok(changes)
-        })
-        .await
-    }
-
-    /// Refreshes, then replays every check and decision under the present settings.
-    /// Defects keep their ids.
-    pub async fn recompute(&self) -> Result<Changes> {
-        let mut changes = self.refresh().await?;
-        let replay = restarting(|| async {
-            let mut draft = self.draft().await?;
-            if draft.manifest.sequence == 0 {
-                return Ok(Changes::default());
-            }
-            let changes = draft.rebuild(Rebuild::Checks).await?;
-            draft.commit().await?;
-            Ok(changes)
+            let planning = draft.plan_ahead();
+            let intake = Intake::take(&mut draft, arrivals, true).await?;
+            let snapshot = draft.0.clone();
+            let (changes, bundles) = futures::try_join!(draft.apply(&intake), snapshot.bundled())?;
+            drop(planning);
+            draft.manifest.bundles = bundles;
+            draft.commit().await.map(|()| changes)
         });
-        let Changes { opened, closed, .. } = replay.await?;
-        changes.opened.extend(opened);
-        changes.closed.extend(closed);
-        Ok(changes)
-    }
-
-    /// The cases that a recompute would flag or clear if `changes` were made to the settings.
-    /// It changes nothing.
-    pub async fn preview(&self, changes: &[(String, String)]) -> Result<RecordBatch> {
-        restarting(|| async {
-            let mut draft = self.draft().await?;
-            draft.manifest.settings = draft.manifest.settings.with(changes)?;
-            let (settings, previous) = (&draft.manifest.settings, Previous::read(&draft).await?);
-            let inputs = draft.inputs(&previous, Origin::Arrived, &draft.manifest.results).await?;
-            let found = Pass { inputs, ..draft.pass(&previous).await? }.run().await?;
-            let scores = previous.settle(settings, &found, Replayed::All).await?.scores;
-            Sql::FlagChanges
-                .run(settings, &[("previous_scores", &previous.scores), ("case_scores", &scores)])
-                .await
-        })
-        .await
+        let changes = refresh.await?;
+        Ok(rebuilt.into_inner().unwrap_or_else(PoisonError::into_inner).and(changes))
     }
 }
 
-/// A pass, and how its findings join the stored tables.
-struct Update<'a> {
-    pass: Pass,
-    replayed: Replayed<'a>,
-    /// The launches whose rollups are replaced, unless all are.
-    launches: Option<&'a HashMap<LaunchKey, bool>>,
-    remote: Option<Remote<'a>>,
+impl Snapshot {
+    pub(crate) fn has_unbuilt_tables(&self) -> bool {
+        let views = Views::of(self);
+        views.models.materialized().any(|model| views.built(model).is_none())
+    }
+
+    /// Whether there is anything to build tables from, or to take out of them.
+    pub(super) fn has_history(&self) -> bool {
+        !self.manifest.results.is_empty() || !self.manifest.definitions.is_empty()
+    }
+
+    /// Starts on the plans, while the files are being read.
+    pub(super) fn plan_ahead(&self) -> datafusion::common::runtime::SpawnedTask<()> {
+        let (store, models) = (self.project.store.clone(), Models::of(&self.manifest));
+        // A failure shows again when the plans are needed.
+        datafusion::common::runtime::SpawnedTask::spawn(async move {
+            drop(super::program::Program::of(&store, &models).await)
+        })
+    }
+
+    /// The id, environment and time of the launches in `launch_totals`, if that is built.
+    pub(crate) async fn launches(&self) -> Result<RecordBatch> {
+        let (model, schema) = (
+            Models::built_in(LAUNCH_TOTALS),
+            columns(&[("launch_id environment", Utf8View), ("launch_time", time())]),
+        );
+        match Views::of(self).built(model) {
+            Some(_) => self.files(model).read_all(&self.reader, &schema, Keys::default()).await,
+            None => Ok(RecordBatch::new_empty(schema)),
+        }
+    }
+
+    /// Files with all that `files` hold of the `wanted` launches, and nothing else. `known` are the
+    /// launches that they have.
+    async fn attempts_of(
+        &self,
+        files: &[ResultFile],
+        known: &RecordBatch,
+        wanted: impl Fn(&LaunchKey) -> bool,
+    ) -> Result<Vec<Part>> {
+        let known = retain_launches(known, wanted)?;
+        let Some(&since) = batch::times(&known).iter().min() else { return Ok(Vec::new()) };
+        let launches: HashSet<LaunchKey> = Launches::of(&known).owned().collect();
+        let (mut own, mut mixed) = (Vec::new(), Vec::new());
+        for file in files {
+            match &file.span.launch {
+                Some(launch) if launches.contains(launch) => own.push(file.part.clone()),
+                None if file.span.last.timestamp_micros() >= since => mixed.push(file.part.clone()),
+                _ => {}
+            }
+        }
+        if !mixed.is_empty() {
+            let ids: BTreeSet<_> = launches.iter().map(|launch| launch.launch_id.as_str()).collect();
+            let predicate = Some(Predicate::new(
+                ident("launch_id").in_list(ids.into_iter().map(lit).collect(), false),
+                &ATTEMPTS,
+            )?);
+            let rows = Files::attempts(mixed)
+                .open(&self.reader, &ATTEMPTS)
+                .await?
+                .read(Selection { predicate, ..Selection::all(&ATTEMPTS) });
+            let rows = rows.map(move |rows| retain_launches(&rows?, |launch| launches.contains(launch)));
+            own.insert(0, spool(ATTEMPTS.clone(), rows.boxed()).await?);
+        }
+        Ok(own)
+    }
+
+    /// The present ids of the cases that these files have in the `wanted` launches.
+    async fn cases_in(&self, files: &[Part], wanted: &HashSet<LaunchKey>) -> Result<BTreeSet<String>> {
+        let columns = columns(&[("case_id launch_id environment", Utf8View)]);
+        let mut batches = self
+            .attempts(files.to_vec(), true)
+            .open(&self.reader, &columns)
+            .await?
+            .read(Selection::all(&columns));
+        let mut found = Contents::default();
+        while let Some(rows) = batches.try_next().await? {
+            found.note(&retain_launches(&rows, |launch| wanted.contains(launch))?);
+        }
+        Ok(found.cases)
+    }
+
+    /// The present ids of these cases.
+    async fn renamed(&self, mut cases: BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let aliases = self.read(Log::CaseAliases).await?;
+        for (old, new) in batch::text(&aliases, "old_case_id")
+            .iter()
+            .flatten()
+            .zip(batch::text(&aliases, "case_id").iter().flatten())
+        {
+            if cases.remove(old) {
+                cases.insert(new.into());
+            }
+        }
+        Ok(cases)
+    }
+}
+
+/// What came of bringing the tables up to date.
+#[derive(Default)]
+pub(crate) struct Advanced {
+    /// The cases that were met.
+    pub(super) cases: KeySet,
+    /// Their defects that were open, and those that have opened.
+    pub(super) spans: Vec<Defect>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Draft {
-    async fn take(&mut self, arrivals: Vec<Arrival>) -> Result<Changes> {
-        let _planning = Sql::plan_ahead(&self.manifest.settings);
-        let Intake { first, launches, repeats, mut warnings } = Intake::take(self, arrivals, true).await?;
-        let (earlier, arrived) = self.manifest.results.split_at(first);
-        let uploads = arrived.len();
-        if uploads == 0 {
-            return Ok(Changes { repeats, warnings, ..Changes::default() });
-        }
-        let previous = Previous::read(self).await?;
-
-        // A launch that has grown is folded again whole, so a re-run meets its first run.
-        let known = retain_launches(&previous.totals, |launch| launches.contains_key(launch))?;
-        let grown: HashSet<LaunchKey> = Launches::of(&known).owned().collect();
-        let since = batch::times(&known).iter().min();
-        let holds_grown = |file: &&ResultFile| match &file.span.launch {
-            Some(launch) => grown.contains(launch),
-            None => since.is_some_and(|&since| file.span.last.timestamp_micros() >= since),
+    /// Makes the tables follow what `intake` took, and the decisions that this draft has appended.
+    async fn apply(&mut self, intake: &Intake) -> Result<Changes> {
+        let mut changes = intake.changes();
+        let since = self.manifest.sequence;
+        let (mut defects, pass) =
+            futures::try_join!(Defects::live(self), Pass::new(self, Scope::All, since))?;
+        let advanced = self.advance(pass, &defects.open(), &intake.files, &intake.contents, since).await?;
+        defects.enter(advanced.spans, &Scope::None, None, None);
+        let origin = |launch_id: Option<&str>| match intake.origin(launch_id) {
+            Some(origin) => origin,
+            None if intake.files.is_empty() => "triage",
+            // A late launch causes a check at a newer one, which need not be among those that arrived.
+            None if intake.backfilled.values().all(|&backfill| backfill) => "backfill",
+            None => "upload",
         };
-        let earlier: Vec<_> = earlier.iter().filter(holds_grown).cloned().collect();
-        let carried = Fan::open(&self.project.store, self.manifest.parts(Stored::RecentRuns).to_vec());
-        let (pass, carried, earlier, arrived) = futures::try_join!(
-            self.pass(&previous),
-            carried,
-            self.inputs(&previous, Origin::Earlier, &earlier),
-            self.inputs(&previous, Origin::Arrived, arrived),
-        )?;
-        let carried = carried.into_iter().map(|file| Input { origin: Origin::Carried, file });
-        let pass =
-            Pass { totals: true, grown, inputs: carried.chain(earlier).chain(arrived).collect(), ..pass };
-
-        let update = Update { pass, replayed: Replayed::None, launches: Some(&launches), remote: None };
-        let mut changes = self.apply(previous, update).await?;
-        warnings.append(&mut changes.warnings);
-        Ok(Changes { uploads, repeats, warnings, ..changes })
-    }
-
-    pub(crate) async fn rebuild(&mut self, what: Rebuild<'_>) -> Result<Changes> {
-        let _planning = Sql::plan_ahead(&self.manifest.settings);
-        self.send().await?;
-        let previous = Previous::read(self).await?;
-        let (work, totals, replayed) = match what {
-            Rebuild::Checks => (Work::Check, false, Replayed::All),
-            Rebuild::Everything => (Work::Check, true, Replayed::All),
-            Rebuild::Cases(cases) => (Work::Check, true, Replayed::Only(cases)),
-            Rebuild::Carried { totals } => (Work::Carry, totals, Replayed::None),
-        };
-        let inputs = self.inputs(&previous, Origin::Arrived, &self.manifest.results).await?;
-        let pass = Pass { work, totals, inputs, ..self.pass(&previous).await? };
-        self.apply(previous, Update { pass, replayed, launches: None, remote: None }).await
-    }
-
-    /// Replays every check on another engine; with `totals`, it sums up the launches too.
-    pub(super) async fn rebuild_on(&mut self, remote: Remote<'_>, totals: bool) -> Result<Changes> {
-        let previous = Previous::read(self).await?;
-        let pass = Pass { totals, ..self.pass(&previous).await? };
-        self.apply(previous, Update { pass, replayed: Replayed::All, launches: None, remote: Some(remote) })
-            .await
+        defects.write(self, origin).await?;
+        changes.warnings.extend(advanced.warnings);
+        Ok(Changes { opened: defects.opened, closed: defects.closed, ..changes })
     }
 
     /// Applies the triage record that this draft has appended.
     pub(crate) async fn apply_decision(&mut self) -> Result<Changes> {
-        self.send().await?;
-        let previous = Previous::read(self).await?;
-        let settled = previous.settle(&self.manifest.settings, &Findings::default(), Replayed::None).await?;
-        self.replace(Stored::CaseScores, &settled.scores)?;
-        self.enter_defects(previous, settled.spans, Replayed::None, |_| "triage").await
+        self.apply(&Intake::default()).await
     }
 
-    /// A pass that checks, with no inputs yet.
-    async fn pass(&self, previous: &Previous) -> Result<Pass> {
-        let settings = self.manifest.settings.clone();
-        Ok(Pass {
-            store: self.project.store.clone(),
-            work: Work::Check,
-            totals: false,
-            inputs: Vec::new(),
-            grown: HashSet::new(),
-            renamed: batch::text(&previous.aliases, "old_case_id")
-                .iter()
-                .flatten()
-                .map(CaseKey::of)
-                .collect(),
-            incidents: incidents(&settings, &previous.totals, &previous.launch_checks).await?,
-            ever_archived: previous.ever_archived(),
-            names: RecordBatch::new_empty(NAMES.clone()),
-            settings,
-        })
-    }
-
-    /// Opens these files, and adds one more with their renamed attempts under the new names.
-    async fn inputs(&self, previous: &Previous, origin: Origin, files: &[ResultFile]) -> Result<Vec<Input>> {
-        let parts: Vec<Part> = files.iter().map(|file| file.part.clone()).collect();
-        let mut files = Fan::open(&self.project.store, parts.clone()).await?;
-        if previous.aliases.num_rows() > 0 && !files.is_empty() {
-            let views = Views::of(self).bind("attempts", self.files(ATTEMPTS.clone(), &parts));
-            let old_names =
-                of_cases(&views, "attempts", batch::text(&previous.aliases, "old_case_id").iter().flatten())?;
-            let renamed = views.bind_plan("attempts", old_names).plan("aliased_attempts")?;
-            files.push(
-                remote::sorted_file(&own_context(&self.project.store), renamed, ATTEMPTS.clone()).await?,
-            );
-        }
-        Ok(files.into_iter().map(|file| Input { origin, file }).collect())
-    }
-
-    async fn apply(&mut self, previous: Previous, update: Update<'_>) -> Result<Changes> {
-        let Update { mut pass, replayed, launches, remote } = update;
-        let settings = self.manifest.settings.clone();
-        let replace = |stored: &RecordBatch, fresh: &RecordBatch| {
-            let kept =
-                retain_launches(stored, |launch| launches.is_some_and(|new| !new.contains_key(launch)))?;
-            batch::stack(&stored.schema(), [&kept, fresh])
-        };
-        let mut found = match remote {
-            Some(remote) => remote.replay(self, &pass).await?,
-            None => pass.run().await?,
-        };
-        if !found.short.is_empty() {
-            pass.inputs.insert(0, self.whole_histories(&found.short).await?);
-            found = pass.run().await?;
-        }
-        let mut totals = previous.totals.clone();
-        if pass.totals {
-            let parts = batch::stack(&Stored::LaunchTotals.schema(), &found.totals)?;
-            let inputs =
-                [("runs", &RecordBatch::new_empty(Stored::RecentRuns.schema())), ("launch_totals", &parts)];
-            totals = replace(&totals, &Sql::LaunchTotals.run(&settings, &inputs).await?)?;
-            self.replace(Stored::LaunchTotals, &totals)?;
-        }
-        if pass.work == Work::Carry {
-            self.set_files(Stored::RecentRuns, 0, found.recent_runs);
-            return Ok(Changes::default());
-        }
-
-        let mut settled = previous.settle(&settings, &found, replayed).await?;
-        if !matches!(replayed, Replayed::Only(_)) {
-            let mut launch_checks = replace(&previous.launch_checks, &settled.launch_checks)?;
-            // An incident shows only once its launch is summed up, and verdicts must ignore it.
-            let incidents = incidents(&settings, &totals, &launch_checks).await?;
-            if incidents != pass.incidents {
-                pass.incidents = incidents;
-                pass.totals = false;
-                found = match remote {
-                    Some(remote) => {
-                        self.replace(Stored::LaunchChecks, &launch_checks)?;
-                        self.send().await?;
-                        remote.replay(self, &pass).await?
-                    }
-                    None => pass.run().await?,
-                };
-                settled = previous.settle(&settings, &found, replayed).await?;
-                launch_checks = replace(&previous.launch_checks, &settled.launch_checks)?;
-            }
-            self.replace(Stored::LaunchChecks, &launch_checks)?;
-        }
-
-        let Settled { scores, spans, .. } = settled;
-        self.replace(Stored::CaseScores, &scores)?;
-        self.replace_verdicts(&found.verdicts, replayed).await?;
-        self.set_files(Stored::RecentRuns, 0, found.recent_runs);
-        let origin = |launch_id: Option<&str>| {
-            let Some(launches) = launches else {
-                return remote.map_or("recompute", |remote| remote.origin(launch_id));
-            };
-            // A late launch causes a check at a newer one, which need not be among those that arrived.
-            let named = |key: &LaunchKey| Some(key.launch_id.as_str()) == launch_id;
-            let live = launches.iter().filter(|(_, backfill)| !**backfill).map(|(key, _)| key);
-            let is_live = live.clone().any(named) || (live.count() > 0 && !launches.keys().any(named));
-            if is_live { "upload" } else { "backfill" }
-        };
-        let mut changes = self.enter_defects(previous, spans, replayed, origin).await?;
-        if let (count, Some(launch_id)) = found.disagreements {
-            changes.warnings.push(format!(
-                "two uploads disagree on {count} of the same attempts, as in launch {launch_id:?}, and the failures \
-                 stand; if they are different jobs give each its own --environment, and a re-run its --run-attempt"
-            ));
-        }
-        Ok(changes)
-    }
-
-    /// All runs of these cases from before this refresh, as more carried runs.
-    async fn whole_histories(&self, cases: &[String]) -> Result<Input> {
-        let taken = self.manifest.results.iter().filter(|file| file.taken < self.sequence());
-        let views =
-            Views::of(self).bind("attempts", self.files(ATTEMPTS.clone(), taken.map(|file| &file.part)));
-        let runs = of_cases(&views, "counted_runs", cases.iter().map(String::as_str))?;
-        let file =
-            remote::sorted_file(&own_context(&self.project.store), runs, Stored::RecentRuns.schema()).await?;
-        Ok(Input { origin: Origin::Carried, file })
-    }
-
-    async fn replace_verdicts(&mut self, fresh: &[RecordBatch], replayed: Replayed<'_>) -> Result<()> {
-        let stored = self.read(Stored::CaseVerdicts).await?;
-        let kept =
-            batch::retain(&stored, |row| !replayed.contains(batch::text(&stored, "case_id").value(row)))?;
-        let fresh = replayed.narrow(batch::stack(&stored.schema(), fresh)?)?;
-        let all = batch::stack(&stored.schema(), [&fresh, &kept])?;
-        self.replace(Stored::CaseVerdicts, &pick(&all, &CaseKey::first_rows(&all))?)
-    }
-
-    async fn enter_defects(
+    /// Brings the tables up to date with the files `arrived`, and with the decisions after commit `since`.
+    pub(super) async fn advance(
         &mut self,
-        previous: Previous,
-        spans: Vec<Defect>,
-        replayed: Replayed<'_>,
-        origin: impl Fn(Option<&str>) -> &'static str,
-    ) -> Result<Changes> {
-        let seen = batch::times(&previous.totals).iter().max().copied();
-        let mut book = match replayed {
-            Replayed::None => Book::live(self, previous.defects),
-            Replayed::Only(_) | Replayed::All => Book::whole(self, &previous.aliases).await?,
-        };
-        book.enter(spans, replayed, self.manifest.expired_before, seen);
-        let unchanged =
-            matches!(replayed, Replayed::None) && book.opened.is_empty() && book.closed.is_empty();
-        // The first commit writes the table even if it is empty, so that other engines find a file.
-        if !unchanged || self.manifest.parts(Stored::Defects).is_empty() {
-            book.write(self, origin).await?;
+        pass: Pass,
+        open: &[Defect],
+        arrived: &[ResultFile],
+        contents: &Contents,
+        since: u64,
+    ) -> Result<Advanced> {
+        let mut cases = self.renamed(contents.cases.clone()).await?;
+        cases.extend(pass.decided(since));
+        if cases.is_empty() {
+            return Ok(Advanced::default());
         }
-        Ok(Changes { opened: book.opened, closed: book.closed, ..Changes::default() })
+        let new: HashSet<_> = arrived.iter().map(ResultFile::identity).collect();
+        let earlier: Vec<_> =
+            self.manifest.results.iter().filter(|file| !new.contains(file.identity())).cloned().collect();
+        let parts = |files: &[ResultFile]| files.iter().map(|file| file.part.clone()).collect::<Vec<_>>();
+        // A launch that has grown is folded again, so that a re-run meets its first run.
+        let known = self.launches().await?;
+        let mut pass = Pass {
+            cases: Keys::only(cases.clone()),
+            known: Known::Carried(self.manifest.parts(CARRIED_RUNS).to_vec()),
+            refolded: self.attempts_of(&earlier, &known, |launch| contents.launches.contains(launch)).await?,
+            arrived: parts(arrived),
+            compares: true,
+            open_defects: batch::from_structs(Log::Defects.schema(), open)?,
+            ..pass
+        };
+        let (touched, keys) =
+            ([pass.refolded.clone(), parts(arrived)].concat(), launch_keys(contents.launches.iter()));
+        let wanted = |model: &crate::catalog::Model| !arrived.is_empty() && !pass.failed.contains(&model.id);
+        let per_launch = self.run_per_launch(&touched, Some(keys), wanted, None);
+        let (updates, mut found) =
+            futures::try_join!(per_launch, pass.run_from_history_if_late(parts(&earlier)))?;
+        let mut warnings = self.update_tables(updates).await?;
+
+        if !arrived.is_empty() {
+            let shares = [self.manifest.parts(LAUNCH_CHECKS), &found.tables[LAUNCH_CHECKS]].concat();
+            self.set_launch_checks(&pass.program, &shares).await?;
+            // An incident shows only once its launch is summed up, and verdicts must ignore it.
+            let (incidents, changed) = self.find_incidents(&pass.program, &pass.incidents).await?;
+            if !changed.is_empty() {
+                let wanted =
+                    |launch: &LaunchKey| contents.launches.contains(launch) || changed.contains(launch);
+                pass.refolded = self.attempts_of(&earlier, &known, wanted).await?;
+                cases.extend(self.cases_in(&pass.refolded, &changed).await?);
+                (pass.incidents, pass.cases) = (incidents, Keys::only(cases.clone()));
+                found = pass.run_from_history_if_late(parts(&earlier)).await?;
+            }
+        }
+        let cases = Arc::new(cases);
+        warnings.extend(self.update_tables(pass.updates(&mut found, Some(&cases))).await?);
+        warnings.extend(found.warning());
+        Ok(Advanced { cases, spans: found.spans, warnings })
     }
 }
 
-fn of_cases<'a>(views: &Views, table: &str, case_ids: impl Iterator<Item = &'a str>) -> Result<LogicalPlan> {
-    Ok(views.scan(table)?.filter(ident("case_id").in_list(case_ids.map(lit).collect(), false))?.build()?)
+impl Pass {
+    /// Runs the pass, and again from `history` for the cases whose carried runs do not reach back far enough.
+    async fn run_from_history_if_late(&self, history: Vec<Part>) -> Result<Findings> {
+        let mut found = self.run().await?;
+        if !found.too_late.is_empty() {
+            let cases = Keys::only(std::mem::take(&mut found.too_late));
+            found = found.absorb(
+                Self { cases, known: Known::History(history), compares: false, ..self.clone() }.run().await?,
+            );
+        }
+        Ok(found)
+    }
+
+    /// The new rows of the per-case tables, which replace those of the cases `keys`, or all.
+    pub(super) fn updates(&self, found: &mut Findings, keys: Option<&KeySet>) -> Updates {
+        let schemas: HashMap<_, _> = self.program.tables().collect();
+        let models = self.program.per_case.iter().map(|model| (&model.model, model.step.as_ref().err()));
+        let models = models
+            .chain([(Models::built_in(CARRIED_RUNS), None)])
+            .filter(|(model, _)| !self.failed.contains(&model.id));
+        let updates = models.map(|(model, unplanned)| {
+            let rows = match found.failures.get(&model.id).or(unplanned) {
+                Some(cause) => Err(cause.clone()),
+                None => {
+                    let files = found.tables.remove(&model.id).unwrap_or_default();
+                    Ok(Rows { schema: schemas[model.id.as_str()].clone(), files, keys: keys.cloned() })
+                }
+            };
+            (model.clone(), rows)
+        });
+        updates.collect()
+    }
 }

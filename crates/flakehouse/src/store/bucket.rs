@@ -15,9 +15,10 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreScheme};
 use url::Url;
 use uuid::Uuid;
 
+use super::Project;
 use super::clouds;
 use super::layout::{self, Layout};
-use crate::{Project, Result};
+use crate::Result;
 
 /// How far a long piece of work has come.
 #[derive(Debug, Clone, Copy)]
@@ -42,10 +43,12 @@ pub enum StoreError {
     ProjectName(String),
     #[error("{path} is in store format {found}, and this Flakehouse knows formats up to {known}: upgrade it")]
     NewerFormat { path: String, found: u32, known: u32 },
-    #[error("{path} is damaged: {source}")]
+    #[error("{path} is damaged: {source}; run `flakehouse check --repair`")]
     Manifest { path: String, source: serde_json::Error },
-    #[error("cannot read {path}: {source}")]
+    #[error("cannot read {path}: {source}; `flakehouse check --repair` sets it aside")]
     File { path: String, source: parquet::errors::ParquetError },
+    #[error("{path} is missing from the store; if that lasts, run `flakehouse check --repair`")]
+    Missing { path: String, source: object_store::Error },
     #[error("other writers kept changing the project; nothing is lost, so run the command again")]
     Conflict,
     #[error("another compaction of this project started meanwhile; run the command again when it has ended")]
@@ -158,11 +161,13 @@ impl Store {
 
     /// The names of the projects in the store, sorted.
     pub async fn projects(&self) -> Result<Vec<String>> {
-        let mut names = std::collections::BTreeSet::new();
-        for root in layout::ROOTS {
-            let listing = self.objects.list_with_delimiter(Some(&root.into())).await?;
-            names.extend(listing.common_prefixes.iter().filter_map(layout::project_of));
-        }
+        let list = |root: &str| {
+            let root = Path::from(root);
+            async move { self.objects.list_with_delimiter(Some(&root)).await }
+        };
+        let listings = futures::future::try_join_all(layout::ROOTS.map(list)).await?;
+        let folders = listings.iter().flat_map(|listing| &listing.common_prefixes);
+        let names: std::collections::BTreeSet<_> = folders.filter_map(layout::project_of).collect();
         Ok(names.into_iter().collect())
     }
 

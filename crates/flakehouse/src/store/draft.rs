@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use chrono::Utc;
-use futures::future::try_join_all;
-use object_store::path::Path;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
 
-use super::manifest::{FORMAT, Part};
-use super::writer::{Encoded, ParquetWriter};
-use super::{Snapshot, StoreError};
-use crate::schema::Stored;
-use crate::{Error, Project, Result, batch};
+use super::manifest::FORMAT;
+use super::writer::ParquetWriter;
+use super::{OPENING, Part, Project, Snapshot, StoreError};
+use crate::schema::Log;
+use crate::{Error, Result, batch};
 
 /// A log's last file is rewritten with each addition until it has this many rows.
 const TAIL_ROWS: u64 = 2_000;
@@ -42,15 +42,14 @@ pub async fn restarting<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) 
     }
 }
 
-/// A snapshot whose manifest is being turned into the next one.
-pub(crate) struct Draft {
-    snapshot: Snapshot,
-    unsent: Vec<(Path, Encoded)>,
-}
+/// A snapshot whose manifest is being turned into the next one. It may list files that are not
+/// stored yet.
+#[derive(Clone)]
+pub(crate) struct Draft(pub(crate) Snapshot);
 
 impl Project {
     pub(crate) async fn draft(&self) -> Result<Draft> {
-        Ok(Draft { snapshot: self.snapshot().await?, unsent: Vec::new() })
+        Ok(Draft(self.snapshot().await?))
     }
 }
 
@@ -60,45 +59,46 @@ impl Draft {
         self.manifest.sequence + 1
     }
 
-    /// Names a file for this commit. It can be read once [`Self::send`] has run.
-    pub(crate) fn stage(&mut self, folder: &str, file: Encoded) -> Part {
-        let path = self.project.layout.part(folder, self.sequence());
-        let part = Part { path: path.clone(), bytes: file.bytes, rows: file.rows };
-        self.unsent.push((path, file));
-        part
+    /// Makes the log its first `keep` files followed by `files`.
+    pub(crate) fn set_files(&mut self, log: Log, keep: usize, files: Vec<Part>) {
+        let parts = self.manifest.tables.entry(log.name().into()).or_default();
+        parts.truncate(keep);
+        parts.extend(files);
     }
 
-    /// Makes the table its first `keep` files followed by `files`.
-    pub(crate) fn set_files(&mut self, table: Stored, keep: usize, files: Vec<Encoded>) {
-        let mut parts = self.manifest.parts(table)[..keep].to_vec();
-        parts.extend(files.into_iter().map(|file| self.stage(table.name(), file)));
-        self.manifest.tables.insert(table, parts);
-    }
-
-    pub(crate) fn replace(&mut self, table: Stored, rows: &RecordBatch) -> Result<()> {
-        self.set_files(table, 0, vec![ParquetWriter::encode(table.schema(), rows)?]);
+    pub(crate) fn replace(&mut self, log: Log, rows: &RecordBatch) -> Result<()> {
+        self.set_files(log, 0, vec![ParquetWriter::encode(log.schema(), rows)?]);
         Ok(())
     }
 
-    pub(crate) async fn append(&mut self, table: Stored, rows: &RecordBatch) -> Result<()> {
+    pub(crate) async fn append(&mut self, log: Log, rows: &RecordBatch) -> Result<()> {
         if rows.num_rows() == 0 {
             return Ok(());
         }
-        let parts = self.manifest.parts(table);
+        let parts = self.manifest.parts(log.name());
         let keep = parts.len() - usize::from(parts.last().is_some_and(|tail| tail.rows < TAIL_ROWS));
-        let tail = self.read_parts(table, &parts[keep..]).await?;
-        let rows = batch::stack(&table.schema(), [&tail, rows])?;
-        self.set_files(table, keep, vec![ParquetWriter::encode(table.schema(), &rows)?]);
+        let tail = self.reader.read_all(&parts[keep..], &log.schema()).await?;
+        let rows = batch::stack(&log.schema(), [&tail, rows])?;
+        self.set_files(log, keep, vec![ParquetWriter::encode(log.schema(), &rows)?]);
         Ok(())
     }
 
-    /// Stores the files staged so far. They count for nothing until the commit.
+    /// Stores the files that are not stored yet. They count for nothing until the commit.
     pub(crate) async fn send(&mut self) -> Result<()> {
-        let store = &self.snapshot.project.store;
-        let files = std::mem::take(&mut self.unsent).into_iter();
-        try_join_all(files.map(|(path, file)| async move { store.create(&path, file.content).await }))
-            .await?;
-        Ok(())
+        let sequence = self.sequence();
+        let Snapshot { project, manifest, .. } = &mut self.0;
+        let mut parts = Vec::new();
+        for (table, files) in &mut manifest.tables {
+            parts.extend(files.iter_mut().map(|part| (table.as_str(), part)));
+        }
+        parts.extend(manifest.results.iter_mut().map(|file| ("adopted", &mut file.part)));
+        parts.extend(manifest.bundles.iter_mut().map(|bundle| ("bundles", &mut bundle.part)));
+        let mut sending = Vec::new();
+        for (folder, part) in parts.into_iter().filter(|(_, part)| !part.is_stored()) {
+            // The name is random, so an object that is there already came from this very request.
+            sending.push(part.send(&project.store, project.layout.part(folder, sequence)));
+        }
+        stream::iter(sending).buffer_unordered(OPENING).try_collect::<Vec<_>>().await.map(drop)
     }
 
     /// Publishes the change. [`StoreError::Conflict`] means that it may or may not have been
@@ -106,16 +106,20 @@ impl Draft {
     pub(crate) async fn commit(mut self) -> Result<()> {
         self.send().await?;
         let sequence = self.sequence();
-        let Snapshot { project, mut manifest, .. } = self.snapshot;
+        let Snapshot { project, mut manifest, .. } = self.0;
         (manifest.format, manifest.sequence, manifest.committed_at) = (FORMAT, sequence, Utc::now());
         let json = serde_json::to_vec(&manifest).map_err(std::io::Error::from)?;
-        let created = project.store.create(&project.layout.manifest(sequence), Cursor::new(json)).await?;
-        // A compaction frees old numbers, so a stalled writer can create one and still have lost.
-        if created && project.version(sequence).await? == sequence {
-            Ok(())
-        } else {
-            Err(StoreError::Conflict.into())
+        if !project.store.create(&project.layout.manifest(sequence), Cursor::new(&json)).await? {
+            return Err(StoreError::Conflict.into());
         }
+        let path = project.layout.manifest_copy(sequence);
+        let (copied, newest) =
+            tokio::join!(project.store.objects().put(&path, json.into()), project.version(sequence));
+        if let Err(cause) = copied {
+            tracing::warn!(%path, %cause, "the change is committed, but its manifest has no copy");
+        }
+        // A compaction frees old numbers, so a stalled writer can create one and still have lost.
+        if newest? == sequence { Ok(()) } else { Err(StoreError::Conflict.into()) }
     }
 }
 
@@ -123,12 +127,12 @@ impl Deref for Draft {
     type Target = Snapshot;
 
     fn deref(&self) -> &Snapshot {
-        &self.snapshot
+        &self.0
     }
 }
 
 impl DerefMut for Draft {
     fn deref_mut(&mut self) -> &mut Snapshot {
-        &mut self.snapshot
+        &mut self.0
     }
 }

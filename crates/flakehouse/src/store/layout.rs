@@ -10,6 +10,8 @@ use super::StoreError;
 pub(crate) const ROOTS: [&str; 2] = ["results", "state"];
 /// Where a local store writes a file before giving it its name.
 pub(crate) const STAGING: &str = "staging";
+/// The folder of a project's state that holds the copies of its manifests.
+pub(crate) const COPIES: &str = "copies";
 /// The hex digits of an upload's key.
 pub(crate) const KEY_DIGITS: usize = 32;
 
@@ -21,7 +23,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 pub(crate) enum ResultName<'a> {
     /// Written by Flakehouse, and named by the hash of its input.
     Upload { key: &'a str, backfill: bool },
-    /// Written by the compaction of this number. It counts only once a manifest lists it.
+    /// Written by the compaction of this number, in this store or in another.
     Compacted { epoch: u64 },
     /// Parquet from another program.
     Foreign,
@@ -31,20 +33,22 @@ pub(crate) enum ResultName<'a> {
 
 impl<'a> ResultName<'a> {
     pub(crate) fn of(path: &'a Path) -> Self {
-        let hidden = path.parts().any(|part| part.as_ref().starts_with(['_', '.']));
-        let Some(stem) = path.filename().and_then(|name| name.strip_suffix(".parquet")).filter(|_| !hidden)
-        else {
+        let hides = |name: &str| name.starts_with(['_', '.']);
+        let Some(stem) = path.filename().and_then(|name| name.strip_suffix(".parquet")) else {
             return Self::Other;
         };
         let is_key =
             |text: &str| text.len() == KEY_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let in_hidden_folder = path.parts().rev().skip(1).any(|part| hides(part.as_ref()));
         match stem.split('-').collect::<Vec<_>>()[..] {
-            [kind @ ("upload" | "backfill"), key] if is_key(key) => {
-                Self::Upload { key, backfill: kind == "backfill" }
+            _ if in_hidden_folder => Self::Other,
+            [kind @ ("upload" | "_upload" | "backfill" | "_backfill"), key] if is_key(key) => {
+                Self::Upload { key, backfill: kind.ends_with("backfill") }
             }
             ["compact", epoch, id] if is_key(id) => {
                 epoch.parse().map_or(Self::Foreign, |epoch| Self::Compacted { epoch })
             }
+            _ if hides(stem) => Self::Other,
             _ => Self::Foreign,
         }
     }
@@ -82,14 +86,29 @@ impl Layout {
         self.state(&format!("manifests/{sequence:012}.json"))
     }
 
+    /// Where a manifest has its copy, for the day that it is damaged.
+    pub(crate) fn manifest_copy(&self, sequence: u64) -> Path {
+        self.state(&format!("{COPIES}/{sequence:012}.json"))
+    }
+
     /// A new name for a state file of the commit `sequence`. Once that manifest exists, a file of
     /// its number that no later manifest lists never will be listed.
     pub(crate) fn part(&self, table: &str, sequence: u64) -> Path {
         self.state(&format!("tables/{table}/{sequence:012}-{}.parquet", Uuid::new_v4().simple()))
     }
 
-    pub(crate) fn upload(&self, first: DateTime<Utc>, key: &str, backfill: bool) -> Path {
-        self.dated(first, &format!("{}-{key}", if backfill { "backfill" } else { "upload" }))
+    /// A `hidden` upload is one that a program of format 1 passes over.
+    pub(crate) fn upload(&self, first: DateTime<Utc>, key: &str, backfill: bool, hidden: bool) -> Path {
+        let (mark, kind) = (if hidden { "_" } else { "" }, if backfill { "backfill" } else { "upload" });
+        self.dated(first, &format!("{mark}{kind}-{key}"))
+    }
+
+    /// Another place for an upload whose own is held by a damaged file.
+    pub(crate) fn resent(&self, upload: &Path) -> Path {
+        let mut parts: Vec<_> = upload.as_ref().split('/').collect();
+        let folder = format!("resent-{}", Uuid::new_v4().simple());
+        parts.insert(parts.len() - 1, &folder);
+        parse(&parts.join("/"))
     }
 
     pub(crate) fn compacted(&self, first: DateTime<Utc>, epoch: u64) -> Path {

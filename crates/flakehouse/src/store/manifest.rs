@@ -1,18 +1,19 @@
 //! The numbered JSON file that says what a project consists of.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 use object_store::ObjectMeta;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
-use crate::Settings;
-use crate::schema::Stored;
+use super::{Part, StoreError};
+use crate::{Result, Settings};
 
 /// The newest store format that this program reads, and the one it writes.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -21,32 +22,78 @@ pub(crate) struct Manifest {
     pub(crate) sequence: u64,
     pub(crate) committed_at: DateTime<Utc>,
     pub(crate) settings: Settings,
-    pub(crate) tables: BTreeMap<Stored, Vec<Part>>,
+    /// Whether every score was checked under these settings, and none under earlier ones.
+    #[serde(default)]
+    pub(crate) settings_replayed: bool,
+    /// The SQL of the team's own models, by name.
+    #[serde(default)]
+    pub(crate) models: BTreeMap<String, String>,
+    pub(crate) tables: BTreeMap<String, Vec<Part>>,
+    /// What each materialized table was built by. A table with no entry is not built.
+    #[serde(default)]
+    pub(crate) definitions: BTreeMap<String, Definition>,
     /// The files that hold the attempts, each attempt once.
     pub(crate) results: Vec<ResultFile>,
+    /// Merged copies of small files, which spare a query many requests.
+    #[serde(default)]
+    pub(crate) bundles: Vec<Bundle>,
     /// Paths under `results/` whose rows are elsewhere, and which may still exist.
     pub(crate) superseded: BTreeSet<String>,
-    /// Files under `results/` that were examined and are not read in place, by path.
+    /// Files that were examined and are not read in place, by path.
     pub(crate) foreign: BTreeMap<String, Examined>,
     pub(crate) deleted_launches: Vec<Deletion>,
+    /// The last commit that gave up a file of attempts as lost.
+    #[serde(default)]
+    pub(crate) lost_at: u64,
     pub(crate) expired_before: Option<DateTime<Utc>>,
     /// The number of the only compaction that may still commit.
     pub(crate) compaction_epoch: u64,
     /// When that compaction started, unless it has committed.
     pub(crate) compacting_since: Option<DateTime<Utc>>,
+    /// When a long replay started, which a compaction would make start again.
+    #[serde(default)]
+    pub(crate) replaying_since: Option<DateTime<Utc>>,
 }
 
-/// One Parquet file.
+/// How a materialized table was built.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Part {
-    #[serde(with = "as_text")]
-    pub(crate) path: Path,
-    pub(crate) bytes: u64,
-    pub(crate) rows: u64,
+pub(crate) struct Definition {
+    /// The hash of its SQL, and of all the SQL that this reads.
+    pub(crate) hash: String,
+    /// Each column's name and Arrow type.
+    columns: Vec<(String, String)>,
+    /// Why a team's model has no rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
+}
+
+impl Definition {
+    /// The hash of a table that format 1 built. It stands for as long as its columns do.
+    pub(crate) const INHERITED: &str = "format 1";
+
+    pub(crate) fn new(hash: String, schema: &Schema) -> Self {
+        let columns =
+            schema.fields().iter().map(|field| (field.name().clone(), field.data_type().to_string()));
+        Self { hash, columns: columns.collect(), error: None }
+    }
+
+    pub(crate) fn schema(&self) -> Result<SchemaRef> {
+        let fields = self.columns.iter().map(|(name, kind)| Ok(Field::new(name, kind.parse()?, true)));
+        Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
+    }
+}
+
+/// One file with the attempts of several.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Bundle {
+    #[serde(flatten)]
+    pub(crate) part: Part,
+    /// The paths of those files.
+    pub(crate) covers: BTreeSet<String>,
 }
 
 /// The identity of a launch within a project.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct LaunchKey {
     pub(crate) launch_id: String,
     pub(crate) environment: String,
@@ -59,6 +106,9 @@ pub(crate) struct Span {
     pub(crate) last: DateTime<Utc>,
     /// Its launch, if it has only one.
     pub(crate) launch: Option<LaunchKey>,
+    /// Whether it has the column `labels`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) labelled: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +123,13 @@ pub(crate) struct ResultFile {
     pub(crate) taken: u64,
 }
 
+impl ResultFile {
+    /// What tells the file from others, also where two writers each stored a copy of it.
+    pub(crate) fn identity(&self) -> &str {
+        self.key.as_deref().unwrap_or(self.part.path.as_ref())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Examined {
     pub(crate) bytes: u64,
@@ -84,6 +141,16 @@ pub(crate) struct Examined {
 impl Examined {
     pub(crate) fn new(object: &ObjectMeta, rejected: Option<String>) -> Self {
         Self { bytes: object.size, modified: object.last_modified, rejected }
+    }
+
+    /// Whether the object is as it was. A header gives times in whole seconds, and a listing may not.
+    pub(crate) fn is(&self, object: &ObjectMeta) -> bool {
+        self.bytes == object.size
+            && (self.modified == object.last_modified
+                || self.modified.timestamp() == object.last_modified.timestamp()
+                    && [self.modified, object.last_modified]
+                        .iter()
+                        .any(|time| time.timestamp_subsec_nanos() == 0))
     }
 }
 
@@ -108,26 +175,41 @@ impl Manifest {
         serde_json::from_slice(json).map_err(damaged)
     }
 
-    pub(crate) fn parts(&self, table: Stored) -> &[Part] {
-        self.tables.get(&table).map_or(&[], Vec::as_slice)
+    pub(crate) fn parts(&self, table: &str) -> &[Part] {
+        self.tables.get(table).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every file that the manifest lists.
+    pub(crate) fn all_parts(&self) -> impl Iterator<Item = &Part> {
+        let attempts = self.results.iter().map(|file| &file.part);
+        self.tables.values().flatten().chain(attempts).chain(self.bundles.iter().map(|bundle| &bundle.part))
+    }
+
+    /// The fewest files that hold each attempt once, oldest first.
+    pub(crate) fn attempts(&self) -> Vec<Part> {
+        let covered: BTreeSet<&str> =
+            self.bundles.iter().flat_map(|bundle| &bundle.covers).map(String::as_str).collect();
+        let (mut files, mut loose) = (Vec::new(), Vec::new());
+        for file in self.results.iter().filter(|file| !covered.contains(file.part.path.as_ref())) {
+            if file.span.launch.is_some() { &mut loose } else { &mut files }.push(file.part.clone());
+        }
+        files.into_iter().chain(self.bundles.iter().map(|bundle| bundle.part.clone())).chain(loose).collect()
+    }
+
+    /// Takes files of attempts off the list, and with them the bundles that hold their rows.
+    pub(crate) fn remove_results(&mut self, paths: &BTreeSet<String>) {
+        self.results.retain(|file| !paths.contains(file.part.path.as_ref()));
+        self.bundles.retain(|bundle| bundle.covers.is_disjoint(paths));
+    }
+
+    /// Marks a materialized table as not built.
+    pub(crate) fn discard(&mut self, table: &str) {
+        self.tables.remove(table);
+        self.definitions.remove(table);
     }
 
     /// What is known of this very object, unless it has changed since.
     pub(crate) fn examined(&self, object: &ObjectMeta) -> Option<&Examined> {
-        let known = self.foreign.get(object.location.as_ref());
-        known.filter(|known| (known.bytes, known.modified) == (object.size, object.last_modified))
-    }
-}
-
-mod as_text {
-    use object_store::path::Path;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub(super) fn serialize<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(path.as_ref())
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Path, D::Error> {
-        Path::parse(String::deserialize(input)?).map_err(D::Error::custom)
+        self.foreign.get(object.location.as_ref()).filter(|known| known.is(object))
     }
 }

@@ -1,132 +1,209 @@
-//! Reads the Parquet files that Flakehouse wrote, by column and by range of cases.
+//! Opens the Parquet files that Flakehouse wrote, with as few requests as it takes.
 
-use std::collections::HashSet;
-use std::io::{Read, Seek, SeekFrom};
-use std::ops::{Range, RangeInclusive};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
-use futures::future::BoxFuture;
-use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::ParquetMetaDataReader;
+use tokio::sync::OnceCell;
 
-use super::manifest::{LaunchKey, Part, Span};
-use super::writer::{Encoded, SPAN_KEY};
-use super::{Store, StoreError};
-use crate::engine::keys::{CaseKey, Launches};
-use crate::schema::ATTEMPTS;
-use crate::{Error, Result, batch};
+use super::manifest::Span;
+use super::part::Local;
+use super::writer::SPAN_KEY;
+use super::{Part, StoreError};
+use crate::{Error, Result};
 
+/// The most requests in flight while opening files.
+pub(crate) const OPENING: usize = 16;
 /// A file up to this size is fetched in one request.
-const WHOLE_BYTES: u64 = 16 << 20;
+const WHOLE_BYTES: u64 = 4 << 20;
+/// The end of a larger file, which mostly holds all of its footer.
+const FOOTER_BYTES: u64 = 256 << 10;
+/// What one reader keeps of the files that it has fetched.
+const CACHE_BYTES: u64 = 64 << 20;
 
+/// Fetches each file once, however many scans read it. Clones share what was fetched.
 #[derive(Clone)]
-enum Source {
-    Memory(Bytes),
-    Temporary(Arc<Mutex<Encoded>>),
-    Remote(Arc<dyn ObjectStore>, Path),
+pub(crate) struct Reader {
+    objects: Arc<dyn ObjectStore>,
+    files: Arc<Mutex<HashMap<Path, Arc<OnceCell<ParquetFile>>>>>,
+    cached: Arc<AtomicU64>,
+}
+
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Reader({})", self.objects)
+    }
 }
 
 /// An open file. Clones share it.
 #[derive(Clone)]
 pub(crate) struct ParquetFile {
-    name: Arc<str>,
+    pub(super) name: Arc<str>,
+    pub(super) metadata: ArrowReaderMetadata,
+    bytes: u64,
     source: Source,
-    metadata: ArrowReaderMetadata,
+}
+
+#[derive(Clone)]
+enum Source {
+    Whole(Local),
+    Remote(Arc<Remote>),
+}
+
+struct Remote {
+    objects: Arc<dyn ObjectStore>,
+    path: Path,
+    bytes: u64,
+    ranges: Mutex<HashMap<Range<u64>, Arc<OnceCell<Bytes>>>>,
+    cached: Arc<AtomicU64>,
+}
+
+fn has_room(cached: &AtomicU64, bytes: u64) -> bool {
+    let grown = |held| Some(held + bytes).filter(|&held| held <= CACHE_BYTES);
+    cached.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok()
+}
+
+/// The place that all who want `key` share, or one's own if nothing more can be kept.
+fn place<K: std::hash::Hash + Eq + Clone, V>(
+    places: &Mutex<HashMap<K, Arc<OnceCell<V>>>>,
+    key: &K,
+    keep: impl FnOnce() -> bool,
+) -> Arc<OnceCell<V>> {
+    let mut places = places.lock().unwrap_or_else(PoisonError::into_inner);
+    match places.get(key) {
+        Some(place) => place.clone(),
+        None if keep() => places.entry(key.clone()).or_default().clone(),
+        None => Arc::default(),
+    }
+}
+
+impl Reader {
+    pub(crate) fn new(objects: Arc<dyn ObjectStore>) -> Self {
+        Self { objects, files: Arc::default(), cached: Arc::default() }
+    }
+
+    pub(crate) async fn open(&self, part: &Part) -> Result<ParquetFile> {
+        if let Some(local) = &part.local {
+            return ParquetFile::load(part, Source::Whole(local.clone())).await;
+        }
+        let weight = if part.bytes <= WHOLE_BYTES { part.bytes + (16 << 10) } else { FOOTER_BYTES };
+        let file = place(&self.files, &part.path, || has_room(&self.cached, weight));
+        file.get_or_try_init(|| self.fetch(part)).await.cloned()
+    }
+
+    pub(crate) async fn open_all(&self, parts: &[Part]) -> Result<Vec<ParquetFile>> {
+        let opening: Vec<_> = parts.iter().map(|part| self.open(part)).collect();
+        stream::iter(opening).buffered(OPENING).try_collect().await
+    }
+
+    async fn fetch(&self, part: &Part) -> Result<ParquetFile> {
+        let remote = Remote {
+            objects: self.objects.clone(),
+            path: part.path.clone(),
+            bytes: part.bytes,
+            ranges: Mutex::default(),
+            cached: self.cached.clone(),
+        };
+        let source = match part.bytes {
+            ..=WHOLE_BYTES => Source::Whole(Local::Memory(remote.get(None).await?)),
+            _ => Source::Remote(Arc::new(remote)),
+        };
+        ParquetFile::load(part, source).await
+    }
+}
+
+impl Remote {
+    async fn get(&self, range: Option<Range<u64>>) -> Result<Bytes> {
+        let changed =
+            |size| damaged(self.path.as_ref(), format!("it has {size} bytes, and had {}", self.bytes));
+        let is_range = range.is_some();
+        match self.objects.get_opts(&self.path, GetOptions::new().with_range(range)).await {
+            Ok(found) if found.meta.size == self.bytes => Ok(found.bytes().await?),
+            Ok(found) => Err(changed(found.meta.size)),
+            Err(source @ object_store::Error::NotFound { .. }) => {
+                Err(StoreError::Missing { path: self.path.to_string(), source }.into())
+            }
+            // A range past the end of a file that was cut short fails like any other request.
+            Err(error) if is_range => match self.objects.head(&self.path).await {
+                Ok(found) if found.size != self.bytes => Err(changed(found.size)),
+                _ => Err(error.into()),
+            },
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Source {
+    async fn read(&self, range: Range<u64>, keep: bool) -> Result<Bytes> {
+        match self {
+            Self::Whole(local) => Ok(local.read(range)?),
+            Self::Remote(remote) => {
+                let fits = || keep && has_room(&remote.cached, range.end - range.start);
+                let bytes = place(&remote.ranges, &range, fits);
+                bytes.get_or_try_init(|| remote.get(Some(range.clone()))).await.cloned()
+            }
+        }
+    }
 }
 
 impl ParquetFile {
-    pub(crate) async fn open(store: &Store, path: &Path, bytes: u64) -> Result<Self> {
-        let source = if bytes <= WHOLE_BYTES {
-            Source::Memory(store.objects().get(path).await?.bytes().await?)
-        } else {
-            Source::Remote(store.objects().clone(), path.clone())
-        };
-        Self::load(path.as_ref(), source, bytes).await
-    }
-
-    pub(crate) async fn open_part(store: &Store, part: &Part) -> Result<Self> {
-        Self::open(store, &part.path, part.bytes).await
-    }
-
-    /// Opens a file that is named like an upload. Gives nothing if it is not one.
-    pub(crate) async fn open_upload(store: &Store, object: &ObjectMeta) -> Result<Option<(Self, Span)>> {
-        match Self::open(store, &object.location, object.size).await {
-            Ok(file) => Ok(file.span().map(|span| (file, span))),
-            Err(Error::Store(StoreError::File { .. })) => Ok(None),
-            Err(error) => Err(error),
+    async fn load(part: &Part, source: Source) -> Result<Self> {
+        let (name, bytes) = (part.path.as_ref(), part.bytes);
+        let (mut footer, mut tail) = (ParquetMetaDataReader::new(), FOOTER_BYTES.min(bytes));
+        loop {
+            match footer.try_parse_sized(&source.read(bytes - tail..bytes, false).await?, bytes) {
+                Err(ParquetError::NeedMoreData(more)) if (tail + 1..=bytes).contains(&(more as u64)) => {
+                    tail = more as u64;
+                }
+                parsed => break parsed.map_err(|source| unreadable(name, source))?,
+            }
         }
+        let metadata = footer.finish().and_then(|footer| {
+            let plain = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())?;
+            ArrowReaderMetadata::try_new(plain.metadata().clone(), with_text_views(plain.schema()))
+        });
+        Ok(Self {
+            metadata: metadata.map_err(|source| unreadable(name, source))?,
+            name: name.into(),
+            bytes,
+            source,
+        })
     }
 
-    /// The launches that the file has attempts of.
-    pub(crate) async fn launches(&self) -> Result<HashSet<LaunchKey>> {
-        let keys = batch::only(&ATTEMPTS, |name| matches!(name, "launch_id" | "environment"));
-        let mut launches = HashSet::new();
-        let mut batches = self.scan(&keys, None, 256 << 10)?;
-        while let Some(rows) = batches.try_next().await? {
-            launches.extend(Launches::of(&rows).owned());
+    /// These bytes of the file. With `keep`, a later read of the same makes no request.
+    pub(super) async fn read(&self, range: Range<u64>, keep: bool) -> Result<Bytes> {
+        if range.start > range.end || range.end > self.bytes {
+            return Err(damaged(&self.name, "its footer names bytes that it does not have"));
         }
-        Ok(launches)
-    }
-
-    pub(crate) async fn temporary(file: Encoded) -> Result<Self> {
-        let bytes = file.bytes;
-        Self::load("a temporary file", Source::Temporary(Arc::new(Mutex::new(file))), bytes).await
-    }
-
-    async fn load(name: &str, mut source: Source, bytes: u64) -> Result<Self> {
-        let load = async {
-            let footer = ParquetMetaDataReader::new().with_prefetch_hint(Some(256 << 10));
-            let footer = Arc::new(footer.load_and_finish(&mut source, bytes).await?);
-            let plain = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new())?;
-            ArrowReaderMetadata::try_new(footer, with_text_views(plain.schema()))
-        };
-        let metadata = load.await.map_err(|source| unreadable(name, source))?;
-        Ok(Self { name: name.into(), source, metadata })
+        self.source.read(range, keep).await
     }
 
     pub(crate) fn rows(&self) -> u64 {
         self.metadata.metadata().file_metadata().num_rows() as u64
     }
 
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        self.metadata.schema()
+    }
+
     /// What the file says it covers, if Flakehouse wrote it as a file of attempts.
-    fn span(&self) -> Option<Span> {
+    pub(crate) fn span(&self) -> Option<Span> {
         let entries = self.metadata.metadata().file_metadata().key_value_metadata()?;
         serde_json::from_str(entries.iter().find(|entry| entry.key == SPAN_KEY)?.value.as_ref()?).ok()
     }
 
-    /// The file's rows in `schema`. With `cases`, row groups that hold none of them are skipped.
-    pub(crate) fn scan(
-        &self,
-        schema: &SchemaRef,
-        cases: Option<&RangeInclusive<CaseKey>>,
-        batch_rows: usize,
-    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let stored = self.metadata.schema();
-        let wanted = schema.fields().iter().filter_map(|field| stored.index_of(field.name()).ok());
-        let groups = self.metadata.metadata().row_groups().iter().enumerate();
-        let groups = groups.filter(|(_, group)| match (cases, cases_in(group)) {
-            (Some(cases), Some((first, last))) => first <= *cases.end() && last >= *cases.start(),
-            _ => true,
-        });
-        let batches =
-            ParquetRecordBatchStreamBuilder::new_with_metadata(self.source.clone(), self.metadata.clone())
-                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), wanted))
-                .with_row_groups(groups.map(|(index, _)| index).collect())
-                .with_batch_size(batch_rows)
-                .build()?;
-        let (name, schema) = (self.name.clone(), schema.clone());
-        let batches = batches.map_err(move |source| unreadable(&name, source));
-        Ok(batches.map(move |rows| batch::conform(&rows?, &schema)).boxed())
+    /// The error for a file whose content is not what it should be.
+    pub(crate) fn damaged(&self, cause: impl ToString) -> Error {
+        damaged(&self.name, cause)
     }
 }
 
@@ -139,71 +216,10 @@ pub(crate) fn with_text_views(schema: &Schema) -> ArrowReaderOptions {
     ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())))
 }
 
-/// The least and greatest case of a row group whose first column is `case_id`.
-fn cases_in(group: &RowGroupMetaData) -> Option<(CaseKey, CaseKey)> {
-    let statistics = group.columns().first()?.statistics()?;
-    let key = |bytes: Option<&[u8]>| Some(CaseKey::of(std::str::from_utf8(bytes?).ok()?));
-    key(statistics.min_bytes_opt()).zip(key(statistics.max_bytes_opt()))
+fn damaged(name: &str, cause: impl ToString) -> Error {
+    unreadable(name, ParquetError::General(cause.to_string()))
 }
 
 fn unreadable(name: &str, source: ParquetError) -> Error {
-    match source {
-        ParquetError::External(cause) => match cause.downcast::<object_store::Error>() {
-            Ok(request) => Error::Objects(*request),
-            Err(cause) => {
-                StoreError::File { path: name.into(), source: ParquetError::External(cause) }.into()
-            }
-        },
-        source => StoreError::File { path: name.into(), source }.into(),
-    }
-}
-
-fn external(error: object_store::Error) -> ParquetError {
-    ParquetError::External(Box::new(error))
-}
-
-impl AsyncFileReader for Source {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, parquet::errors::Result<Bytes>> {
-        async move {
-            match self {
-                Self::Memory(bytes) if range.end <= bytes.len() as u64 => {
-                    Ok(bytes.slice(range.start as usize..range.end as usize))
-                }
-                Self::Memory(_) => Err(ParquetError::EOF("the file is shorter than it was".into())),
-                Self::Temporary(file) => {
-                    let content = &mut file.lock().unwrap_or_else(PoisonError::into_inner).content;
-                    let mut bytes = vec![0; (range.end - range.start) as usize];
-                    content.seek(SeekFrom::Start(range.start))?;
-                    content.read_exact(&mut bytes)?;
-                    Ok(bytes.into())
-                }
-                Self::Remote(objects, path) => objects.get_range(path, range).await.map_err(external),
-            }
-        }
-        .boxed()
-    }
-
-    fn get_byte_ranges(
-        &mut self,
-        ranges: Vec<Range<u64>>,
-    ) -> BoxFuture<'_, parquet::errors::Result<Vec<Bytes>>> {
-        async move {
-            if let Self::Remote(objects, path) = self {
-                return objects.get_ranges(path, &ranges).await.map_err(external);
-            }
-            let mut parts = Vec::with_capacity(ranges.len());
-            for range in ranges {
-                parts.push(self.get_bytes(range).await?);
-            }
-            Ok(parts)
-        }
-        .boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _options: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, parquet::errors::Result<Arc<ParquetMetaData>>> {
-        async { Err(ParquetError::General("the footer is read when the file is opened".into())) }.boxed()
-    }
+    StoreError::File { path: name.into(), source }.into()
 }

@@ -3,17 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{Int64Type, SchemaRef};
 use futures::TryStreamExt;
-use futures::future::try_join_all;
-use object_store::{ObjectMeta, ObjectStoreExt};
+use object_store::ObjectMeta;
 
-use super::layout::{self, ResultName};
-use super::manifest::{Manifest, Part};
-use super::reader::ParquetFile;
-use super::restarting;
-use crate::schema::Stored;
-use crate::{Project, Result, batch};
+use super::layout::ResultName;
+use super::manifest::{Definition, Manifest};
+use super::{Part, Project, Reader, Selection};
+use crate::schema::Log;
+use crate::{Result, batch};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Snapshot {
@@ -21,6 +19,7 @@ pub(crate) struct Snapshot {
     pub(crate) manifest: Manifest,
     /// Everything under the project's `results/`, by path.
     pub(crate) listing: Vec<ObjectMeta>,
+    pub(crate) reader: Reader,
 }
 
 /// A file under `results/` that the manifest does not account for.
@@ -37,6 +36,10 @@ pub(crate) enum Arrival {
         key: String,
         taken: u64,
     },
+    /// The output of a compaction that never committed here: it died, or ran on another state.
+    Stray {
+        object: ObjectMeta,
+    },
     Foreign {
         object: ObjectMeta,
     },
@@ -44,62 +47,78 @@ pub(crate) enum Arrival {
 
 impl Arrival {
     pub(crate) fn object(&self) -> &ObjectMeta {
-        let (Self::Upload { object, .. } | Self::Repeat { object, .. } | Self::Foreign { object }) = self;
+        let (Self::Upload { object, .. }
+        | Self::Repeat { object, .. }
+        | Self::Stray { object }
+        | Self::Foreign { object }) = self;
         object
     }
 }
 
 impl Project {
-    /// The number of the project's last commit, or 0. Every change of a materialized table raises it.
-    /// Passing a number seen before keeps the request small.
-    pub async fn version(&self, seen: u64) -> Result<u64> {
-        let (folder, offset) = (self.layout.manifests(), self.layout.manifest(seen.saturating_sub(1)));
-        let newest = self.store.objects().list_with_offset(Some(&folder), &offset);
-        let newest = newest.try_fold(0, |newest, object| async move {
-            Ok(layout::sequence_of(&object.location).map_or(newest, |sequence| sequence.max(newest)))
-        });
-        match newest.await? {
-            0 if seen > 1 => Box::pin(self.version(0)).await,
-            newest => Ok(newest),
-        }
-    }
-
-    pub(crate) async fn manifest(&self) -> Result<Manifest> {
-        restarting(|| async {
-            let path = match self.version(0).await? {
-                0 => return Ok(Manifest::default()),
-                sequence => self.layout.manifest(sequence),
-            };
-            Ok(Manifest::parse(&path, &self.store.objects().get(&path).await?.bytes().await?)?)
-        })
-        .await
-    }
-
     pub(crate) async fn snapshot(&self) -> Result<Snapshot> {
         // In this order: a file that a compaction removes before the listing is in the manifest after it.
         let mut listing = self.store.list(&self.layout.results()).await?;
         listing.sort_by(|a, b| a.location.cmp(&b.location));
-        Ok(Snapshot { project: self.clone(), manifest: self.manifest().await?, listing })
+        Snapshot { listing, ..Snapshot::of(self, self.manifest().await?) }.migrated().await
+    }
+}
+
+impl Reader {
+    /// All the rows of these files, in one batch.
+    pub(crate) async fn read_all(&self, parts: &[Part], schema: &SchemaRef) -> Result<RecordBatch> {
+        let mut batches = Vec::new();
+        for file in self.open_all(parts).await? {
+            batches.extend(file.scan(&Selection::all(schema), 1 << 20).try_collect::<Vec<_>>().await?);
+        }
+        batch::stack(schema, &batches)
     }
 }
 
 impl Snapshot {
-    pub(crate) async fn read(&self, table: Stored) -> Result<RecordBatch> {
-        self.read_parts(table, self.manifest.parts(table)).await
+    /// A look at what the manifest lists, and at nothing else.
+    pub(crate) fn of(project: &Project, manifest: Manifest) -> Self {
+        let reader = Reader::new(project.store.objects().clone());
+        Self { project: project.clone(), manifest, listing: Vec::new(), reader }
     }
 
-    pub(crate) async fn read_parts(&self, table: Stored, parts: &[Part]) -> Result<RecordBatch> {
-        let schema = &table.schema();
-        let read = |part| async move {
-            let file = ParquetFile::open_part(&self.project.store, part).await?;
-            file.scan(schema, None, 1 << 20)?.try_collect::<Vec<_>>().await
-        };
-        batch::stack(schema, try_join_all(parts.iter().map(read)).await?.iter().flatten())
+    /// Format 1 kept no definitions. Two of its tables hold what checks found under earlier settings
+    /// or on attempts that have expired, so those stay. The others count as not built.
+    pub(crate) async fn migrated(mut self) -> Result<Self> {
+        if self.manifest.format != 1 {
+            return Ok(self);
+        }
+        for table in ["case_verdicts", "recent_runs", "launch_totals"] {
+            self.manifest.discard(table);
+        }
+        for table in ["case_scores", "launch_checks"] {
+            let Some(part) = self.manifest.parts(table).first() else { continue };
+            match self.reader.open(part).await {
+                Ok(file) => {
+                    let definition = Definition::new(Definition::INHERITED.into(), file.schema());
+                    self.manifest.definitions.insert(table.into(), definition);
+                }
+                Err(error) if error.unreadable_file().is_some() && self.is_newest().await? => {
+                    self.manifest.discard(table);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self)
+    }
+
+    /// Whether nothing has been committed since, so that no compaction can have removed a listed file.
+    pub(crate) async fn is_newest(&self) -> Result<bool> {
+        Ok(self.project.version(self.manifest.sequence).await? == self.manifest.sequence)
+    }
+
+    pub(crate) async fn read(&self, log: Log) -> Result<RecordBatch> {
+        self.reader.read_all(self.manifest.parts(log.name()), &log.schema()).await
     }
 
     /// The commit that last took each upload, by key.
     pub(crate) async fn taken_keys(&self) -> Result<HashMap<String, u64>> {
-        let retired = self.read(Stored::RetiredUploads).await?;
+        let retired = self.read(Log::RetiredUploads).await?;
         let taken = retired["taken"].as_primitive::<Int64Type>().values();
         let retired = batch::text(&retired, "key").iter().zip(taken).map(|(key, &taken)| (key, taken as u64));
         let live = self.manifest.results.iter().map(|file| (file.key.as_deref(), file.taken));
@@ -126,13 +145,21 @@ impl Snapshot {
             let object = found.clone();
             let (key, backfill) = match ResultName::of(&found.location) {
                 ResultName::Upload { key, backfill } => (key.to_owned(), backfill),
-                // Without any state, the attempts are all there is to start again from.
-                ResultName::Compacted { .. } if manifest.sequence == 0 => (found.location.to_string(), true),
+                // A compaction that is under way has yet to list its output.
+                ResultName::Compacted { epoch }
+                    if epoch == manifest.compaction_epoch && manifest.compacting_since.is_some() =>
+                {
+                    continue;
+                }
+                ResultName::Compacted { .. } => {
+                    arrivals.push(Arrival::Stray { object });
+                    continue;
+                }
                 ResultName::Foreign => {
                     arrivals.push(Arrival::Foreign { object });
                     continue;
                 }
-                ResultName::Compacted { .. } | ResultName::Other => continue,
+                ResultName::Other => continue,
             };
             let keys = match &mut keys {
                 Some(keys) => keys,

@@ -1,5 +1,8 @@
 //! Encodes Parquet, into memory or a temporary file, before anything touches the store.
 
+use std::io::Seek;
+use std::sync::{Arc, Mutex};
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use chrono::DateTime;
@@ -8,22 +11,20 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use std::io::Seek;
-use tempfile::SpooledTempFile;
+use tempfile::{SpooledData, SpooledTempFile};
 
 use super::manifest::{LaunchKey, Span};
+use super::part::Local;
+use super::{Key, Part};
 use crate::schema::ATTEMPTS;
 use crate::{Result, batch};
 
 /// The footer key under which a file of attempts describes itself.
 pub(crate) const SPAN_KEY: &str = "flakehouse.span";
-
-/// A finished file that is not stored yet.
-pub(crate) struct Encoded {
-    pub(crate) content: SpooledTempFile,
-    pub(crate) bytes: u64,
-    pub(crate) rows: u64,
-}
+/// Long row groups let zstd see the sequence of launches repeat from case to case.
+const ATTEMPTS_ROW_GROUP: usize = 512 << 10;
+/// Short ones let a small upload read little of a large table.
+const TABLE_ROW_GROUP: usize = 32 << 10;
 
 pub(crate) struct ParquetWriter {
     writer: ArrowWriter<SpooledTempFile>,
@@ -33,27 +34,35 @@ pub(crate) struct ParquetWriter {
 
 impl ParquetWriter {
     pub(crate) fn new(schema: SchemaRef) -> Result<Self> {
-        // Long pages let zstd see the sequence of launches repeat from case to case; page
-        // statistics on case_id let a reader of one case skip the rest.
+        Self::with_row_groups(schema, TABLE_ROW_GROUP)
+    }
+
+    fn with_row_groups(schema: SchemaRef, rows: usize) -> Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(512 << 10))
+            .set_max_row_group_row_count(Some(rows))
             .set_data_page_row_count_limit(64 << 10)
             .set_write_batch_size(8 << 10)
             .set_statistics_enabled(EnabledStatistics::None)
-            .set_column_statistics_enabled("case_id".into(), EnabledStatistics::Page)
-            .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk)
-            .set_column_dictionary_enabled("duration_ms".into(), false)
-            .set_column_encoding("duration_ms".into(), Encoding::DELTA_BINARY_PACKED)
-            .build();
+            .set_column_statistics_enabled(Key::Case.column().into(), EnabledStatistics::Page)
+            .set_column_statistics_enabled(Key::Launch.column().into(), EnabledStatistics::Chunk)
+            .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk);
+        // A model may give its own column of that name any type.
+        let properties = match schema.fields().find("duration_ms") {
+            Some((_, field)) if field.data_type().is_integer() => properties
+                .set_column_dictionary_enabled("duration_ms".into(), false)
+                .set_column_encoding("duration_ms".into(), Encoding::DELTA_BINARY_PACKED),
+            _ => properties,
+        };
         // Without Arrow's own metadata, other engines see plain strings and not string views.
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let options =
+            ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let writer =
             ArrowWriter::try_new_with_options(SpooledTempFile::new(8 << 20), schema.clone(), options)?;
         Ok(Self { writer, schema, rows: 0 })
     }
 
-    pub(crate) fn encode(schema: SchemaRef, rows: &RecordBatch) -> Result<Encoded> {
+    pub(crate) fn encode(schema: SchemaRef, rows: &RecordBatch) -> Result<Part> {
         let mut writer = Self::new(schema)?;
         writer.write(rows)?;
         writer.finish()
@@ -69,21 +78,35 @@ impl ParquetWriter {
         Ok(())
     }
 
-    pub(crate) fn finish(self) -> Result<Encoded> {
+    pub(crate) fn finish(self) -> Result<Part> {
         let mut content = self.writer.into_inner()?;
-        Ok(Encoded { bytes: content.stream_position()?, content, rows: self.rows })
+        let bytes = content.stream_position()?;
+        let content = match content.into_inner() {
+            SpooledData::InMemory(buffer) => Local::Memory(buffer.into_inner().into()),
+            SpooledData::OnDisk(file) => Local::Disk(Arc::new(Mutex::new(file))),
+        };
+        Ok(Part::unsent(content, bytes, self.rows))
     }
 }
 
 /// Writes attempts that arrive sorted by case, and notes what they cover.
 pub(crate) struct AttemptsWriter {
     file: ParquetWriter,
+    labelled: bool,
     span: Option<Span>,
 }
 
 impl AttemptsWriter {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self { file: ParquetWriter::new(ATTEMPTS.clone())?, span: None })
+    /// A file that is not `labelled` has the columns of format 1.
+    pub(crate) fn new(labelled: bool) -> Result<Self> {
+        let schema = batch::only(&ATTEMPTS, |name| labelled || name != "labels");
+        Ok(Self { file: ParquetWriter::with_row_groups(schema, ATTEMPTS_ROW_GROUP)?, labelled, span: None })
+    }
+
+    pub(crate) fn encode(rows: &RecordBatch) -> Result<Option<(Part, Span)>> {
+        let mut writer = Self::new(rows["labels"].null_count() < rows.num_rows())?;
+        writer.write(rows)?;
+        writer.finish()
     }
 
     pub(crate) fn write(&mut self, rows: &RecordBatch) -> Result<()> {
@@ -96,7 +119,7 @@ impl AttemptsWriter {
         let span = self.span.get_or_insert_with(|| {
             let launch =
                 LaunchKey { launch_id: ids.value(0).into(), environment: environments.value(0).into() };
-            Span { first, last, launch: Some(launch) }
+            Span { first, last, launch: Some(launch), labelled: self.labelled }
         });
         (span.first, span.last) = (span.first.min(first), span.last.max(last));
         span.launch.take_if(|only| {
@@ -107,7 +130,7 @@ impl AttemptsWriter {
     }
 
     /// The file, unless it would be empty.
-    pub(crate) fn finish(mut self) -> Result<Option<(Encoded, Span)>> {
+    pub(crate) fn finish(mut self) -> Result<Option<(Part, Span)>> {
         let Some(span) = self.span else { return Ok(None) };
         let json = serde_json::to_string(&span).map_err(std::io::Error::from)?;
         self.file.writer.append_key_value_metadata(KeyValue::new(SPAN_KEY.into(), json));

@@ -18,12 +18,12 @@ use super::columns::Columns;
 use super::launch::upload_key;
 use super::rows::Rows;
 use super::{UploadError, Uploaded};
-use crate::engine::keys::{Launches, Sorted, pick};
-use crate::engine::merge::{Fan, merge};
+use crate::scan::{Files, spool_attempts};
 use crate::schema::ATTEMPTS;
 use crate::store::manifest::{LaunchKey, Span};
-use crate::store::reader::ParquetFile;
-use crate::store::writer::{Encoded, ParquetWriter};
+use crate::store::order::{Launches, Sorted};
+use crate::store::writer::AttemptsWriter;
+use crate::store::{Part, Reader};
 use crate::{Project, Result, Store, batch};
 
 const BATCH_ROWS: usize = 64 << 10;
@@ -65,7 +65,7 @@ impl Project {
                 seekable(path).map_err(|source| UploadError::Unreadable { file: name.clone(), source })?;
             let mut table = Table { name: name.clone(), content, mapping: Some(mapping.clone()) };
             let key = table.key()?;
-            files.push((prepare(&self.store, table, Ok).await?.ok_or(UploadError::Empty(name))?, key));
+            files.push((prepare(&self.store, table).await?.ok_or(UploadError::Empty(name))?, key));
         }
         let mut uploads = Vec::new();
         for (file, key) in files {
@@ -88,19 +88,15 @@ fn seekable(path: &std::path::Path) -> std::io::Result<File> {
     Ok(copy)
 }
 
-/// Reads a table into a sorted file of the attempts that `select` keeps, if there are any.
-pub(crate) async fn prepare(
-    store: &Store,
-    table: Table,
-    select: impl Fn(RecordBatch) -> Result<RecordBatch>,
-) -> Result<Option<(Encoded, Span)>> {
+/// Reads a table into a sorted file, if it has any attempts.
+pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<(Part, Span)>> {
     let name = table.name.clone();
     let (sender, mut receiver) = mpsc::channel(4);
     let reader = spawn_blocking(move || read(table, &sender));
 
     let chunk_bytes = (store.memory_budget() / 4).min(512 << 20);
     let mut launches = LaunchTimes::default();
-    let (mut fan, mut chunk, mut bytes, mut done) = (Fan::default(), Vec::new(), 0, 0);
+    let (mut sorted, mut chunk, mut bytes, mut done) = (Vec::new(), Vec::new(), 0, 0);
     let mut encoding = None;
     loop {
         let rows: Option<RecordBatch> = receiver.recv().await;
@@ -114,7 +110,7 @@ pub(crate) async fn prepare(
         if rows.is_none() || bytes >= chunk_bytes {
             // One chunk is sorted and encoded while the next is read.
             if let Some(previous) = encoding.take() {
-                fan.push(store, ParquetFile::temporary(Result::<_>::Ok(previous.await?)??).await?).await?;
+                sorted.extend(Result::<Result<Option<_>>>::Ok(previous.await?)??);
             }
             let full = std::mem::take(&mut chunk);
             (encoding, bytes) = (Some(spawn_blocking(move || sort_chunk(full))), 0);
@@ -125,11 +121,16 @@ pub(crate) async fn prepare(
     }
     let found = reader.await??;
     if let Some(last) = encoding {
-        fan.push(store, ParquetFile::temporary(last.await??).await?).await?;
+        sorted.extend(last.await??);
     }
 
     let times = launches.finish(found.times);
-    merge(store, &fan.finish(), |rows| {
+    let labelled = sorted.iter().any(|(_, span): &(Part, Span)| span.labelled);
+    let (files, total, mut done) =
+        (Files::attempts(sorted.into_iter().map(|(part, _)| part).collect()), done, 0);
+    spool_attempts(&Reader::new(store.objects().clone()), files, labelled, |rows| {
+        done += rows.num_rows() as u64;
+        store.report("merging", done, Some(total));
         let launches = Launches::of(&rows);
         let time_of: Vec<i64> = launches.owned().map(|launch| times[&launch]).collect();
         let times = TimestampMicrosecondArray::from_iter_values(
@@ -137,18 +138,18 @@ pub(crate) async fn prepare(
         );
         let rows = batch::with(&rows, "launch_time", times.with_timezone("UTC"))?;
         let order = Sorted::attempts(&rows);
-        let sorted = pick(&rows, &order.rows)?;
-        select(if found.attempts { sorted } else { number_repeats(&name, &sorted, &order)? })
+        let sorted = batch::pick(&rows, &order.rows)?;
+        if found.attempts { Ok(sorted) } else { number_repeats(&name, &sorted, &order) }
     })
     .await
 }
 
-fn sort_chunk(pieces: Vec<RecordBatch>) -> Result<Encoded> {
+fn sort_chunk(pieces: Vec<RecordBatch>) -> Result<Option<(Part, Span)>> {
     let rows = batch::stack(&ATTEMPTS, &pieces)?;
     drop(pieces);
-    let mut writer = ParquetWriter::new(ATTEMPTS.clone())?;
+    let mut writer = AttemptsWriter::new(rows["labels"].null_count() < rows.num_rows())?;
     for slice in Sorted::attempts(&rows).rows.chunks(BATCH_ROWS) {
-        writer.write(&pick(&rows, slice)?)?;
+        writer.write(&batch::pick(&rows, slice)?)?;
     }
     writer.finish()
 }
@@ -241,7 +242,7 @@ fn read_parquet(
     if mapping.is_none() {
         columns.check_types(&schema)?;
     }
-    let options = crate::store::reader::with_text_views(&schema);
+    let options = crate::store::with_text_views(&schema);
     let builder =
         ParquetRecordBatchReaderBuilder::try_new_with_options(content, options).map_err(unreadable)?;
     for rows in builder.with_batch_size(BATCH_ROWS).build().map_err(unreadable)? {

@@ -7,11 +7,11 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::rows::Rows;
-use crate::engine::merge;
 use crate::store::layout::KEY_DIGITS;
-use crate::store::manifest::Span;
-use crate::store::writer::{AttemptsWriter, Encoded};
-use crate::{Project, Result};
+use crate::store::manifest::{FORMAT, Span};
+use crate::store::writer::AttemptsWriter;
+use crate::store::{Part, order};
+use crate::{Error, Project, Result, restarting};
 
 /// The launch that a report belongs to. Uploads with one id and environment form one launch.
 #[derive(Debug, Clone, Serialize)]
@@ -137,21 +137,52 @@ impl Project {
                 file: attempt.file.as_deref(),
             });
         }
-        let mut writer = AttemptsWriter::new()?;
-        writer.write(&merge::sort(rows.take()?)?)?;
-        let file = writer.finish()?.ok_or_else(|| UploadError::Empty("the report".into()))?;
+        let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
+        let file = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
         self.publish(file, &upload_key(launch, digest)?, launch.backfill).await
     }
 
     pub(super) async fn publish(
         &self,
-        (file, span): (Encoded, Span),
+        (file, span): (Part, Span),
         key: &str,
         backfill: bool,
     ) -> Result<Uploaded> {
-        let path = self.layout.upload(span.first, key, backfill);
-        let created = self.store.create(&path, file.content).await?;
-        Ok(Uploaded { path: path.to_string(), attempts: file.rows, created })
+        // A program of format 1 would compact labels away, so it must refuse the project or pass over the file.
+        let hidden = span.labelled && !self.require_format().await?;
+        let (mut path, mut sent) = (self.layout.upload(span.first, key, backfill, hidden), file.clone());
+        let mut created = sent.send(&self.store, path.clone()).await?;
+        if !created && self.has_set_aside(&path).await? {
+            (path, sent) = (self.layout.resent(&path), file);
+            created = sent.send(&self.store, path.clone()).await?;
+        }
+        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created })
+    }
+
+    /// Commits a manifest of the present format, if there is none. Returns false if it may not.
+    async fn require_format(&self) -> Result<bool> {
+        let upgrade = restarting(|| async {
+            if self.manifest().await?.format == FORMAT {
+                return Ok(());
+            }
+            self.draft().await?.commit().await
+        });
+        Ok(if_allowed(upgrade.await)?.is_some())
+    }
+
+    async fn has_set_aside(&self, path: &object_store::path::Path) -> Result<bool> {
+        let manifest = if_allowed(self.manifest().await)?;
+        Ok(manifest.is_some_and(|manifest| {
+            manifest.foreign.get(path.as_ref()).is_some_and(|file| file.rejected.is_some())
+        }))
+    }
+}
+
+/// An uploader need not have any access to `state/`. A refused listing has no error of its own.
+fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Objects(_)) => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -104,5 +104,13 @@ pub(super) fn complete(rows: &RecordBatch) -> Result<RecordBatch> {
     let rows = batch::with(rows, "case_id", take(&StringViewArray::from_iter_values(ids), &cases, None)?)?;
     let durations = rows["duration_ms"].as_primitive::<Int64Type>();
     let durations: Int64Array = durations.unary_opt(|ms| (0..=MAX_DURATION_MS).contains(&ms).then_some(ms));
-    batch::conform(&batch::with(&rows, "duration_ms", durations)?, &ATTEMPTS)
+    let mut rows = batch::with(&rows, "duration_ms", durations)?;
+    if !batch::has(rows.schema_ref(), "labels") {
+        rows = batch::with(
+            &rows,
+            "labels",
+            arrow::array::new_null_array(&crate::schema::labels(), rows.num_rows()),
+        )?;
+    }
+    batch::conform(&rows, &ATTEMPTS)
 }

@@ -74,7 +74,7 @@ pub(crate) async fn show(
     let causes = OptionFuture::from((!stable).then(|| visit.ask("likely_causes", &this)));
     let (causes, history) = tokio::join!(causes, visit.ask("case_history", &this));
     let triage = decide::panel(&visit, case).await?;
-    let threshold = visit.project.settings().await?.threshold;
+    let threshold = visit.settings().await?.threshold;
 
     let content = html! {
         div.heading { div {

@@ -33,6 +33,12 @@ struct Headline {
     open_defects: i64,
 }
 
+#[derive(Deserialize)]
+struct FailedModel {
+    name: String,
+    error: String,
+}
+
 pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let days = visit.here.get("days").and_then(|days| days.parse::<u32>().ok()).unwrap_or(30);
     let (days, short) = (days.clamp(1, 1000).to_string(), SHORT.to_string());
@@ -45,14 +51,22 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
     };
     let flaky_days = visit.ask("flake_rate_by_day", &range).await?;
     let retry_days = visit.ask("retry_burden_by_day", &range).await?;
-    let newly = match visit.project.settings().await?.show_newly_flagged {
+    let newly = match visit.settings().await?.show_newly_flagged {
         true => Some(visit.ask("newly_flagged", &range).await?),
         false => None,
     };
     let to_fix = visit.ask("fix_order", &few).await?;
     let retried = visit.ask("retry_burden_by_case", &few).await?;
 
+    let failed = visit.ask::<FailedModel>("models", &[("failed", "true")]).await?;
+
     let content = html! {
+        @for FailedModel { name, error } in failed.iter() {
+            p.notice.error role="alert" {
+                "The model " code { (name) } " has failed, and is not kept up: " (error) ". "
+                "Add it again once it is mended, or recompute."
+            }
+        }
         div.heading {
             div {
                 h1 { "Overview" }

@@ -1,0 +1,79 @@
+//! Finds a case by what a person calls it.
+
+use arrow::array::RecordBatch;
+use datafusion::prelude::DataFrame;
+use serde::Serialize;
+
+use crate::catalog::{CASE_SCORES, Views, own_context};
+use crate::store::Snapshot;
+use crate::{Project, Result, TriageError, batch, restarting, schema};
+
+/// The identity of a test.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Case {
+    /// The hash of suite and name: see [`case_id`](crate::case_id).
+    pub case_id: String,
+    /// The class, file or package that holds the test. It may be empty.
+    pub suite: String,
+    /// The test's name within its suite.
+    pub name: String,
+}
+
+impl std::fmt::Display for Case {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.suite.as_str() {
+            "" => out.write_str(&self.name),
+            suite => write!(out, "{suite} › {}", self.name),
+        }
+    }
+}
+
+impl Project {
+    /// Finds a case by its id, by its name, or by a part of its suite and name that no other has.
+    pub async fn find_case(&self, text: &str) -> Result<Case> {
+        let scores = restarting(|| async { self.snapshot().await?.scores().await }).await?;
+        Ok(Case::at(&scores, find_row(&scores, text)?))
+    }
+}
+
+impl Snapshot {
+    /// Every row of `case_scores`.
+    pub(crate) async fn scores(&self) -> Result<RecordBatch> {
+        let plan = Views::of(self).scan(CASE_SCORES)?.build()?;
+        let schema = schema::stored(plan.schema().as_arrow());
+        batch::stack(
+            &schema,
+            &DataFrame::new(own_context(&self.project.store).state(), plan).collect().await?,
+        )
+    }
+}
+
+impl Case {
+    pub(crate) fn at(rows: &RecordBatch, row: usize) -> Self {
+        let text = |column| batch::text(rows, column).value(row).to_owned();
+        Self { case_id: text("case_id"), suite: text("suite"), name: text("name") }
+    }
+}
+
+/// The row of `case_scores` that `text` names. A closer kind of match hides the looser ones.
+pub(crate) fn find_row(scores: &RecordBatch, text: &str) -> Result<usize, TriageError> {
+    let (ids, names, lower) =
+        (batch::text(scores, "case_id"), batch::text(scores, "name"), text.to_lowercase());
+    let tests: [&dyn Fn(usize) -> bool; 3] = [
+        &|row| ids.value(row) == text,
+        &|row| names.value(row) == text || Case::at(scores, row).to_string() == text,
+        &|row| !text.is_empty() && Case::at(scores, row).to_string().to_lowercase().contains(&lower),
+    ];
+    for test in tests {
+        match (0..scores.num_rows()).filter(|&row| test(row)).collect::<Vec<_>>()[..] {
+            [] => {}
+            [row] => return Ok(row),
+            ref rows => {
+                let examples = rows.iter().take(10).map(|&row| Case::at(scores, row)).collect();
+                return Err(TriageError::AmbiguousCase { text: text.into(), matches: rows.len(), examples });
+            }
+        }
+    }
+    Err(TriageError::NoSuchCase(text.into()))
+}

@@ -1,0 +1,136 @@
+//! The physical optimizer rule. What it does not support stays as DataFusion planned it.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::{
+    Distribution, ExecutionPlan, ExecutionPlanProperties, StatisticsArgs, StatisticsContext,
+};
+
+use super::filter_clause::FilterClauses;
+use super::operator::{Plan, SortedExec, Work, ascending};
+use crate::scan::{CHUNK_ROWS, ScanExec};
+
+/// Adds Flakehouse's operators to a session that you build. The tables give the same rows without
+/// them, several times more slowly. Plans that read none of those tables keep their operators.
+///
+/// ```
+/// use datafusion::execution::SessionStateBuilder;
+/// use datafusion::prelude::SessionContext;
+///
+/// let state = flakehouse::with_engine(SessionStateBuilder::new_with_default_features()).build();
+/// flakehouse::register(&SessionContext::from(state), &flakehouse::Store::open(".flakehouse")?)?;
+/// # Ok::<(), flakehouse::Error>(())
+/// ```
+pub fn with_engine(builder: SessionStateBuilder) -> SessionStateBuilder {
+    SortedInput { in_memory: false }.install(builder)
+}
+
+#[derive(Debug)]
+pub(super) struct SortedInput {
+    /// Whether every input is a chunk in memory, so that it needs no order.
+    pub(super) in_memory: bool,
+}
+
+impl SortedInput {
+    pub(super) fn install(self, mut builder: SessionStateBuilder) -> SessionStateBuilder {
+        let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
+        if rules.iter().any(|rule| rule.name() == self.name()) {
+            return builder;
+        }
+        // Joins have their sides by then, and no shuffle or sort has been added yet.
+        let place = rules.iter().position(|rule| rule.name() == "EnsureRequirements").unwrap_or(0);
+        rules.insert(place, Arc::new(self));
+        builder.with_analyzer_rule(Arc::new(FilterClauses))
+    }
+
+    fn rewrite(&self, node: &Plan) -> Result<Option<SortedExec>> {
+        let is_last_phase = |node: &AggregateExec| {
+            matches!(node.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned)
+                && node.limit_options().is_none()
+        };
+        // The two phases of a `GROUP BY` become one.
+        let whole = node.downcast_ref().filter(|node| is_last_phase(node)).and_then(|node| {
+            let Work::PartialGroups(groups) = Work::recognize(node.input())? else { return None };
+            Some((Work::Groups(groups), node.input().children()[0]))
+        });
+        let Some((work, input)) = whole.or_else(|| Some((Work::recognize(node)?, node.children()[0]))) else {
+            return Ok(None);
+        };
+        if matches!(work, Work::PartialGroups(_)) || !self.reads_ours(input)? {
+            return Ok(None);
+        }
+        let key = sorted_key(&work, input)?;
+        (key.is_some() || self.in_memory)
+            .then(|| SortedExec::try_new(work, key, input.clone(), node.schema()))
+            .transpose()
+    }
+
+    fn rewrite_partial(&self, node: &Plan) -> Result<Option<SortedExec>> {
+        let Some(Work::PartialGroups(groups)) =
+            node.is::<AggregateExec>().then(|| Work::recognize(node)).flatten()
+        else {
+            return Ok(None);
+        };
+        let input = node.children()[0];
+        let pays = groups.has_text_key(&input.schema()) && self.reads_ours(input)?;
+        pays.then(|| SortedExec::try_new(Work::PartialGroups(groups), None, input.clone(), node.schema()))
+            .transpose()
+    }
+
+    fn reads_ours(&self, input: &Plan) -> Result<bool> {
+        Ok(self.in_memory || input.exists(|node| Ok(node.is::<ScanExec>()))?)
+    }
+}
+
+/// The key of `work` by which `input` is declared to be both sorted and partitioned.
+fn sorted_key(work: &Work, input: &Plan) -> Result<Option<Column>> {
+    let equivalences = input.equivalence_properties();
+    let mut constant = None;
+    for key in work.keys() {
+        let Some(column) = key.downcast_ref::<Column>() else { continue };
+        let together = Distribution::KeyPartitioned(vec![key.clone()]);
+        if input.output_partitioning().satisfaction(&together, equivalences, false).is_satisfied()
+            && equivalences.ordering_satisfy([ascending(column)])?
+        {
+            match equivalences.is_expr_constant(&key) {
+                None => return Ok(Some(column.clone())),
+                Some(_) => constant = constant.or(Some(column.clone())),
+            }
+        }
+    }
+    // A key that a filter has fixed makes the whole input one chunk, so it must be small.
+    let is_small = |_: &Column| {
+        let statistics = StatisticsContext::new().compute(input.as_ref(), &StatisticsArgs::new());
+        statistics.is_ok_and(|found| found.num_rows.get_value().is_some_and(|&rows| rows <= CHUNK_ROWS))
+    };
+    Ok(constant.filter(is_small))
+}
+
+impl PhysicalOptimizerRule for SortedInput {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let replace = |plan: Plan, rewrite: fn(&Self, &Plan) -> Result<Option<SortedExec>>| {
+            let replaced = plan.transform_up(|node| {
+                Ok(rewrite(self, &node)?
+                    .map_or(Transformed::no(node), |sorted| Transformed::yes(Arc::new(sorted) as Plan)))
+            });
+            replaced.data()
+        };
+        replace(replace(plan, Self::rewrite)?, Self::rewrite_partial)
+    }
+
+    fn name(&self) -> &str {
+        "sorted_input"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}

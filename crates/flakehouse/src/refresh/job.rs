@@ -1,0 +1,207 @@
+//! Work that reads all of history. It finishes on the snapshot that it began with, and then catches
+//! up with what was committed meanwhile, so that steady uploads cannot make it start again.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use chrono::Utc;
+use datafusion::prelude::SessionContext;
+
+use super::defects::{Defect, Defects};
+use super::intake::{Contents, Intake};
+use super::pass::Pass;
+use super::{Changes, Rebuild, Scope};
+use crate::catalog::{CASE_SCORES, Models, Views};
+use crate::schema::Log;
+use crate::store::Draft;
+use crate::store::manifest::Manifest;
+use crate::{Error, Project, Result, StoreError, batch, restarting};
+
+/// A replay of more attempts than this asks compactions to wait.
+const LONG_REPLAY_ROWS: u64 = 50_000_000;
+
+/// The change that calls for a job. It is made twice: to the snapshot that the job reads, and to the
+/// one that it commits.
+#[async_trait]
+pub(crate) trait Edit: Sync {
+    /// Returns what to build, or nothing if an earlier try has committed the change.
+    async fn apply(&self, draft: &mut Draft) -> Result<Option<Rebuild>>;
+
+    /// May refuse the change, now that the tables are built.
+    fn accept(&self, _built: &Draft) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Edit for Rebuild {
+    async fn apply(&self, _: &mut Draft) -> Result<Option<Rebuild>> {
+        Ok(Some(self.clone()))
+    }
+}
+
+/// Tables that were built on an earlier snapshot.
+struct Built {
+    /// The manifest that the job began with.
+    began: Manifest,
+    draft: Draft,
+    checked: Scope,
+    spans: Vec<Defect>,
+    warnings: Vec<String>,
+}
+
+impl Project {
+    /// Builds every table again from the attempts, and replays every check and decision under the
+    /// present settings. Defects keep their ids. Uploads may go on meanwhile.
+    pub async fn recompute(&self) -> Result<Changes> {
+        self.rebuild(&Rebuild::EVERYTHING, None).await
+    }
+
+    /// Like [`Self::recompute`], with one task of `context`, such as a cluster's, for each range of
+    /// cases. Uploads that wait for a refresh are taken in the same commit, so a failure changes nothing.
+    pub async fn recompute_on(&self, context: &SessionContext) -> Result<Changes> {
+        self.store.attach(&context.runtime_env());
+        self.rebuild(&Rebuild::EVERYTHING, Some(context)).await
+    }
+
+    pub(crate) async fn rebuild(&self, edit: &dyn Edit, remote: Option<&SessionContext>) -> Result<Changes> {
+        self.mending(|| async { self.run_job(self.verified_draft().await?, edit, remote).await }).await
+    }
+
+    pub(super) async fn run_job(
+        &self,
+        mut draft: Draft,
+        edit: &dyn Edit,
+        remote: Option<&SessionContext>,
+    ) -> Result<Changes> {
+        let began = draft.manifest.clone();
+        let Some(mut what) = edit.apply(&mut draft).await? else { return Ok(Changes::default()) };
+        let _planning = draft.plan_ahead();
+        if Views::of(&draft).built(Models::built_in(CASE_SCORES)).is_none() {
+            what.checked = Scope::All;
+        }
+        let intake = draft.take_if_all(&what.checked, remote.is_none()).await?;
+        if !draft.has_history() || !(what.tables || draft.has_unbuilt_tables()) {
+            let is_changed = serde_json::to_value(&began).ok() != serde_json::to_value(&draft.manifest).ok();
+            return if is_changed { draft.commit().await } else { Ok(()) }.map(|()| intake.changes());
+        }
+        if began.results.iter().map(|file| file.part.rows).sum::<u64>() > LONG_REPLAY_ROWS {
+            self.announce_replay().await?;
+        }
+        let replayed = draft.replay(&what, !intake.files.is_empty(), remote).await?;
+        edit.accept(&draft)?;
+        let built =
+            Built { began, draft, checked: what.checked, spans: replayed.spans, warnings: replayed.warnings };
+
+        // Only a lost race is tried again here. Any other failure starts the whole job again.
+        let commit = restarting(|| async {
+            match self.catch_up(&built, &intake, edit, remote.is_none()).await {
+                Err(conflict @ Error::Store(StoreError::Conflict)) => Err(conflict),
+                outcome => Ok(outcome),
+            }
+        });
+        commit.await??.ok_or(StoreError::Conflict.into())
+    }
+
+    async fn announce_replay(&self) -> Result<()> {
+        restarting(|| async {
+            let mut draft = self.draft().await?;
+            draft.manifest.replaying_since = Some(Utc::now());
+            draft.commit().await
+        })
+        .await
+    }
+
+    /// Commits what was `built`, with all that has happened since. Gives nothing if that is more
+    /// than uploads and decisions about cases.
+    async fn catch_up(
+        &self,
+        built: &Built,
+        intake: &Intake,
+        edit: &dyn Edit,
+        verifies: bool,
+    ) -> Result<Option<Changes>> {
+        let Built { began, checked, .. } = built;
+        let (mut spans, mut warnings) = (built.spans.clone(), built.warnings.clone());
+        let (mut draft, mut intake, mut seen) = (built.draft.clone(), intake.clone(), None);
+        if draft.is_newest().await? {
+            let before = crate::store::Snapshot { manifest: began.clone(), ..draft.0.clone() };
+            seen = newest_launch(&before).await;
+        } else {
+            draft = self.draft().await?;
+            if !only_grew(began, &draft.manifest) {
+                return Ok(None);
+            }
+            seen = seen.or(newest_launch(&draft).await);
+            let present_scores = draft.manifest.parts(CASE_SCORES).to_vec();
+            if edit.apply(&mut draft).await?.is_none() {
+                return Ok(Some(Changes::default()));
+            }
+            intake = draft.take_if_all(checked, verifies).await?;
+            let read: HashSet<_> = built.draft.manifest.results.iter().map(|file| file.identity()).collect();
+            let (kept, newer): (Vec<_>, Vec<_>) =
+                draft.manifest.results.iter().cloned().partition(|file| read.contains(file.identity()));
+            if kept.len() < read.len() {
+                return Ok(None);
+            }
+            for model in Models::of(&draft.manifest).materialized() {
+                draft
+                    .manifest
+                    .tables
+                    .insert(model.id.clone(), built.draft.manifest.parts(&model.id).to_vec());
+            }
+            draft.manifest.definitions.clone_from(&built.draft.manifest.definitions);
+
+            let mut pass = Pass::new(&draft, checked.clone(), began.sequence).await?;
+            pass.scores[1] = present_scores;
+            let open: Vec<_> = spans.iter().filter(|span| span.is_open()).cloned().collect();
+            let contents = Contents::of(&draft.reader, &newer).await?;
+            let advanced = draft
+                .advance(
+                    pass,
+                    &itertools::Itertools::sorted_by_key(open.into_iter(), |span| span.case_id.clone())
+                        .collect::<Vec<_>>(),
+                    &newer,
+                    &contents,
+                    began.sequence,
+                )
+                .await?;
+            spans.retain(|span| !(span.is_open() && advanced.cases.contains(&span.case_id)));
+            spans.extend(advanced.spans);
+            warnings.extend(advanced.warnings);
+        }
+
+        let mut changes = intake.changes();
+        if !matches!(checked, Scope::None) {
+            let mut defects = Defects::whole(&draft).await?;
+            defects.enter(spans, checked, draft.manifest.expired_before, seen);
+            defects.write(&mut draft, |launch_id| intake.origin(launch_id).unwrap_or("recompute")).await?;
+            (changes.opened, changes.closed) = (defects.opened, defects.closed);
+        }
+        changes.warnings.extend(warnings);
+        draft.manifest.settings_replayed |= matches!(checked, Scope::All);
+        draft.manifest.replaying_since = None;
+        draft.commit().await.map(|()| Some(changes))
+    }
+}
+
+impl Draft {
+    /// A replay of every case may as well take what waits for a refresh.
+    async fn take_if_all(&mut self, checked: &Scope, verifies: bool) -> Result<Intake> {
+        let arrivals = if matches!(checked, Scope::All) { self.arrivals().await? } else { Vec::new() };
+        Intake::take(self, arrivals, verifies).await
+    }
+}
+
+/// The table may be the very one that is being rebuilt, so it need not be readable.
+async fn newest_launch(snapshot: &crate::store::Snapshot) -> Option<i64> {
+    batch::times(&snapshot.launches().await.ok()?).iter().max().copied()
+}
+
+/// Whether nothing but uploads and decisions about cases lies between two manifests.
+fn only_grew(a: &Manifest, b: &Manifest) -> bool {
+    let aliases = Log::CaseAliases.name();
+    (&a.settings, &a.models, a.parts(aliases)) == (&b.settings, &b.models, b.parts(aliases))
+        && (a.compaction_epoch, a.compacting_since, a.lost_at)
+            == (b.compaction_epoch, b.compacting_since, b.lost_at)
+}

@@ -1,0 +1,151 @@
+//! The order of a file of attempts: by case, launch and attempt. Integers stand in for the text keys.
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int32Type;
+use datafusion::common::HashMap;
+
+use super::manifest::LaunchKey;
+use crate::{Result, batch};
+
+/// Sorts attempts into the order of a stored file.
+pub(crate) fn sort(rows: RecordBatch) -> Result<RecordBatch> {
+    Ok(batch::pick(&rows, &Sorted::attempts(&rows).rows)?)
+}
+
+/// A `case_id` as a number that sorts like it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct CaseKey(u64);
+
+impl CaseKey {
+    pub(crate) fn of(case_id: &str) -> Self {
+        Self(u64::from_str_radix(case_id, 16).unwrap_or(0))
+    }
+
+    /// The case of each row.
+    pub(crate) fn column(rows: &RecordBatch) -> Vec<Self> {
+        let ids = batch::text(rows, "case_id");
+        let mut keys = Vec::with_capacity(rows.num_rows());
+        for run in ids.views().chunk_by(|a, b| a == b) {
+            keys.resize(keys.len() + run.len(), Self::of(ids.value(keys.len())));
+        }
+        keys
+    }
+}
+
+/// The distinct launches of a batch, in order of first appearance.
+pub(crate) struct Launches<'a> {
+    /// Each launch's id and environment.
+    pub(crate) keys: Vec<(&'a str, &'a str)>,
+    /// Each row's index into `keys`.
+    pub(crate) of_row: Vec<u32>,
+}
+
+impl<'a> Launches<'a> {
+    pub(crate) fn of(rows: &'a RecordBatch) -> Self {
+        let (ids, environments) = (batch::text(rows, "launch_id"), batch::text(rows, "environment"));
+        let mut keys = Vec::new();
+        let mut by_text = HashMap::new();
+        // Rows decoded from one dictionary have equal views, and case after case lists the same
+        // launches in the same order, so the text is seldom hashed.
+        let mut last_view: Vec<(u128, u128)> = Vec::new();
+        let mut successor: Vec<u32> = Vec::new();
+        let mut previous = 0;
+        let views = ids.views().iter().copied().zip(environments.views().iter().copied());
+        let of_row = views.enumerate().map(|(row, view)| {
+            let guess = successor.get(previous).filter(|&&guess| last_view[guess as usize] == view);
+            let launch = guess.copied().unwrap_or_else(|| {
+                let key = (ids.value(row), environments.value(row));
+                let launch = *by_text.entry(key).or_insert_with(|| {
+                    keys.push(key);
+                    last_view.push(view);
+                    successor.push(0);
+                    keys.len() as u32 - 1
+                });
+                last_view[launch as usize] = view;
+                successor[previous] = launch;
+                launch
+            });
+            previous = launch as usize;
+            launch
+        });
+        let of_row = of_row.collect();
+        Self { keys, of_row }
+    }
+
+    pub(crate) fn owned(&self) -> impl Iterator<Item = LaunchKey> {
+        self.keys
+            .iter()
+            .map(|&(id, environment)| LaunchKey { launch_id: id.into(), environment: environment.into() })
+    }
+
+    /// The earliest of `times` for each launch.
+    pub(crate) fn earliest(&self, times: &[i64]) -> Vec<i64> {
+        let mut earliest = vec![i64::MAX; self.keys.len()];
+        for (&launch, &time) in self.of_row.iter().zip(times) {
+            earliest[launch as usize] = time.min(earliest[launch as usize]);
+        }
+        earliest
+    }
+
+    /// Each launch's place in time order.
+    fn ranks(&self, times: &[i64]) -> Vec<u32> {
+        let earliest = self.earliest(times);
+        let mut order: Vec<usize> = (0..self.keys.len()).collect();
+        order.sort_by_key(|&launch| (earliest[launch], self.keys[launch]));
+        let mut ranks = vec![0; order.len()];
+        for (rank, launch) in order.into_iter().enumerate() {
+            ranks[launch] = rank as u32;
+        }
+        ranks
+    }
+}
+
+/// The rows of a batch that `test` accepts by their launch.
+pub(crate) fn retain_launches(rows: &RecordBatch, test: impl Fn(&LaunchKey) -> bool) -> Result<RecordBatch> {
+    let launches = Launches::of(rows);
+    let kept: Vec<bool> = launches.owned().map(|launch| test(&launch)).collect();
+    batch::retain(rows, |row| kept[launches.of_row[row] as usize])
+}
+
+/// Rows in order of case, launch and a tie-break; rows that are equal in all three keep their order.
+pub(crate) struct Sorted {
+    /// The row at each position.
+    pub(crate) rows: Vec<u32>,
+    keys: Vec<u128>,
+}
+
+impl Sorted {
+    pub(crate) fn new(
+        cases: &[CaseKey],
+        launches: &Launches,
+        times: &[i64],
+        tie: impl Fn(usize) -> u32,
+    ) -> Self {
+        let ranks = launches.ranks(times);
+        let key = |(row, (case, &launch)): (usize, (&CaseKey, &u32))| {
+            u128::from(case.0) << 64 | u128::from(ranks[launch as usize]) << 32 | u128::from(tie(row))
+        };
+        let keys: Vec<u128> = cases.iter().zip(&launches.of_row).enumerate().map(key).collect();
+        let mut rows: Vec<u32> = (0..keys.len() as u32).collect();
+        rows.sort_by_key(|&row| keys[row as usize]);
+        Self { rows, keys }
+    }
+
+    /// Sorts attempts, so that those of one case run are adjacent and in order.
+    pub(crate) fn attempts(rows: &RecordBatch) -> Self {
+        let number = |name: &str| rows[name].as_primitive::<Int32Type>().values();
+        let (runs, attempts) = (number("run_attempt"), number("attempt"));
+        let turn = |row: usize| (runs[row] as u32) << 16 | attempts[row] as u32;
+        Self::new(&CaseKey::column(rows), &Launches::of(rows), batch::times(rows), turn)
+    }
+
+    /// Whether two rows are equal in case, launch and tie-break.
+    pub(crate) fn same(&self, a: u32, b: u32) -> bool {
+        self.keys[a as usize] == self.keys[b as usize]
+    }
+
+    /// Whether two rows belong to one case run.
+    pub(crate) fn same_run(&self, a: u32, b: u32) -> bool {
+        self.keys[a as usize] >> 32 == self.keys[b as usize] >> 32
+    }
+}

@@ -1,0 +1,248 @@
+//! Decodes the wanted rows of a file: row groups by their statistics, then rows by a few columns.
+
+use std::collections::HashSet;
+use std::io::Cursor;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::compute::and;
+use arrow::datatypes::DataType::Utf8View;
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
+use datafusion::common::pruning::PruningStatistics;
+use datafusion::common::{Column, ScalarValue};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::{OPENING, ParquetFile, REMOVED, Selection};
+use crate::schema::columns;
+use crate::{Result, batch};
+
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// The columns that a file leaves out when they would be null in every row.
+const OPTIONAL: [&str; 2] = ["labels", REMOVED];
+
+impl ParquetFile {
+    /// The selected rows, in the file's order.
+    pub(crate) fn scan(&self, selection: &Selection, batch_rows: usize) -> Batches {
+        let groups = self.candidates(selection);
+        let order =
+            selection.sorted_by.map(|key| key.column()).filter(|key| batch::has(&selection.columns, key));
+        // A few cases lie in a few row groups, which other scans of the same query will want too.
+        let is_lookup = selection.keys.only.as_ref().is_some_and(|only| only.len() <= 2 * OPENING);
+        let (file, selection) = (self.clone(), Arc::new(selection.clone()));
+        let fetched = stream::iter(groups).map(move |group| {
+            let (file, selection) = (file.clone(), selection.clone());
+            async move {
+                let range = file.extent(group, Some(&*selection).filter(|_| !is_lookup));
+                let bytes = Fetched { start: range.start, bytes: file.read(range, is_lookup).await? };
+                Result::<_>::Ok((RowGroup { file, index: group, bytes }, selection))
+            }
+        });
+        let decoded = fetched.buffered(if is_lookup { OPENING } else { 2 }).and_then(
+            move |(group, selection)| async move { group.rows(&selection, batch_rows).map(stream::iter) },
+        );
+        let (file, mut last) = (self.clone(), String::new());
+        let checked = decoded.try_flatten().map(move |rows| {
+            let rows = rows?;
+            match order {
+                Some(key) if !ascends(&rows, key, &mut last) => {
+                    Err(file.damaged(format!("it is not sorted by {key}")))
+                }
+                _ => Ok(rows),
+            }
+        });
+        checked.boxed()
+    }
+
+    /// The row groups whose statistics do not rule them out.
+    fn candidates(&self, selection: &Selection) -> Vec<usize> {
+        let pruning = selection.predicate.as_ref().and_then(|predicate| predicate.pruning.as_ref());
+        let kept = pruning.and_then(|pruning| pruning.prune(self).ok());
+        let groups = (0..self.num_containers()).filter(|&group| kept.as_ref().is_none_or(|kept| kept[group]));
+        let may_have = |(least, greatest)| selection.keys.may_have(least, greatest);
+        groups.filter(|&group| self.key_range(group, selection).is_none_or(may_have)).collect()
+    }
+
+    fn key_range(&self, group: usize, selection: &Selection) -> Option<(&str, &str)> {
+        let key = selection.sorted_by?.column();
+        let columns = self.metadata.metadata().row_group(group).columns();
+        let statistics = columns.iter().find(|column| column.column_path().parts() == [key])?.statistics()?;
+        let text = |bytes| std::str::from_utf8(bytes).ok();
+        text(statistics.min_bytes_opt()?).zip(text(statistics.max_bytes_opt()?))
+    }
+
+    /// The bytes of a row group, from the first column that `selection` reads to the last.
+    fn extent(&self, group: usize, selection: Option<&Selection>) -> Range<u64> {
+        let is_read = |name: &str| {
+            selection.is_none_or(|selection| {
+                batch::has(&selection.columns, name)
+                    || selection.sorted_by.is_some_and(|key| key.column() == name)
+                    || selection.predicate.as_ref().is_some_and(|test| batch::has(&test.columns, name))
+            })
+        };
+        let columns = self.metadata.metadata().row_group(group).columns().iter();
+        let ranges = columns.filter(|column| is_read(&column.column_path().parts()[0])).map(|column| {
+            let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64;
+            start..start.saturating_add(column.compressed_size() as u64)
+        });
+        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    }
+
+    fn converter(&self, column: &Column) -> Option<StatisticsConverter<'_>> {
+        StatisticsConverter::try_new(&column.name, self.schema(), self.metadata.parquet_schema()).ok()
+    }
+}
+
+/// Whether the column has no nulls and never falls below `last`, which becomes its last value.
+fn ascends(rows: &RecordBatch, column: &str, last: &mut String) -> bool {
+    let keys = batch::text(rows, column);
+    let distinct = batch::stretches(keys).into_iter().map(|same| keys.value(same.start));
+    let sorted = keys.null_count() == 0 && std::iter::once(last.as_str()).chain(distinct).is_sorted();
+    if let Some(row) = keys.len().checked_sub(1) {
+        *last = keys.value(row).into();
+    }
+    sorted
+}
+
+struct RowGroup {
+    file: ParquetFile,
+    index: usize,
+    bytes: Fetched,
+}
+
+impl RowGroup {
+    fn rows(
+        &self,
+        selection: &Selection,
+        batch_rows: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        self.decode(&selection.columns, self.wanted(selection)?, batch_rows, selection.lenient)
+    }
+
+    /// The rows to decode, unless all are.
+    fn wanted(&self, selection: &Selection) -> Result<Option<RowSelection>> {
+        let Selection { keys, predicate, lenient, .. } = selection;
+        let range = self.file.key_range(self.index, selection);
+        let has_all = keys.is_all() || range.is_some_and(|(least, greatest)| keys.has_all(least, greatest));
+        let key = selection.sorted_by.filter(|_| !has_all).map(|key| key.column());
+        let key_column = key.map(|key| columns(&[(key, Utf8View)]));
+        let tested = key_column.into_iter().chain(predicate.iter().map(|test| test.columns.clone()));
+        let Some(tested) = tested.reduce(|a, b| batch::joined(&a, &b)) else { return Ok(None) };
+        let masks = self.decode(&tested, None, 32 << 10, *lenient)?.map(|rows| {
+            let rows = rows?;
+            let by_key = key.map(|key| keys.mask(&rows, key));
+            Ok(match (by_key, predicate.as_ref().map(|test| test.mask(&rows)).transpose()?) {
+                (Some(by_key), Some(by_test)) => and(&by_key, &by_test)?,
+                (by_key, by_test) => by_key.or(by_test).expect("a column is tested"),
+            })
+        });
+        Ok(Some(RowSelection::from_filters(&masks.collect::<Result<Vec<BooleanArray>>>()?)))
+    }
+
+    fn decode(
+        &self,
+        schema: &SchemaRef,
+        wanted: Option<RowSelection>,
+        batch_rows: usize,
+        lenient: bool,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let (file, schema) = (self.file.clone(), schema.clone());
+        let stored =
+            schema.fields().iter().filter_map(|field| Some(file.schema().fields().find(field.name())?.0));
+        let mut builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), file.metadata.clone())
+                .with_projection(ProjectionMask::roots(file.metadata.parquet_schema(), stored))
+                .with_row_groups(vec![self.index])
+                .with_batch_size(batch_rows);
+        if let Some(wanted) = wanted {
+            builder = builder.with_row_selection(wanted);
+        }
+        let mut reader = Some(builder.build().map_err(|error| file.damaged(error))?);
+        Ok(std::iter::from_fn(move || {
+            // The decoder asserts on some damaged pages, and the error must still name the file.
+            let rows = match catch_unwind(AssertUnwindSafe(|| reader.as_mut()?.next())) {
+                Ok(rows) => rows?.map_err(Into::into).and_then(|rows| complete(&rows, &schema, lenient)),
+                Err(_) => Err(ParquetError::General("a page cannot be decoded".into()).into()),
+            };
+            reader.take_if(|_| rows.is_err());
+            Some(rows.map_err(|error| file.damaged(error)))
+        }))
+    }
+}
+
+/// The rows in `schema`, with nulls for the columns that a file may leave out.
+fn complete(rows: &RecordBatch, schema: &SchemaRef, lenient: bool) -> Result<RecordBatch> {
+    let (mut fields, mut columns) = (rows.schema_ref().fields().to_vec(), rows.columns().to_vec());
+    for field in schema.fields().iter().filter(|field| lenient || OPTIONAL.contains(&field.name().as_str())) {
+        if !batch::has(rows.schema_ref(), field.name()) {
+            fields.push(field.clone());
+            columns.push(new_null_array(field.data_type(), rows.num_rows()));
+        }
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+    let stored = Arc::new(arrow::datatypes::Schema::new(fields));
+    batch::conform(&RecordBatch::try_new_with_options(stored, columns, &options)?, schema)
+}
+
+/// A stretch of a file.
+#[derive(Clone)]
+struct Fetched {
+    start: u64,
+    bytes: Bytes,
+}
+
+impl Length for Fetched {
+    fn len(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+impl ChunkReader for Fetched {
+    type T = Cursor<Bytes>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        self.get_bytes(start, self.len().saturating_sub(start) as usize).map(Cursor::new)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        match start.checked_sub(self.start) {
+            Some(offset) => self.bytes.get_bytes(offset, length),
+            None => Err(ParquetError::General("a page lies outside its row group".into())),
+        }
+    }
+}
+
+impl PruningStatistics for ParquetFile {
+    fn min_values(&self, column: &Column) -> Option<ArrayRef> {
+        self.converter(column)?.row_group_mins(self.metadata.metadata().row_groups()).ok()
+    }
+
+    fn max_values(&self, column: &Column) -> Option<ArrayRef> {
+        self.converter(column)?.row_group_maxes(self.metadata.metadata().row_groups()).ok()
+    }
+
+    fn num_containers(&self) -> usize {
+        self.metadata.metadata().num_row_groups()
+    }
+
+    fn null_counts(&self, _: &Column) -> Option<ArrayRef> {
+        None
+    }
+
+    fn row_counts(&self) -> Option<ArrayRef> {
+        None
+    }
+
+    fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
+        None
+    }
+}

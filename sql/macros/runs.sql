@@ -1,0 +1,10 @@
+-- The statuses, from the least grave to the gravest. The first two have no outcome.
+CREATE MACRO gravity(status) AS
+    array_position(['pending', 'skipped', 'passed', 'aborted', 'timeout', 'error', 'failed'], CAST(status AS TEXT));
+
+CREATE MACRO has_outcome(status) AS status <> 'pending' AND status <> 'skipped';
+
+CREATE MACRO is_failure(status) AS has_outcome(status) AND status <> 'passed';
+
+-- Whether scores and verdicts count the runs of this branch: the `branches` setting.
+CREATE MACRO is_counted(branch) AS $all_branches OR regexp_like(branch, $branches) IS TRUE;
