@@ -51,6 +51,8 @@ jobs:
       - name: Build flakehouse-cluster
         if: matrix.cluster
         run: cargo +stable install --locked --path crates/flakehouse-cluster --target "$TARGET" --root built
+      - name: Build flakehouse-ci
+        run: cargo +stable install --locked --path crates/flakehouse-ci --target "$TARGET" --root built
       - name: Run the demo
         run: built/bin/flakehouse demo
       - name: Pack
@@ -61,6 +63,8 @@ jobs:
             name=$(basename "$binary" "$SUFFIX")
             tar -czf "dist/$name-$TARGET.tar.gz" -C built/bin "$name$SUFFIX" LICENSE
           done
+      - name: Check that a CI job's download is under 10 MB
+        run: test "$(wc -c <"dist/flakehouse-ci-$TARGET.tar.gz")" -lt 10000000
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

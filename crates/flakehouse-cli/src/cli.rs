@@ -11,13 +11,13 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, check, demo, gate, import, ingest, lists, maintain, model, notify, project, repeat,
+    backfill, case, check, demo, import, lists, maintain, model, notify, project, repeat,
     serve, settings, sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
 #[derive(Parser)]
-#[command(name = "flakehouse", version, after_help = crate::exit::CODES)]
+#[command(name = "flakehouse", version, after_help = flakehouse_ci::output::EXIT_CODES)]
 pub(crate) struct Cli {
     #[command(flatten)]
     options: Options,
@@ -50,7 +50,7 @@ enum Command {
     /// Load a sample history and show what Flakehouse finds in it
     Demo(demo::Demo),
     /// Store the test reports of one launch
-    Ingest(ingest::Ingest),
+    Ingest(flakehouse_ci::Ingest),
     /// Store tables of many launches: CSV, JSON Lines or Parquet
     Import(import::Import),
     /// Store an archive of old reports, one launch a file or folder
@@ -62,8 +62,8 @@ enum Command {
     /// Look at a case, or decide about it
     #[command(subcommand)]
     Case(case::Case),
-    /// Exit 0 if a launch's only failures are known flakes, else 1
-    Gate(gate::Gate),
+    /// Exit 0 if history excuses all of a launch's failures, else 1
+    Gate(flakehouse_ci::Gate),
     /// Run a test command many times, and show which cases fail how often
     Repeat(repeat::Repeat),
     /// Decide about a defect

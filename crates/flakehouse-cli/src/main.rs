@@ -4,8 +4,8 @@ mod app;
 mod cli;
 mod commands;
 mod exit;
+mod host;
 mod output;
-mod stdout;
 
 use std::process::ExitCode;
 

@@ -46,3 +46,16 @@ pub(crate) fn join(summary: &str, detail: &str) -> String {
         format!("{summary}\n{detail}")
     }
 }
+
+/// The text with every character that could steer a terminal written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars()
+        .map(|letter| if steers(letter) { letter.escape_default().to_string() } else { letter.into() })
+        .collect()
+}

@@ -18,6 +18,9 @@ use crate::{
     naming::Key,
 };
 
+/// The `Content-Type` of a packed report.
+pub const PACKED_MEDIA_TYPE: &str = "application/vnd.flakehouse.attempts.v1";
+
 const LINE_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]

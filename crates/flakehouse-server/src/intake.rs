@@ -1,4 +1,4 @@
-//! Takes an uploaded report: to a temporary file, through its reader, and into the store.
+//! Takes an uploaded report: to a temporary file, through its reader, and into the store or the gate.
 
 use std::collections::HashMap;
 use std::io::Seek;
@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
-use flakehouse::{Changes, Launch, Project, Uploaded};
-use flakehouse_reports::Format;
+use flakehouse::{Changes, GateRules, Judgement, Launch, Project, Uploaded};
+use flakehouse_reports::{DetailedReport, Reader};
 use futures::TryStreamExt;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::{RwLock, Semaphore, SemaphorePermit};
 
 use crate::app::App;
 use crate::problem::Problem;
@@ -41,10 +41,18 @@ pub(crate) struct Turns {
 }
 
 /// What a body holds.
-#[derive(Clone, Copy)]
-pub(crate) enum Content {
-    Report(Option<Format>),
-    Packed,
+pub(crate) struct Content {
+    pub(crate) reader: Reader,
+    pub(crate) is_packed: bool,
+}
+
+impl Content {
+    async fn read(self, file: std::fs::File) -> Result<DetailedReport, Problem> {
+        let read = move || {
+            if self.is_packed { self.reader.unpack(BODY, file) } else { self.reader.read(BODY, file) }
+        };
+        Ok(tokio::task::spawn_blocking(read).await?.map_err(flakehouse::Error::from)?)
+    }
 }
 
 pub(crate) struct Taken {
@@ -55,6 +63,12 @@ pub(crate) struct Taken {
 impl Intake {
     pub(crate) fn new() -> Self {
         Self { uploads: Semaphore::new(UPLOADS), readers: Semaphore::new(READERS), turns: Mutex::default() }
+    }
+
+    fn enter(&self) -> Result<SemaphorePermit<'_>, Problem> {
+        let full =
+            |_| Problem::busy(format!("the server is at its limit of {UPLOADS} uploads at once; try again"));
+        self.uploads.try_acquire().map_err(full)
     }
 
     pub(crate) fn turns(&self, project: &Project) -> Arc<Turns> {
@@ -75,22 +89,16 @@ impl App {
         (body, content): (Body, Content),
         refresh: bool,
     ) -> Result<Taken, Problem> {
-        let full =
-            |_| Problem::busy(format!("the server is at its limit of {UPLOADS} uploads at once; try again"));
-        let _place = self.intake.uploads.try_acquire().map_err(full)?;
+        let _place = self.intake.enter()?;
         let file = spool(body, self.config.limits.upload_bytes).await?;
         let app = self.clone();
         let work = async move {
             let reader = app.intake.readers.acquire().await;
-            let read = move || match content {
-                Content::Report(format) => flakehouse_reports::read(BODY, file, format),
-                Content::Packed => flakehouse_reports::unpack(BODY, file),
-            };
-            let mut report = tokio::task::spawn_blocking(read).await?.map_err(flakehouse::Error::from)?;
+            let report = content.read(file).await?;
             let turns = app.intake.turns(&project);
             let _uploading = if refresh { Some(turns.uploading.read().await) } else { None };
             let uploaded = project.upload(&launch, &report).await?;
-            let notes = std::mem::take(&mut report.notes);
+            let notes = report.notes.clone();
             drop((report, reader));
             app.metrics.attempts.inc_by(if uploaded.created { uploaded.attempts } else { 0 });
             let mut changes = Changes::default();
@@ -100,6 +108,26 @@ impl App {
             }
             changes.warnings.extend(notes);
             Ok(Taken { uploaded, changes })
+        };
+        self.workers.finish(work).await
+    }
+
+    pub(crate) async fn judge(
+        &self,
+        project: Project,
+        launch: Launch,
+        (body, content): (Body, Content),
+        rules: GateRules,
+        exit_code: i64,
+    ) -> Result<Judgement, Problem> {
+        let _place = self.intake.enter()?;
+        let file = spool(body, self.config.limits.upload_bytes).await?;
+        let app = self.clone();
+        let work = async move {
+            let _reader = app.intake.readers.acquire().await;
+            let mut report = content.read(file).await?;
+            report.exited_with(exit_code);
+            Ok(project.gate(&launch, &report, &rules).await?)
         };
         self.workers.finish(work).await
     }

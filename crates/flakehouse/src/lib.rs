@@ -38,6 +38,7 @@ mod case;
 mod catalog;
 mod engine;
 mod error;
+mod gate;
 pub mod limits;
 mod maintenance;
 mod models;
@@ -58,6 +59,7 @@ pub use catalog::{
 pub use engine::{SortedExec, with_engine};
 pub use error::{Error, Result};
 pub use flakehouse_reports as reports;
+pub use gate::{Excuse, GateRules, Judgement, UnknownExcuse};
 pub use maintenance::{Checked, Compacted, Finding};
 pub use refresh::{Changes, Defect, ReplayExec, ReplayTasks};
 pub use scan::{ParquetFiles, ScanExec, StoredTable};

@@ -141,18 +141,7 @@ pub fn table(columns: impl IntoIterator<Item = (impl ToString, bool)>) -> Table 
     table
 }
 
-/// The text with every character that could steer a terminal written as an escape.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(steers) {
-        return text.into();
-    }
-    text.chars()
-        .map(|letter| if steers(letter) { letter.escape_default().to_string() } else { letter.into() })
-        .collect()
-}
+pub use flakehouse_reports::printable;
 
 /// A join may give two columns one name, and a JSON object would lose one.
 fn distinct_names(schema: &Schema) -> SchemaRef {

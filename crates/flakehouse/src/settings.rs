@@ -177,7 +177,7 @@ fn ratio(text: &str) -> Option<f64> {
 }
 
 /// A regular expression that matches any of these branch patterns, whole.
-fn any_of(patterns: &[String]) -> String {
+pub(crate) fn any_of(patterns: &[String]) -> String {
     let patterns: Vec<_> = patterns.iter().map(|glob| regex::escape(glob).replace(r"\*", ".*")).collect();
     format!("^({})$", patterns.join("|"))
 }

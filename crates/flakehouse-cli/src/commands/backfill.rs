@@ -1,12 +1,14 @@
 //! `backfill`: an archive of old reports.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::Args;
 use flakehouse::Launch;
-use flakehouse_reports::{Error, Format, read_entry, report_stem};
+use flakehouse_ci::Root;
+use flakehouse_reports::{Error, Format, Reader, report_stem};
 use serde_json::json;
 
 use crate::app::App;
@@ -26,16 +28,20 @@ pub(crate) struct Backfill {
     /// Take only the reports of this format
     #[arg(long)]
     format: Option<Format>,
+    #[command(flatten)]
+    root: Root,
 }
 
 impl Backfill {
     pub(crate) async fn run(self, app: &App) -> Result<()> {
-        let launches = self.survey(app)?;
+        let mut reader = app.store.report_reader();
+        (reader.format, reader.checkout) = (self.format, self.root.checkout());
+        let launches = self.survey(app, &reader)?;
         app.bar.set_length(launches.len() as u64);
         app.bar.set_message("storing");
         let (mut attempts, mut repeats) = (0, 0);
         for (path, launch) in &launches {
-            let report = read_entry(path, self.format)?;
+            let report = reader.read_entry(path)?;
             let uploaded = app.project.upload(launch, &report).await?;
             attempts += uploaded.attempts;
             repeats += usize::from(!uploaded.created);
@@ -53,21 +59,26 @@ impl Backfill {
 
     /// Reads everything once without keeping it, so that a bad report stops the command before
     /// anything is stored.
-    fn survey(&self, app: &App) -> Result<Vec<(PathBuf, Launch)>> {
+    fn survey(&self, app: &App, reader: &Reader) -> Result<Vec<(PathBuf, Launch)>> {
         let entries =
             self.archive.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut entries: Vec<PathBuf> = entries.with_context(|| self.archive.display().to_string())?;
         entries.sort();
         let (mut launches, mut undated) = (Vec::<(PathBuf, Launch)>::new(), 0);
+        let mut noted = HashSet::new();
         for path in entries {
-            let report = match read_entry(&path, self.format) {
+            let report = match reader.read_entry(&path) {
                 Err(Error::NoReports { .. }) => {
                     app.note("note", &format!("{}: passed over, it holds no test report", path.display()));
                     continue;
                 }
                 report => report?,
             };
-            report.notes.iter().for_each(|note| app.note("note", note));
+            report
+                .notes
+                .iter()
+                .filter(|&note| noted.insert(note.clone()))
+                .for_each(|note| app.note("note", note));
             if report.attempts.is_empty() {
                 app.note("note", &format!("{}: passed over, it holds no test results", path.display()));
                 continue;

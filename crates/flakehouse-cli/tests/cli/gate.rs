@@ -87,3 +87,42 @@ fn a_missing_or_empty_report_does_not_pass() {
     sandbox.run("gate out.xml").refused(3, &["out.xml"]);
     sandbox.pipe("gate -", "<testsuites/>").refused(3, &["no test"]);
 }
+
+#[test]
+fn the_runners_exit_status_blocks_unless_a_failure_explains_it() {
+    let sandbox = sandbox();
+    let done = sandbox.pipe("gate - --exit-code 2", junit(&[("steady", "")]));
+    assert_eq!(done.code, Some(1));
+    says(
+        &done.stdout,
+        &["blocks   the runner exited with 2, and the reports show no failure", "Gate failed"],
+    );
+    let known = junit(&[("flake", "timed out after 950 ms")]);
+    assert_eq!(
+        ["1", "137"].map(|code| sandbox.pipe(&format!("gate - --exit-code {code}"), &known).code),
+        [Some(0), Some(1)]
+    );
+    assert_eq!(sandbox.pipe("gate - --exit-code 5", "<testsuites/>").code, Some(1));
+}
+
+#[test]
+fn a_report_that_cannot_be_read_blocks_its_folder() {
+    let sandbox = sandbox();
+    sandbox.write("out/a.xml", junit(&[("steady", "")]));
+    sandbox.write("out/b.xml", "<testsuite><testcase");
+    let done = sandbox.run("gate out");
+    assert_eq!(done.code, Some(1));
+    says(&done.stdout, &["b.xml, line 1: the file is truncated"]);
+}
+
+#[test]
+fn with_no_history_the_gate_says_so_first() {
+    let sandbox = sandbox();
+    sandbox.write("out/a.xml", junit(&[("steady", "")]));
+    sandbox.write("out/notes.txt", "hello");
+    sandbox.run("ingest out --project typo").ok();
+    let done = sandbox.run("gate out --project typo --markdown summary.md");
+    assert!(done.stderr.starts_with("WARNING: NO HISTORY. The project \"typo\""), "{done:?}");
+    assert!(std::fs::read_to_string(sandbox.path("summary.md")).unwrap().starts_with("> **NO HISTORY"));
+    assert!(!sandbox.run("gate out").stderr.contains("HISTORY"));
+}

@@ -153,3 +153,18 @@ fn a_store_that_cannot_be_written_exits_with_4() {
     sandbox.write(".flakehouse/results", "a file where a folder belongs");
     sandbox.pipe("ingest -", junit(&[("adds", "")])).refused(4, &["results"]);
 }
+
+#[test]
+fn a_pull_request_is_on_none_of_the_projects_main_branches() {
+    let sandbox = Sandbox::new();
+    sandbox.run("settings set main_branches=trunk,release/*").ok();
+    sandbox.write("report.xml", junit(&[("adds", "")]));
+    for (number, source) in [("1", "release/2"), ("2", "fix")] {
+        let job = [("GITLAB_CI", "true"), ("CI_PIPELINE_ID", number), ("CI_MERGE_REQUEST_IID", number)];
+        finish(
+            sandbox.command("ingest report.xml").envs(job).env("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", source),
+        )
+        .ok();
+    }
+    assert_eq!(sandbox.sql("SELECT branch FROM launches ORDER BY launch_id"), ["pull/1/release/2", "fix"]);
+}

@@ -162,3 +162,31 @@ fn the_demo_serves_its_sample() {
         std::io::read_to_string(server.send("GET /v1/projects/default/defects?status=open", "")).unwrap();
     says(&answer, &["200 OK", "Flaky detection: "]);
 }
+
+#[test]
+fn a_job_with_only_an_uploaders_token_gates_as_the_store_would() {
+    let (host, job) =
+        (Sandbox::with_history(&[("flake", "..X...X...X."), ("steady", "............")]), Sandbox::new());
+    let secret = host.run("token create ci --role uploader --project default").ok().trim().to_owned();
+    let server = Serving::start(&host, "serve --upkeep 0");
+    let remote = |more: &str, token: &str| {
+        let line = format!("gate report.xml --server http://{} {more}", server.address);
+        finish(job.command(&line).env("FLAKEHOUSE_TOKEN", token))
+    };
+    for (name, code) in [("flake", 0), ("steady", 1)] {
+        [&host, &job]
+            .iter()
+            .for_each(|sandbox| sandbox.write("report.xml", junit(&[(name, "timed out after 9 ms")])));
+        let (there, here) = (remote("--output csv", &secret), host.run("gate report.xml --output csv"));
+        assert_eq!((there.code, there.stdout), (Some(code), here.stdout));
+    }
+    says(&remote("", &secret).stdout, &[&format!("http://{}/projects/default/cases/", server.address)]);
+    remote("", "fh_0").refused(3, &["401"]);
+    remote("--project other", &secret).refused(3, &["403"]);
+    job.write("report.xml", junit(&[("steady", "")]));
+    assert_eq!(
+        ["0", "1"].map(|code| remote(&format!("--exit-code {code}"), &secret).code),
+        [Some(0), Some(1)]
+    );
+    assert!(job.is_empty());
+}

@@ -47,7 +47,7 @@ pub fn detect() -> Job {
 
 /// The name under which a pull request is stored if its source branch has a main branch's name.
 pub fn pull_request_branch(pull_request: &str, source: &str) -> String {
-    format!("pull/{pull_request}/{source}")
+    crate::identity::join(["pull", pull_request, source], "/")
 }
 
 pub(super) fn is_usual_main(branch: &str) -> bool {
@@ -93,7 +93,7 @@ impl Tested {
             job.branch = Some(match job.branch {
                 Some(source) if is_usual_main(&source) => pull_request_branch(number, &source),
                 Some(source) => source,
-                None => format!("pull/{number}"),
+                None => pull_request_branch(number, ""),
             });
         }
         Self { job, pull_request }

@@ -2,10 +2,12 @@
 
 mod extract;
 mod models;
+mod gate;
 mod openapi;
 mod read;
 mod router;
 mod settings;
+mod stated;
 mod system;
 mod triage;
 mod upload;

@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::wanted::TRUNCATED;
-use super::{models, openapi, read, settings, system, triage, upload};
+use super::{gate, models, openapi, read, settings, system, triage, upload};
 use crate::access::{Caller, refuse_other_sites};
 use crate::app::App;
 use crate::problem::Problem;
@@ -39,6 +39,7 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(read::defects))
         .routes(routes!(read::sql))
         .routes(routes!(upload::upload))
+        .routes(routes!(gate::gate))
         .routes(routes!(settings::show, settings::change))
         .routes(routes!(settings::preview))
         .routes(routes!(models::list))

@@ -2,6 +2,7 @@
 
 mod columns;
 mod import;
+mod job;
 mod launch;
 mod rows;
 

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// Drops what nobody reads, so that a command still ends with its own exit code.
-pub(crate) struct Stdout;
+pub struct Stdout;
 
 impl Stdout {
-    pub(crate) fn is_closed() -> bool {
+    /// Whether the reader has gone.
+    pub fn is_closed() -> bool {
         CLOSED.load(Ordering::Relaxed)
     }
 }

@@ -1,16 +1,17 @@
-//! `ingest --server`: sends reports that were read here to a server, which stores them.
+//! `--server`: sends reports that were read here to a server.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use flakehouse::{Changes, Launch, Uploaded};
-use flakehouse_reports::{Report, pack};
-use flakehouse_server::PACKED_REPORT;
+use flakehouse_reports::{DetailedReport, PACKED_MEDIA_TYPE};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::app::App;
+use crate::Launch;
+use crate::launch::beneath;
+use crate::output::note;
 
 /// The seconds before each further try. A repeated upload counts once, so trying again is safe.
 const PAUSES: [u64; 4] = [1, 2, 4, 8];
@@ -18,35 +19,26 @@ const LONGEST_PAUSE: u64 = 60;
 const CONNECTING: Duration = Duration::from_secs(15);
 const UPLOADING: Duration = Duration::from_secs(15 * 60);
 
-pub(super) fn address(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("expected an http:// or https:// URL")
-}
-
-pub(super) async fn upload(
-    app: &App,
-    mut url: Url,
-    (launch, report): (&Launch, &Report),
-    refresh: bool,
-) -> Result<(Uploaded, Changes)> {
-    let route = ["v1", "projects", app.project.name(), "launches"];
-    url.path_segments_mut().expect("a web address has a path").pop_if_empty().extend(route);
+/// Posts to a project's `route`, with the launch and `more` as parameters.
+pub(crate) async fn post<T: DeserializeOwned>(
+    server: &Url,
+    [project, route]: [&str; 2],
+    (launch, report): (&Launch, &DetailedReport),
+    more: &impl Serialize,
+) -> Result<T> {
+    let url = beneath(server, ["v1", "projects", project, route]);
     let mut body = Vec::new();
-    pack(report, &mut body)?;
+    report.pack(&mut body)?;
     // A redirect could turn the POST into a GET, and a sign-in page's 200 into success.
     let client =
         Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECTING).build()?;
-    let mut request =
-        client.post(url).timeout(UPLOADING).header(CONTENT_TYPE, PACKED_REPORT).body(body).query(&[
-            ("launch", Some(launch.id.clone())),
-            ("environment", Some(launch.environment.clone())),
-            ("time", launch.time.map(|time| time.to_rfc3339())),
-            ("commit", launch.commit_sha.clone()),
-            ("branch", launch.branch.clone()),
-            ("run_attempt", Some(launch.run_attempt.to_string())),
-            ("url", launch.url.clone()),
-            ("refresh", Some(refresh.to_string())),
-        ]);
+    let mut request = client
+        .post(url)
+        .timeout(UPLOADING)
+        .header(CONTENT_TYPE, PACKED_MEDIA_TYPE)
+        .body(body)
+        .query(launch)
+        .query(more);
     if let Ok(token) = std::env::var("FLAKEHOUSE_TOKEN") {
         request = request.bearer_auth(token.trim());
     }
@@ -63,7 +55,7 @@ pub(super) async fn upload(
                 .await;
         };
         let pause = pause.max(asked.unwrap_or(0)).min(LONGEST_PAUSE);
-        app.note("note", &format!("{cause} from the server; trying again in {pause} s"));
+        note("note", &format!("{cause} from the server; trying again in {pause} s"));
         tokio::time::sleep(Duration::from_secs(pause)).await;
     }
 }
@@ -76,13 +68,13 @@ fn retry_after(answer: &Response) -> Option<u64> {
     answer.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()
 }
 
-async fn read(answer: Response) -> Result<(Uploaded, Changes)> {
+async fn read<T: DeserializeOwned>(answer: Response) -> Result<T> {
     let (status, failure) = (answer.status(), answer.error_for_status_ref().err());
     let body: Value = serde_json::from_slice(&answer.bytes().await?).unwrap_or_default();
     if status.is_success() {
-        let stored = serde_json::from_value(body.clone())
-            .and_then(|uploaded| Ok((uploaded, serde_json::from_value(body)?)));
-        return stored.ok().context("the answer is not a Flakehouse server's; check --server");
+        return serde_json::from_value(body)
+            .ok()
+            .context("the answer is not a Flakehouse server's; check --server");
     }
     let detail = body["detail"].as_str().unwrap_or("check --server");
     let hint = if status == StatusCode::UNAUTHORIZED { " (set FLAKEHOUSE_TOKEN)" } else { "" };

@@ -1,0 +1,90 @@
+//! `gate`: whether earlier history excuses a launch's failures.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use reqwest::Url;
+
+use crate::judgement::Page;
+use crate::launch::{Reports, address, beneath};
+use crate::output::{note, print};
+use crate::{Host, Judgement, Output, Rules, server};
+
+/// Exits with 0 if history excuses all of a launch's failures, and else with 1.
+#[derive(Args)]
+pub struct Gate {
+    #[command(flatten)]
+    reports: Reports,
+    /// The test runner's exit status. One that no failed test explains blocks
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    exit_code: Option<i64>,
+    #[command(flatten)]
+    rules: Rules,
+    /// Also append the judgement to this file as Markdown, such as "$GITHUB_STEP_SUMMARY"
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// The dashboard's address, for links to the cases [default: the server's]
+    #[arg(long, env = "FLAKEHOUSE_PUBLIC_URL", value_name = "URL", value_parser = address)]
+    dashboard: Option<Url>,
+}
+
+impl Gate {
+    /// Reads the reports, has them judged, and prints the judgement.
+    pub async fn run(self, host: &impl Host) -> Result<ExitCode> {
+        let mut reader = host.reader();
+        reader.keep_going = true;
+        let (launch, mut report) = self.reports.read(reader)?;
+        report.exited_with(self.exit_code.unwrap_or(0));
+        let server = self.reports.server.as_ref();
+        let judged: Result<Judgement> = match server {
+            Some(url) => {
+                server::post(url, [host.project(), "gate"], (&launch, &report), &self.rules.parameters())
+                    .await
+            }
+            None => host.gate(&launch, &report, &self.rules).await,
+        };
+        let no_history = judged.as_ref().is_ok_and(|judgement| judgement.earlier_launches == 0).then(|| {
+            let place = server.map_or(host.store().to_owned(), |url| url.origin().ascii_serialization());
+            format!(
+                "NO HISTORY. The project {:?} at {place} has no other launch, so nothing can be excused. \
+                 Are the project and the {} right, and does the main branch ingest its reports?",
+                host.project(),
+                if server.is_some() { "server" } else { "store" },
+            )
+        });
+        no_history.iter().for_each(|text| note("WARNING", text));
+        report.notes.iter().for_each(|text| note("note", text));
+        let judgement = judged?;
+
+        let mut cases = self
+            .dashboard
+            .as_ref()
+            .or(server)
+            .map(|base| beneath(base, ["projects", host.project(), "cases"]));
+        // A link is printed, and a password in the server's address must not be.
+        cases.take_if(|url| url.set_username("").and(url.set_password(None)).is_err());
+        let page = Page { judgement: &judgement, no_history, cases };
+        if let Some(path) = &self.markdown {
+            append(path, &page.markdown())?;
+        }
+        if host.output() == Output::Table {
+            print(page.plain())?;
+        } else {
+            judgement.run_errors.iter().for_each(|error| note("blocks", error));
+            host.print_rows(
+                &judgement.columns.iter().map(String::as_str).collect::<Vec<_>>(),
+                &judgement.failures,
+            )?;
+        }
+        Ok(if judgement.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn append(path: &Path, page: &str) -> Result<()> {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(page.as_bytes())).with_context(|| path.display().to_string())
+}
