@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::Args;
-use flakehouse_reports::{Checkout, DetailedReport, Format, Reader, ci::Tested, table::Mapping};
+use flakehouse_reports::{Checkout, DetailedReport, Format, Labels, Reader, ci::Tested, table::Mapping};
 use reqwest::Url;
 use serde::Serialize;
 
@@ -30,6 +30,9 @@ pub struct Launch {
     pub run_attempt: u32,
     /// A link to the job.
     pub url: Option<String>,
+    /// The team's own dimensions. Each is sent as one parameter `label`.
+    #[serde(skip)]
+    pub labels: Labels,
 }
 
 /// The flag that says where the tests ran.
@@ -77,6 +80,9 @@ pub(crate) struct Reports {
     /// A link to the CI job
     #[arg(long)]
     url: Option<String>,
+    /// A dimension of your own for every result, such as runner=spot
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    labels: Vec<String>,
     /// The reports' format, if their content does not tell
     #[arg(long)]
     format: Option<Format>,
@@ -103,6 +109,7 @@ impl Reports {
             pull_request,
             run_attempt: self.run_attempt.or(job.run_attempt).unwrap_or(1),
             url: self.url.clone().or(job.url),
+            labels: Labels::parse(&self.labels)?,
         };
         Ok((launch, report))
     }

@@ -38,6 +38,9 @@ pub(crate) async fn post<T: DeserializeOwned>(
         .header(CONTENT_TYPE, PACKED_MEDIA_TYPE)
         .body(body)
         .query(launch)
+        .query(
+            &launch.labels.iter().map(|(key, value)| ("label", format!("{key}={value}"))).collect::<Vec<_>>(),
+        )
         .query(more);
     if let Ok(token) = std::env::var("FLAKEHOUSE_TOKEN") {
         request = request.bearer_auth(token.trim());

@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, check, demo, import, lists, maintain, model, notify, project, repeat,
-    serve, settings, sql, token, triage,
+    backfill, case, check, demo, import, lists, maintain, model, notify, project, repeat, serve, settings,
+    sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.

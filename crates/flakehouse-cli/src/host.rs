@@ -41,7 +41,7 @@ impl Host for App {
         report: &DetailedReport,
         refresh: bool,
     ) -> Result<Value> {
-        let uploaded = self.project.upload(&self.launch(launch).await?, report).await?;
+        let uploaded = self.project.upload_detailed(&self.launch(launch).await?, report).await?;
         let changes = if refresh { self.project.refresh().await? } else { Changes::default() };
         self.bar.finish_and_clear();
         let mut stored = serde_json::to_value(&changes)?;
@@ -93,11 +93,13 @@ impl App {
             pull_request,
             run_attempt,
             url,
+            labels,
             ..
         } = stated.clone();
         let mut launch = Launch::new(id);
         (launch.environment, launch.time, launch.run_attempt) = (environment, time, run_attempt);
         (launch.commit_sha, launch.branch, launch.url) = (commit, branch, url);
+        launch.labels = labels;
         if let Some(pull_request) = pull_request {
             self.project.keep_off_main(&mut launch, &pull_request).await?;
         }

@@ -97,7 +97,7 @@ impl App {
             let report = content.read(file).await?;
             let turns = app.intake.turns(&project);
             let _uploading = if refresh { Some(turns.uploading.read().await) } else { None };
-            let uploaded = project.upload(&launch, &report).await?;
+            let uploaded = project.upload_detailed(&launch, &report).await?;
             let notes = report.notes.clone();
             drop((report, reader));
             app.metrics.attempts.inc_by(if uploaded.created { uploaded.attempts } else { 0 });

@@ -11,7 +11,6 @@ use arrow::compute::{
 };
 use arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::error::ArrowError;
-use arrow::json::{ArrayWriter, ReaderBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Result;
@@ -123,15 +122,10 @@ pub(crate) fn detach(batch: &RecordBatch) -> Result<RecordBatch> {
 }
 
 pub(crate) fn to_structs<T: DeserializeOwned>(batch: &RecordBatch) -> Result<Vec<T>> {
-    let mut json = ArrayWriter::new(Vec::new());
-    json.write(batch)?;
-    json.finish()?;
-    Ok(serde_json::from_slice(&json.into_inner())
-        .map_err(|error| ArrowError::JsonError(error.to_string()))?)
+    Ok(serde_arrow::from_record_batch(batch).map_err(|error| ArrowError::ExternalError(error.into()))?)
 }
 
 pub(crate) fn from_structs<T: Serialize>(schema: SchemaRef, rows: &[T]) -> Result<RecordBatch> {
-    let mut decoder = ReaderBuilder::new(schema.clone()).build_decoder()?;
-    decoder.serialize(rows)?;
-    Ok(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema)))
+    let built = serde_arrow::to_record_batch(schema.fields(), &rows);
+    Ok(built.map_err(|error| ArrowError::ExternalError(error.into()))?)
 }

@@ -33,6 +33,10 @@
 //! Every metric is a SQL file, compiled in from `sql/`; [`view_sql`] returns its text. Rust only
 //! moves rows to those files and stores what comes out.
 
+// The tests in here share their helpers with those outside.
+#[cfg(test)]
+extern crate self as flakehouse;
+
 mod batch;
 mod case;
 mod catalog;
@@ -42,11 +46,14 @@ mod gate;
 pub mod limits;
 mod maintenance;
 mod models;
+#[cfg(test)]
+mod properties;
 mod refresh;
 pub mod render;
 mod scan;
 mod schema;
 mod settings;
+mod sizes;
 mod store;
 mod triage;
 mod upload;

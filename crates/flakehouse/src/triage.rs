@@ -205,7 +205,7 @@ impl Project {
         let (suite, name) = (case.suite.clone(), case.name.clone());
         let attempt = Attempt { suite, name, file: None, attempt: 1, status, duration_ms: None, message };
         let content = format!("manual {} {status}", case.case_id);
-        self.upload_attempts(&launch, "manual", &[attempt], content.as_bytes()).await?;
+        self.upload_attempts(&launch, "manual", &[attempt], &[], content.as_bytes()).await?;
 
         (record.action, record.case, record.detail) = ("manual_result", Some(case), Some(status.to_string()));
         (record.launch_id, record.environment) = (Some(launch.id), Some(launch.environment));

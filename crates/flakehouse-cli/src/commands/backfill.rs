@@ -42,7 +42,7 @@ impl Backfill {
         let (mut attempts, mut repeats) = (0, 0);
         for (path, launch) in &launches {
             let report = reader.read_entry(path)?;
-            let uploaded = app.project.upload(launch, &report).await?;
+            let uploaded = app.project.upload_detailed(launch, &report).await?;
             attempts += uploaded.attempts;
             repeats += usize::from(!uploaded.created);
             app.bar.inc(1);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use flakehouse::Changes;
 use flakehouse_reports::Status;
-use flakehouse_reports::table::{Column, DateOrder, Decimal, DurationUnit, Mapping};
+use flakehouse_reports::table::{Column, DateOrder, Decimal, DurationUnit, Mapping, Options};
 use serde_json::json;
 
 use crate::app::App;
@@ -17,9 +17,9 @@ pub(crate) struct Import {
     /// Tables with at least the columns launch_id, name and status; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Read one of our columns from one of yours, such as launch_id=build
+    /// Read one of our columns from one of yours, such as launch_id=build; retry is attempt, counted from 0
     #[arg(long = "column", value_name = "OURS=THEIRS", value_parser = column)]
-    columns: Vec<(Column, String)>,
+    columns: Vec<Mapped>,
     /// Read one of your statuses as one of ours, such as 1=failed
     #[arg(long = "status", value_name = "THEIRS=OURS", value_parser = status)]
     statuses: Vec<(String, Status)>,
@@ -32,14 +32,29 @@ pub(crate) struct Import {
     /// The decimal mark, for a duration such as 1,234
     #[arg(long, value_name = "point|comma")]
     decimal: Option<Decimal>,
+    /// Keep this column of yours as a label of the same name
+    #[arg(long = "label", value_name = "COLUMN")]
+    labels: Vec<String>,
     /// Only store the tables; a later refresh takes them
     #[arg(long)]
     no_refresh: bool,
 }
 
-fn column(text: &str) -> Result<(Column, String)> {
+#[derive(Clone)]
+struct Mapped {
+    ours: Column,
+    theirs: String,
+    is_retry: bool,
+}
+
+fn column(text: &str) -> Result<Mapped> {
     let (ours, theirs) = text.split_once('=').ok_or_else(|| anyhow::anyhow!("expected OURS=THEIRS"))?;
-    Ok((ours.parse()?, theirs.into()))
+    let is_retry = ours.trim() == "retry";
+    Ok(Mapped {
+        ours: if is_retry { Column::Attempt } else { ours.parse()? },
+        theirs: theirs.into(),
+        is_retry,
+    })
 }
 
 fn status(text: &str) -> Result<(String, Status)> {
@@ -49,15 +64,25 @@ fn status(text: &str) -> Result<(String, Status)> {
 
 impl Import {
     pub(crate) async fn run(self, app: &App) -> Result<()> {
-        let Self { files, columns, statuses, date_order, duration_unit, decimal, no_refresh } = self;
+        let Self { files, columns, statuses, date_order, duration_unit, decimal, labels, no_refresh } = self;
+        let attempts_from_zero = columns
+            .iter()
+            .rfind(|column| column.ours == Column::Attempt)
+            .is_some_and(|column| column.is_retry);
         let mapping = Mapping {
-            columns,
+            columns: columns.into_iter().map(|column| (column.ours, column.theirs)).collect(),
             statuses,
             date_order,
             duration_unit: duration_unit.unwrap_or_default(),
             decimal,
         };
-        let uploads = app.project.import(&files, &mapping).await?;
+        let mut options = Options::from(mapping);
+        (options.labels, options.attempts_from_zero) = (labels, attempts_from_zero);
+        let uploads = app.project.import_with(&files, &options).await?;
+        for (file, upload) in files.iter().zip(&uploads).filter(|(_, upload)| !upload.left_out.is_empty()) {
+            let (file, columns) = (file.display(), upload.left_out.join(", "));
+            app.note("note", &format!("{file}: left out the columns {columns}; --label COLUMN keeps one"));
+        }
         let changes = if no_refresh { Changes::default() } else { app.project.refresh().await? };
         let attempts: u64 = uploads.iter().map(|upload| upload.attempts).sum();
         let repeats = uploads.iter().filter(|upload| !upload.created).count() + changes.repeats;

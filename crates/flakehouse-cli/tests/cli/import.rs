@@ -68,3 +68,16 @@ fn a_bad_table_names_its_row_and_flag_and_stores_nothing() {
     sandbox.run("import good.csv --column build=x").refused(2, &["launch_id"]);
     assert!(sandbox.is_empty());
 }
+
+#[test]
+fn a_column_becomes_a_label_or_is_named_as_left_out() {
+    let sandbox = Sandbox::new();
+    let table = "launch_id,name,status,tries,browser,region\n1,a,fail,0,firefox,eu\n1,a,pass,1,firefox,eu\n";
+    sandbox.pipe("import - --column attempt=tries", table).refused(3, &["--column retry="]);
+    let done = sandbox.pipe("import - --column retry=tries --label browser", table);
+    says(&done.stderr, &["left out the columns region;"]);
+    assert_eq!(
+        sandbox.sql("SELECT attempt, labels['browser'] FROM attempts ORDER BY 1"),
+        ["1,firefox", "2,firefox"]
+    );
+}

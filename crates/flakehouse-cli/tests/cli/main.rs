@@ -1,10 +1,12 @@
 //! The `flakehouse` binary, run as a user runs it.
 
 mod backfill;
+mod check;
 mod clouds;
 mod gate;
 mod import;
 mod ingest;
+mod models;
 mod output;
 mod projects;
 mod races;

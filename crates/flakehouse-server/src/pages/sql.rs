@@ -106,7 +106,7 @@ fn source(file: &str, sql: &str) -> Markup {
             section.panel {
                 header { div {
                     h2 { "What it reads" }
-                    p { "The views that define the metrics, nearest first. A refresh runs those in sql/refresh/ and stores their rows." }
+                    p { "The files that define the metrics, nearest first. A refresh stores the rows of those marked @materialize." }
                 } }
                 @for (name, sql) in views {
                     details.source { summary { code { "sql/" (name) ".sql" } } div.body { (code(sql)) } }
@@ -136,7 +136,7 @@ fn views_under(sql: &str) -> Vec<(String, &'static str)> {
     let (mut views, mut tables, mut opened) = (Vec::<(String, &str)>::new(), tables_in(sql), 0);
     loop {
         for table in tables {
-            let names = [table.clone(), format!("refresh/{table}")];
+            let names = [table.clone(), format!("refresh/{table}"), format!("verdict/{table}")];
             let found = names.into_iter().find_map(|name| view_sql(&name).map(|sql| (name, sql)));
             views.extend(found.filter(|found| !views.contains(found)));
         }

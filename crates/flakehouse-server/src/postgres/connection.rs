@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use datafusion::catalog::MemorySchemaProvider;
 use datafusion::common::ParamValues;
 use datafusion::error::DataFusionError;
+use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser;
@@ -27,6 +28,7 @@ use flakehouse::limits::Guard;
 use flakehouse::{Projects, restarting};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
+use super::maps;
 use super::parse::{is_housekeeping, parse};
 use crate::app::App;
 use crate::problem::Problem;
@@ -124,8 +126,12 @@ impl Connection {
     fn new_context(&self) -> Result<SessionContext, DataFusionError> {
         let config = SessionConfig::new()
             .with_information_schema(true)
+            .with_round_robin_repartition(false)
             .with_default_catalog_and_schema(CATALOG, SCHEMA);
-        let context = SessionContext::new_with_config_rt(config, self.app.runner.store.runtime().clone());
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(config)
+            .with_runtime_env(self.app.runner.store.runtime().clone());
+        let context = SessionContext::from(flakehouse::with_engine(state).build());
         setup_pg_catalog(&context, CATALOG, EmptyContextProvider).map_err(|error| *error)?;
         Ok(context)
     }
@@ -155,7 +161,9 @@ impl Connection {
         let work = |guard: Guard| async move {
             let read = || async {
                 let frame = this.frame(statement.clone(), projects.clone(), &guard).await?;
-                page.read(frame.with_param_values(values.clone())?, &guard).await
+                let (schema, batches) = page.read(frame.with_param_values(values.clone())?, &guard).await?;
+                let batches = batches.into_iter().map(maps::rows_as_text).collect::<Result<Vec<_>, _>>()?;
+                Ok((maps::schema_as_text(&schema), batches))
             };
             Ok(restarting(read).await?)
         };

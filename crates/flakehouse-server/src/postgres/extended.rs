@@ -89,7 +89,7 @@ impl QueryParser for Connection {
     ) -> PgWireResult<Vec<FieldInfo>> {
         match (&prepared.plan, &prepared.statement) {
             (Some(plan), _) => arrow_schema_to_pg_fields(
-                plan.schema().as_arrow(),
+                &super::maps::schema_as_text(plan.schema().as_arrow()),
                 format.unwrap_or(&Format::UnifiedText),
                 None,
             ),

@@ -8,6 +8,7 @@ mod connection;
 mod error;
 mod extended;
 mod listen;
+mod maps;
 mod parse;
 mod simple;
 mod startup;

@@ -1,7 +1,7 @@
 //! Refuses a caller's SQL before it is planned, if it writes or would slip past the limits.
 
 use axum::http::StatusCode;
-use datafusion::sql::sqlparser::ast::{ObjectName, Statement};
+use datafusion::sql::sqlparser::ast::Statement;
 
 use crate::problem::Problem;
 
@@ -40,9 +40,4 @@ pub(crate) fn reading(statement: &Statement) -> Result<(), Problem> {
         | Statement::ShowVariable { .. } => Ok(()),
         _ => Err(read_only()),
     }
-}
-
-/// The last part of a name, in lower case.
-pub(crate) fn last_word(name: &ObjectName) -> String {
-    name.0.last().and_then(|part| part.as_ident()).map(|word| word.value.to_lowercase()).unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 //! The HTTP interface.
 
 mod extract;
-mod models;
 mod gate;
+mod models;
 mod openapi;
 mod read;
 mod router;

@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri};
 use flakehouse::{Launch, Project};
-use flakehouse_reports::Checkout;
+use flakehouse_reports::{Checkout, Labels};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -37,6 +37,9 @@ pub(super) struct Stated {
     run_attempt: Option<u32>,
     /// A link to the CI job.
     url: Option<String>,
+    /// A dimension of your own, as `KEY=VALUE`. It may be given several times.
+    #[serde(default)]
+    label: Vec<String>,
     /// The report's format, such as `junit`, if its content does not tell.
     format: Option<String>,
     /// Where the repository was checked out, for a report that has absolute paths.
@@ -52,12 +55,16 @@ impl<T: DeserializeOwned> FromRequestParts<App> for With<T> {
     async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self, Problem> {
         let stated = Stated::into_params(|| None);
         let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-        let others = pairs.filter(|(key, _)| !stated.iter().any(|parameter| parameter.name == *key));
-        let others = form_urlencoded::Serializer::new(String::new()).extend_pairs(others).finish();
-        let others: Uri = format!("/?{others}").parse().map_err(Problem::invalid)?;
+        let only = |wanted: &dyn Fn(&str) -> bool| {
+            let pairs = pairs.filter(|(key, _)| wanted(key));
+            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+            format!("/?{query}").parse::<Uri>().map_err(Problem::invalid)
+        };
         // A misspelled parameter is the likelier cause of a missing one, so it is named first.
-        let own = Query::try_from_uri(&others)?.0;
-        Ok(Self(Query::try_from_uri(&request.uri)?.0, own))
+        let own = Query::try_from_uri(&only(&|key| stated.iter().all(|parameter| parameter.name != key))?)?.0;
+        // `Query` takes no key twice.
+        let label = pairs.filter(|(key, _)| key == "label").map(|(_, label)| label.into()).collect();
+        Ok(Self(Stated { label, ..Query::try_from_uri(&only(&|key| key != "label")?)?.0 }, own))
     }
 }
 
@@ -75,6 +82,7 @@ impl Stated {
         let mut launch = Launch::new(self.launch);
         launch.time = self.time.as_deref().map(time).transpose()?;
         launch.environment = self.environment.unwrap_or_default();
+        launch.labels = Labels::parse(&self.label).map_err(Problem::invalid)?;
         launch.run_attempt = self.run_attempt.unwrap_or(1);
         (launch.commit_sha, launch.branch, launch.url) = (self.commit, self.branch, self.url);
         if let Some(pull_request) = self.pull_request.filter(|number| !number.is_empty()) {

@@ -53,6 +53,7 @@ async fn psql_lists_describes_and_reads() {
             "SELECT name FROM case_scores s WHERE 1 = (SELECT count(*) FROM defects d WHERE d.case_id = s.case_id)",
             "adds",
         ),
+        ("SELECT labels, map(['runner'], ['spot']) FROM attempts LIMIT 1", r#"|{"runner":"spot"}"#),
         ("BEGIN; SET application_name = 'test'; SELECT 42; COMMIT", "42"),
         // What Grafana's macros `$__timeGroup` and `$__timeFilter` become.
         (

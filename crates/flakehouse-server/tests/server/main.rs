@@ -6,6 +6,7 @@ mod browser;
 mod clients;
 mod http;
 mod limits;
+mod models;
 mod notify;
 mod pages;
 mod stand_in;

@@ -28,7 +28,7 @@ use futures::{TryStreamExt, stream};
 use super::aggregate::{Aggregation, Partial};
 use super::grouping::stretches;
 use super::window::Windows;
-use crate::scan::CHUNK_ROWS;
+use crate::sizes::CHUNK_ROWS;
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
 type Expression = Arc<dyn PhysicalExpr>;

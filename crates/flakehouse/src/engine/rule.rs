@@ -16,7 +16,8 @@ use datafusion::physical_plan::{
 
 use super::filter_clause::FilterClauses;
 use super::operator::{Plan, SortedExec, Work, ascending};
-use crate::scan::{CHUNK_ROWS, ScanExec};
+use crate::scan::ScanExec;
+use crate::sizes::CHUNK_ROWS;
 
 /// Adds Flakehouse's operators to a session that you build. The tables give the same rows without
 /// them, several times more slowly. Plans that read none of those tables keep their operators.

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::catalog::{CARRIED_RUNS, CASE_SCORES, LAUNCH_CHECKS, Model, Views};
 use crate::refresh::{Rebuild, Scope};
-use crate::scan::CHUNK_ROWS;
 use crate::schema::{ATTEMPTS, Log};
+use crate::sizes::CHUNK_ROWS;
 use crate::store::{Arrival, Draft, Key, Keys, Part, Selection, Snapshot};
 use crate::{Changes, Error, Project, Result, StoreError, batch, restarting};
 

@@ -11,8 +11,9 @@ use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::intake::{Intake, Sound, part_of};
-use crate::scan::{CHUNK_ROWS, Files, Merge};
+use crate::scan::{Files, Merge};
 use crate::schema::ATTEMPTS;
+use crate::sizes::CHUNK_ROWS;
 use crate::store::manifest::{Examined, LaunchKey, ResultFile};
 use crate::store::order::retain_launches;
 use crate::store::writer::AttemptsWriter;
@@ -78,7 +79,7 @@ impl Intake {
         let mut table = download(draft, object).await?;
         let (key, store) = (table.key()?, draft.project.store.clone());
         let (copy, rejected) = match prepare(&store, table).await {
-            Ok(Some((part, _))) => (Sound::examine(&draft.reader, part, true).await?, None),
+            Ok(Some(copy)) => (Sound::examine(&draft.reader, copy.part, true).await?, None),
             Ok(None) => (None, None),
             Err(Error::Upload(cause)) => (None, Some(cause.to_string())),
             Err(error) => return Err(error),
@@ -177,5 +178,5 @@ async fn download(draft: &Draft, object: &ObjectMeta) -> Result<Table> {
         content.write_all(&bytes)?;
     }
     std::io::Seek::rewind(&mut content)?;
-    Ok(Table { name: object.location.to_string(), content, mapping: None })
+    Ok(Table { name: object.location.to_string(), content, options: None })
 }

@@ -14,7 +14,7 @@ use super::pass::{Findings, Known, Pass};
 use super::program::{PerCase, Program};
 use crate::catalog::{CARRIED_RUNS, CASE_SCORES, INCIDENTS, LAUNCH_CHECKS};
 use crate::engine::{Inputs, Step};
-use crate::scan::CHUNK_ROWS;
+use crate::sizes::CHUNK_ROWS;
 use crate::store::Keys;
 use crate::store::order::Sorted;
 use crate::store::writer::ParquetWriter;

@@ -9,8 +9,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 
 use super::Changes;
-use crate::scan::CHUNK_ROWS;
 use crate::schema::{ATTEMPTS, columns};
+use crate::sizes::CHUNK_ROWS;
 use crate::store::manifest::{LaunchKey, ResultFile, Span};
 use crate::store::order::Launches;
 use crate::store::{Arrival, Draft, Key, Keys, OPENING, Part, Reader, Selection};

@@ -13,8 +13,8 @@ use super::pass::Pass;
 use super::{Changes, Rebuild, Scope};
 use crate::catalog::{CASE_SCORES, Models, Views};
 use crate::schema::Log;
-use crate::store::Draft;
 use crate::store::manifest::Manifest;
+use crate::store::{Draft, Snapshot};
 use crate::{Error, Project, Result, StoreError, batch, restarting};
 
 /// A replay of more attempts than this asks compactions to wait.
@@ -123,16 +123,16 @@ impl Project {
     ) -> Result<Option<Changes>> {
         let Built { began, checked, .. } = built;
         let (mut spans, mut warnings) = (built.spans.clone(), built.warnings.clone());
-        let (mut draft, mut intake, mut seen) = (built.draft.clone(), intake.clone(), None);
+        let (mut draft, mut intake) = (built.draft.clone(), intake.clone());
+        let seen;
         if draft.is_newest().await? {
-            let before = crate::store::Snapshot { manifest: began.clone(), ..draft.0.clone() };
-            seen = newest_launch(&before).await;
+            seen = newest_launch(&Snapshot { manifest: began.clone(), ..draft.0.clone() }).await;
         } else {
             draft = self.draft().await?;
             if !only_grew(began, &draft.manifest) {
                 return Ok(None);
             }
-            seen = seen.or(newest_launch(&draft).await);
+            seen = newest_launch(&draft).await;
             let present_scores = draft.manifest.parts(CASE_SCORES).to_vec();
             if edit.apply(&mut draft).await?.is_none() {
                 return Ok(Some(Changes::default()));
@@ -154,18 +154,10 @@ impl Project {
 
             let mut pass = Pass::new(&draft, checked.clone(), began.sequence).await?;
             pass.scores[1] = present_scores;
-            let open: Vec<_> = spans.iter().filter(|span| span.is_open()).cloned().collect();
+            let mut open: Vec<_> = spans.iter().filter(|span| span.is_open()).cloned().collect();
+            open.sort_by(|a, b| a.case_id.cmp(&b.case_id));
             let contents = Contents::of(&draft.reader, &newer).await?;
-            let advanced = draft
-                .advance(
-                    pass,
-                    &itertools::Itertools::sorted_by_key(open.into_iter(), |span| span.case_id.clone())
-                        .collect::<Vec<_>>(),
-                    &newer,
-                    &contents,
-                    began.sequence,
-                )
-                .await?;
+            let advanced = draft.advance(pass, &open, &newer, &contents, began.sequence).await?;
             spans.retain(|span| !(span.is_open() && advanced.cases.contains(&span.case_id)));
             spans.extend(advanced.spans);
             warnings.extend(advanced.warnings);
@@ -194,7 +186,7 @@ impl Draft {
 }
 
 /// The table may be the very one that is being rebuilt, so it need not be readable.
-async fn newest_launch(snapshot: &crate::store::Snapshot) -> Option<i64> {
+async fn newest_launch(snapshot: &Snapshot) -> Option<i64> {
     batch::times(&snapshot.launches().await.ok()?).iter().max().copied()
 }
 

@@ -12,16 +12,12 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, stream};
 
 use crate::catalog::{Model, Models};
-use crate::scan::{CHUNK_ROWS, Files, Merge, spool};
+use crate::scan::{Files, Merge, spool};
 use crate::schema::columns;
+use crate::sizes::{CHUNK_ROWS, FEW_NEW_ROWS, TINY_FILE_ROWS};
 use crate::store::manifest::Definition;
 use crate::store::{Draft, Key, KeySet, Keys, Part, REMOVED, Reader, Selection};
 use crate::{Result, batch};
-
-/// A file of up to this many rows is rewritten whenever its table changes.
-const TINY_ROWS: u64 = 8 << 10;
-/// Up to this many new rows are written again, to end up in one file with what they take along.
-const FEW_ROWS: u64 = 64 << 10;
 
 /// New rows for a materialized table.
 pub(super) struct Rows {
@@ -98,13 +94,13 @@ async fn stack(
         None => below.clear(),
         Some(keys) => {
             let mut rows = new_rows.max(keys.len() as u64);
-            while let Some(part) = below.pop_if(|part| part.rows <= TINY_ROWS.max(2 * rows)) {
+            while let Some(part) = below.pop_if(|part| part.rows <= TINY_FILE_ROWS.max(2 * rows)) {
                 rows += part.rows;
                 taken.insert(0, part);
             }
         }
     }
-    if taken.is_empty() && below.is_empty() && (files.len() == 1 || new_rows > FEW_ROWS) {
+    if taken.is_empty() && below.is_empty() && (files.len() == 1 || new_rows > FEW_NEW_ROWS) {
         return Ok(files);
     }
     // With files below it, a file must also name the keys that have lost all their rows.
@@ -120,7 +116,7 @@ async fn stack(
     if let Some(keys) = keys.filter(|_| !below.is_empty()) {
         sources.push(stream::iter([removals(&stored, key, &keys)]).boxed());
     }
-    if new_rows <= FEW_ROWS {
+    if new_rows <= FEW_NEW_ROWS {
         sources.push(read(std::mem::take(&mut files), Keys::default()).await?);
     }
     let merged =

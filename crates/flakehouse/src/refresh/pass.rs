@@ -16,15 +16,14 @@ use super::Defect;
 use super::chunk::{Chunk, Worker};
 use super::program::Program;
 use crate::catalog::{CASE_SCORES, INCIDENTS, Models, Views, own_context};
-use crate::scan::{CHUNK_ROWS, Files, Merge};
+use crate::scan::{Files, Merge};
 use crate::schema::{self, Log};
+use crate::sizes::{CHUNK_ROWS, FAN_IN, ROWS_PER_WORKER, most_workers};
 use crate::store::{Batches, Key, KeySet, Keys, Part, Predicate, Selection, Snapshot};
 use crate::{Result, batch};
 
 /// The table of the runs from before `expired_before` that windows still reach.
 pub(super) const EXPIRED_RUNS: &str = "expired_runs";
-/// Below this many rows, a second thread costs more than it saves.
-const ROWS_PER_WORKER: u64 = 100_000;
 
 /// Some cases.
 #[derive(Debug, Clone)]
@@ -161,19 +160,15 @@ impl Pass {
     /// Splits the cases among threads, as far as memory allows.
     pub(super) async fn run(&self) -> Result<Findings> {
         let _preparing = self.program.prepare_ahead();
-        let (Known::Carried(known) | Known::History(known)) = &self.known else {
-            return self.run_split(&[]).await;
+        let known = match &self.known {
+            Known::Carried(files) | Known::History(files) => files.as_slice(),
+            Known::Nothing => &[],
         };
-        self.run_split(known).await
-    }
-
-    async fn run_split(&self, known: &[Part]) -> Result<Findings> {
         let files = || known.iter().chain(&self.refolded).chain(&self.arrived);
         let most = self.cases.only.as_ref().map_or(u64::MAX, |only| only.len() as u64 * 1_000);
         let rows = files().map(|part| part.rows).sum::<u64>().min(most);
-        let worker_bytes = (112 << 20) + files().count().min(128) * (4 << 20);
-        let workers = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers = workers
+        let worker_bytes = (112 << 20) + files().count().min(FAN_IN) * (4 << 20);
+        let workers = most_workers()
             .min(self.snapshot.project.store.memory_budget() / worker_bytes)
             .min((rows / ROWS_PER_WORKER) as usize)
             .max(1);

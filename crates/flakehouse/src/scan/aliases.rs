@@ -7,8 +7,9 @@ use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{CHUNK_ROWS, Merge, Opened};
+use super::{Merge, Opened};
 use crate::schema::Log;
+use crate::sizes::CHUNK_ROWS;
 use crate::store::{Batches, Key, KeySet, Keys, Part, Reader, Selection};
 use crate::{Result, batch};
 

@@ -25,8 +25,9 @@ use datafusion::physical_plan::{
 use futures::{TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::{CHUNK_ROWS, Opened, StoredTable};
+use super::{Opened, StoredTable};
 use crate::batch;
+use crate::sizes::CHUNK_ROWS;
 use crate::store::{Key, Keys, Predicate, Selection};
 
 /// About how many rows one case has, for planning.

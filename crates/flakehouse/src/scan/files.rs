@@ -10,15 +10,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::aliases::Aliases;
-use super::merge::{CHUNK_ROWS, Merge, share};
+use super::merge::{Merge, share};
 use super::spool;
 use crate::schema::{ATTEMPTS, columns};
+use crate::sizes::{CHUNK_ROWS, FAN_IN};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Batches, Key, Keys, ParquetFile, Part, REMOVED, Reader, Selection};
 use crate::{Result, batch};
-
-/// The most files that are read side by side. Each holds its dictionaries and a row group.
-const FAN_IN: usize = 128;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Files {

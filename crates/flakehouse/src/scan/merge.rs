@@ -8,15 +8,13 @@ use arrow::datatypes::SchemaRef;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::sizes::{CHUNK_ROWS, LEAST_BATCH_ROWS};
 use crate::store::{Batches, Key};
 use crate::{Result, batch};
 
-/// The size of a chunk: large enough to spread the cost of an operator, small enough to stay in cache.
-pub(crate) const CHUNK_ROWS: usize = 32 << 10;
-
 /// How many rows to read at a time from a source that holds `rows` of `total`.
 pub(crate) fn share(rows: u64, total: u64) -> usize {
-    (CHUNK_ROWS as u64 * rows / total.max(1)).max(1024) as usize
+    LEAST_BATCH_ROWS.max((CHUNK_ROWS as u64 * rows / total.max(1)) as usize)
 }
 
 struct Source {

@@ -12,6 +12,6 @@ mod table;
 
 pub use exec::ScanExec;
 pub(crate) use files::{Files, Opened};
-pub(crate) use merge::{CHUNK_ROWS, Merge};
+pub(crate) use merge::Merge;
 pub(crate) use rewrite::{spool, spool_attempts};
 pub use table::{ParquetFiles, StoredTable};

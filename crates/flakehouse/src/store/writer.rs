@@ -17,14 +17,11 @@ use super::manifest::{LaunchKey, Span};
 use super::part::Local;
 use super::{Key, Part};
 use crate::schema::ATTEMPTS;
+use crate::sizes::{ATTEMPTS_ROW_GROUP, TABLE_ROW_GROUP};
 use crate::{Result, batch};
 
 /// The footer key under which a file of attempts describes itself.
 pub(crate) const SPAN_KEY: &str = "flakehouse.span";
-/// Long row groups let zstd see the sequence of launches repeat from case to case.
-const ATTEMPTS_ROW_GROUP: usize = 512 << 10;
-/// Short ones let a small upload read little of a large table.
-const TABLE_ROW_GROUP: usize = 32 << 10;
 
 pub(crate) struct ParquetWriter {
     writer: ArrowWriter<SpooledTempFile>,

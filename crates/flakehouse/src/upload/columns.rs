@@ -9,11 +9,13 @@ use arrow::array::{
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema};
 use datafusion::common::HashMap;
-use flakehouse_reports::table::{Column, Mapping};
+use flakehouse_reports::Labels;
+use flakehouse_reports::table::{Column, Located, Options};
 
 use super::UploadError;
+use super::labels::LabelsBuilder;
 use super::rows::complete;
-use crate::schema::time;
+use crate::schema::{self, time};
 use crate::{Result, batch};
 
 /// The years 1 to 9999, in microseconds. Anything else is a number in the wrong unit.
@@ -21,18 +23,26 @@ const TIMES: std::ops::Range<i64> = -62_135_596_800_000_000..253_402_300_800_000
 
 pub(super) struct Columns<'a> {
     file: &'a str,
-    mapping: &'a Mapping,
+    options: &'a Options,
     places: Vec<(Column, usize)>,
+    /// The columns that become labels, by their keys.
+    labels: Vec<(String, usize)>,
+    /// A column `labels` that is a map already.
+    label_map: Option<usize>,
+    pub(super) left_out: Vec<String>,
     /// The rows of the file before the present batch.
     rows_before: u64,
 }
 
 impl<'a> Columns<'a> {
-    pub(super) fn locate(file: &'a str, mapping: &'a Mapping, schema: &Schema) -> Result<Self> {
+    pub(super) fn locate(file: &'a str, options: &'a Options, schema: &Schema) -> Result<Self> {
         let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-        let places =
-            mapping.locate(&names).map_err(|source| UploadError::Columns { file: file.into(), source })?;
-        Ok(Self { file, mapping, places, rows_before: 0 })
+        let Located { columns: places, labels, mut left_out, .. } =
+            options.locate(&names).map_err(|source| UploadError::Columns { file: file.into(), source })?;
+        let label_map = schema.index_of("labels").ok();
+        let label_map = label_map.filter(|&at| matches!(schema.field(at).data_type(), DataType::Map(..)));
+        left_out.retain(|name| name != "labels" || label_map.is_none());
+        Ok(Self { file, options, places, labels, label_map, left_out, rows_before: 0 })
     }
 
     pub(super) fn has(&self, wanted: Column) -> bool {
@@ -65,9 +75,45 @@ impl<'a> Columns<'a> {
 
     pub(super) fn convert(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
         let columns = Column::ALL.iter().map(|&column| Ok((column.as_str(), self.column(rows, column)?)));
+        let columns = columns.chain([self.labels(rows).map(|labels| ("labels", labels))]);
         let converted = RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)?;
         self.rows_before += rows.num_rows() as u64;
         complete(&converted)
+    }
+
+    fn labels(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        if self.labels.is_empty() && self.label_map.is_none() {
+            return Ok(new_null_array(&schema::labels(), rows.num_rows()));
+        }
+        let text = |column: &ArrayRef| {
+            let found = column.data_type().to_string();
+            let wrong =
+                |_| UploadError::Type { file: self.file.into(), column: "labels", found, expected: "text" };
+            Result::<_>::Ok(cast(column, &DataType::Utf8View).map_err(wrong)?.as_string_view().clone())
+        };
+        let columns = self.labels.iter().map(|(key, at)| Ok((key.as_str(), text(rows.column(*at))?)));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let map = self.label_map.map(|at| rows.column(at).as_map());
+        let map =
+            map.map(|map| Result::<_>::Ok((map, text(map.keys())?, text(map.values())?))).transpose()?;
+        let mut built = LabelsBuilder::default();
+        for row in 0..rows.num_rows() {
+            let mapped = map.iter().filter(|(map, ..)| map.is_valid(row)).flat_map(|(map, keys, values)| {
+                let entries = map.value_offsets()[row] as usize..map.value_offsets()[row + 1] as usize;
+                entries.map(move |at| (keys.value(at), values, at))
+            });
+            let cells = mapped.chain(columns.iter().map(|(key, values)| (*key, values, row)));
+            let mut labels = Labels::new();
+            for (key, values, at) in cells.filter(|(_, values, at)| values.is_valid(*at)) {
+                labels.insert(key, values.value(at)).map_err(|source| UploadError::Label {
+                    file: self.file.into(),
+                    row: self.rows_before + row as u64 + 1,
+                    source,
+                })?;
+            }
+            built.push(labels.iter())?;
+        }
+        built.finish()
     }
 
     fn column(&self, rows: &RecordBatch, column: Column) -> Result<ArrayRef> {
@@ -111,7 +157,11 @@ impl<'a> Columns<'a> {
                 })?
             }
             Column::Status => self.translate::<_, StringViewArray>(column, &text()?, |status| {
-                self.mapping.status(status).map(|status| status.as_str()).map_err(|cause| cause.to_string())
+                self.options
+                    .mapping
+                    .status(status)
+                    .map(|status| status.as_str())
+                    .map_err(|cause| cause.to_string())
             })?,
             Column::LaunchTime if place.is_none() => Arc::new(Int64Array::from(vec![0; raw.len()])),
             Column::LaunchTime if raw.data_type().is_temporal() => {
@@ -122,17 +172,29 @@ impl<'a> Columns<'a> {
                 micros
             }
             Column::LaunchTime => self.translate::<_, Int64Array>(column, &text()?, |time| {
-                self.mapping.time(time).map(|time| time.timestamp_micros()).map_err(|cause| cause.to_string())
+                self.options
+                    .mapping
+                    .time(time)
+                    .map(|time| time.timestamp_micros())
+                    .map_err(|cause| cause.to_string())
             })?,
             Column::RunAttempt | Column::Attempt => {
-                let numbers: Vec<f64> = number()?.iter().map(|number| number.unwrap_or(1.0)).collect();
+                let first = f64::from(self.options.first_number(column));
+                let numbers: Vec<f64> = number()?
+                    .iter()
+                    .map(|number| number.map_or(1.0, |number| number + 1.0 - first))
+                    .collect();
                 let sound =
                     |row: usize| numbers[row].fract() == 0.0 && (1.0..=65535.0).contains(&numbers[row]);
-                self.require(column, numbers.len(), "it must be a whole number from 1 to 65535", sound)?;
+                let mut range = format!("it must be a whole number from {first} to {}", first + 65534.0);
+                if column == Column::Attempt && numbers.contains(&0.0) && first == 1.0 {
+                    range += "; if it counts from 0, name it with --column retry=HEADER";
+                }
+                self.require(column, numbers.len(), &range, sound)?;
                 Arc::new(Int32Array::from_iter_values(numbers.iter().map(|&number| number as i32)))
             }
             Column::DurationMs => {
-                let unit = self.mapping.duration_unit;
+                let unit = self.options.mapping.duration_unit;
                 Arc::new(number()?.unary_opt::<_, Int64Type>(|duration| unit.to_ms(duration)))
             }
             _ => {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use arrow::array::{Int32Array, RecordBatch, TimestampMicrosecondArray};
 use chrono::Utc;
-use flakehouse_reports::table::{self, Column, Mapping};
+use flakehouse_reports::table::{Column, Mapping, Options};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
@@ -33,7 +33,7 @@ pub(crate) struct Table {
     pub(crate) name: String,
     pub(crate) content: File,
     /// `None` for a file found under `results/`, which must have the documented schema.
-    pub(crate) mapping: Option<Mapping>,
+    pub(crate) options: Option<Options>,
 }
 
 impl Table {
@@ -50,7 +50,7 @@ impl Table {
             }
         };
         hash().map_err(|source| UploadError::Unreadable { file: self.name.clone(), source })?;
-        upload_key(&self.mapping, &hasher.finalize())
+        upload_key(&self.options, &hasher.finalize())
     }
 }
 
@@ -58,19 +58,24 @@ impl Project {
     /// Stores tables of many launches, each as one upload: CSV or JSON Lines, gzipped or not, or
     /// Parquet. If any of them is bad, none is stored.
     pub async fn import(&self, paths: &[PathBuf], mapping: &Mapping) -> Result<Vec<Uploaded>> {
+        self.import_with(paths, &mapping.clone().into()).await
+    }
+
+    /// Like [`Self::import`], with columns that become labels, or attempts that count from 0.
+    pub async fn import_with(&self, paths: &[PathBuf], options: &Options) -> Result<Vec<Uploaded>> {
         let mut files = Vec::new();
         for path in paths {
             let name = path.display().to_string();
             let content =
                 seekable(path).map_err(|source| UploadError::Unreadable { file: name.clone(), source })?;
-            let mut table = Table { name: name.clone(), content, mapping: Some(mapping.clone()) };
+            let mut table = Table { name: name.clone(), content, options: Some(options.clone()) };
             let key = table.key()?;
             files.push((prepare(&self.store, table).await?.ok_or(UploadError::Empty(name))?, key));
         }
         let mut uploads = Vec::new();
-        for (file, key) in files {
-            let backfill = file.1.launch.is_none();
-            uploads.push(self.publish(file, &key, backfill).await?);
+        for (Prepared { part, span, left_out }, key) in files {
+            let backfill = span.launch.is_none();
+            uploads.push(Uploaded { left_out, ..self.publish((part, span), &key, backfill).await? });
         }
         Ok(uploads)
     }
@@ -88,8 +93,15 @@ fn seekable(path: &std::path::Path) -> std::io::Result<File> {
     Ok(copy)
 }
 
-/// Reads a table into a sorted file, if it has any attempts.
-pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<(Part, Span)>> {
+/// A table as a sorted file of attempts.
+pub(crate) struct Prepared {
+    pub(crate) part: Part,
+    pub(crate) span: Span,
+    left_out: Vec<String>,
+}
+
+/// Gives nothing if the table has no attempts.
+pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepared>> {
     let name = table.name.clone();
     let (sender, mut receiver) = mpsc::channel(4);
     let reader = spawn_blocking(move || read(table, &sender));
@@ -119,16 +131,17 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<(Part,
             break;
         }
     }
-    let found = reader.await??;
+    let Found { times: has_times, attempts: is_numbered, left_out } = reader.await??;
     if let Some(last) = encoding {
         sorted.extend(last.await??);
     }
 
-    let times = launches.finish(found.times);
+    let times = launches.finish(has_times);
     let labelled = sorted.iter().any(|(_, span): &(Part, Span)| span.labelled);
     let (files, total, mut done) =
         (Files::attempts(sorted.into_iter().map(|(part, _)| part).collect()), done, 0);
-    spool_attempts(&Reader::new(store.objects().clone()), files, labelled, |rows| {
+    let reader = Reader::new(store.objects().clone());
+    let file = spool_attempts(&reader, files, labelled, |rows| {
         done += rows.num_rows() as u64;
         store.report("merging", done, Some(total));
         let launches = Launches::of(&rows);
@@ -139,9 +152,9 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<(Part,
         let rows = batch::with(&rows, "launch_time", times.with_timezone("UTC"))?;
         let order = Sorted::attempts(&rows);
         let sorted = batch::pick(&rows, &order.rows)?;
-        if found.attempts { Ok(sorted) } else { number_repeats(&name, &sorted, &order) }
-    })
-    .await
+        if is_numbered { Ok(sorted) } else { number_repeats(&name, &sorted, &order) }
+    });
+    Ok(file.await?.map(|(part, span)| Prepared { part, span, left_out }))
 }
 
 fn sort_chunk(pieces: Vec<RecordBatch>) -> Result<Option<(Part, Span)>> {
@@ -189,57 +202,56 @@ impl LaunchTimes {
     }
 }
 
-/// Which of the columns that can be inferred a table has.
+/// Which of the columns that can be inferred a table has, and which it has that are not read.
 #[derive(Default)]
 struct Found {
     times: bool,
     attempts: bool,
+    left_out: Vec<String>,
 }
 
-fn read(Table { name, mut content, mapping }: Table, batches: &mpsc::Sender<RecordBatch>) -> Result<Found> {
+fn read(Table { name, mut content, options }: Table, batches: &mpsc::Sender<RecordBatch>) -> Result<Found> {
     let mut magic = Vec::new();
     (&content).take(4).read_to_end(&mut magic)?;
     content.rewind()?;
-    match &mapping {
-        Some(mapping) if magic != b"PAR1" => read_text(&name, content, mapping, batches),
-        _ => read_parquet(&name, content, mapping.as_ref(), batches),
+    match &options {
+        Some(options) if magic != b"PAR1" => read_text(&name, content, options, batches),
+        _ => read_parquet(&name, content, options.as_ref(), batches),
     }
 }
 
 fn read_text(
     name: &str,
     content: File,
-    mapping: &Mapping,
+    options: &Options,
     batches: &mpsc::Sender<RecordBatch>,
 ) -> Result<Found> {
     let (mut rows, mut found, mut outcome) = (Rows::default(), Found::default(), Ok(true));
     let send = |rows: &mut Rows| Result::<_>::Ok(batches.blocking_send(rows.take()?).is_ok());
-    table::read(name, content, mapping, |row| {
+    let left_out = options.read(name, content, |row, labels| {
         found.times |= row.launch_time.is_some();
         found.attempts |= row.attempt.is_some();
-        rows.push(&row);
-        if rows.len() == BATCH_ROWS {
-            outcome = send(&mut rows);
-        }
+        let pushed = rows.push(&row, labels.iter());
+        outcome = pushed.and_then(|()| if rows.len() == BATCH_ROWS { send(&mut rows) } else { Ok(true) });
         if matches!(outcome, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     outcome?;
     send(&mut rows)?;
-    Ok(found)
+    Ok(Found { left_out, ..found })
 }
 
 fn read_parquet(
     name: &str,
     content: File,
-    mapping: Option<&Mapping>,
+    options: Option<&Options>,
     batches: &mpsc::Sender<RecordBatch>,
 ) -> Result<Found> {
     let unreadable = |source| UploadError::Parquet { file: name.into(), source };
     let builder = ParquetRecordBatchReaderBuilder::try_new(content.try_clone()?).map_err(unreadable)?;
     let schema = builder.schema().clone();
-    let documented = Mapping::default();
-    let mut columns = Columns::locate(name, mapping.unwrap_or(&documented), &schema)?;
-    if mapping.is_none() {
+    let documented = Options::default();
+    let mut columns = Columns::locate(name, options.unwrap_or(&documented), &schema)?;
+    if options.is_none() {
         columns.check_types(&schema)?;
     }
     let options = crate::store::with_text_views(&schema);
@@ -251,5 +263,9 @@ fn read_parquet(
             break;
         }
     }
-    Ok(Found { times: columns.has(Column::LaunchTime), attempts: columns.has(Column::Attempt) })
+    Ok(Found {
+        times: columns.has(Column::LaunchTime),
+        attempts: columns.has(Column::Attempt),
+        left_out: columns.left_out,
+    })
 }

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
-use flakehouse_reports::{Attempt, Report};
+use flakehouse_reports::{Attempt, DetailedReport, Labels, Report};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -35,6 +35,9 @@ pub struct Launch {
     /// Whether this is old history, whose defects notify nobody.
     #[serde(skip)]
     pub backfill: bool,
+    /// The team's own dimensions, for every attempt. They stand over a report's of the same key.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
 }
 
 impl Launch {
@@ -50,6 +53,7 @@ impl Launch {
             run_attempt: 1,
             url: None,
             backfill: false,
+            labels: Labels::new(),
         }
     }
 }
@@ -64,6 +68,9 @@ pub struct Uploaded {
     pub attempts: u64,
     /// False if the very same upload was there already.
     pub created: bool,
+    /// The columns of an imported table that were not stored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// An upload that cannot be stored.
@@ -89,6 +96,8 @@ pub enum UploadError {
     NoTime { file: String },
     #[error("{file}, row {row}, column {column}: {cause}")]
     Value { file: String, row: u64, column: &'static str, cause: String },
+    #[error("{file}, row {row}: {source}")]
+    Label { file: String, row: u64, source: flakehouse_reports::LabelError },
     #[error("{file}: a case is repeated more than 65535 times in the launch {launch_id:?}")]
     Repeats { file: String, launch_id: String },
 }
@@ -97,7 +106,12 @@ impl Project {
     /// Stores a report as one immutable file. Sent twice, it counts once.
     /// Scores and defects follow at the next [`refresh`](Self::refresh).
     pub async fn upload(&self, launch: &Launch, report: &Report) -> Result<Uploaded> {
-        self.upload_attempts(launch, "automated", &report.attempts, &report.digest).await
+        self.upload_attempts(launch, "automated", &report.attempts, &[], &report.digest).await
+    }
+
+    /// Like [`Self::upload`], and keeps the labels that the report carries.
+    pub async fn upload_detailed(&self, launch: &Launch, report: &DetailedReport) -> Result<Uploaded> {
+        self.upload_attempts(launch, "automated", &report.attempts, report.labels(), &report.digest).await
     }
 
     pub(crate) async fn upload_attempts(
@@ -105,6 +119,7 @@ impl Project {
         launch: &Launch,
         source: &str,
         attempts: &[Attempt],
+        labels: &[Labels],
         digest: &[u8],
     ) -> Result<Uploaded> {
         if launch.id.trim().is_empty() {
@@ -118,8 +133,8 @@ impl Project {
         }
         let time = launch.time.unwrap_or_else(Utc::now);
         let mut rows = Rows::default();
-        for attempt in attempts {
-            rows.push(&Row {
+        for (at, attempt) in attempts.iter().enumerate() {
+            let row = Row {
                 launch_id: &launch.id,
                 launch_time: Some(time),
                 environment: &launch.environment,
@@ -135,7 +150,8 @@ impl Project {
                 duration_ms: attempt.duration_ms,
                 message: attempt.message.as_deref(),
                 file: attempt.file.as_deref(),
-            });
+            };
+            rows.push(&row, launch.labels.over(labels.get(at).unwrap_or(&launch.labels)))?;
         }
         let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
         let file = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
@@ -156,7 +172,7 @@ impl Project {
             (path, sent) = (self.layout.resent(&path), file);
             created = sent.send(&self.store, path.clone()).await?;
         }
-        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created })
+        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new() })
     }
 
     /// Commits a manifest of the present format, if there is none. Returns false if it may not.

@@ -3,6 +3,7 @@
 mod columns;
 mod import;
 mod job;
+mod labels;
 mod launch;
 mod rows;
 

@@ -11,6 +11,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::HashMap;
 use flakehouse_reports::table::Row;
 
+use super::labels::LabelsBuilder;
 use crate::schema::{ATTEMPTS, MAX_DURATION_MS};
 use crate::{Result, batch, case_id};
 
@@ -34,6 +35,7 @@ pub(super) struct Rows {
     run_attempts: Int32Builder,
     attempts: Int32Builder,
     durations: Int64Builder,
+    labels: LabelsBuilder,
 }
 
 impl Default for Rows {
@@ -44,13 +46,18 @@ impl Default for Rows {
             run_attempts: Int32Builder::new(),
             attempts: Int32Builder::new(),
             durations: Int64Builder::new(),
+            labels: LabelsBuilder::default(),
         }
     }
 }
 
 impl Rows {
     /// A missing time or attempt number is filled in later, once the whole table has been seen.
-    pub(super) fn push(&mut self, row: &Row) {
+    pub(super) fn push<'a>(
+        &mut self,
+        row: &Row,
+        labels: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<()> {
         let texts = [
             Some(row.suite),
             Some(row.name),
@@ -69,6 +76,7 @@ impl Rows {
         self.run_attempts.append_value(row.run_attempt as i32);
         self.attempts.append_value(row.attempt.unwrap_or(1) as i32);
         self.durations.append_option(row.duration_ms);
+        self.labels.push(labels)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -77,15 +85,17 @@ impl Rows {
 
     /// The rows so far, leaving none.
     pub(super) fn take(&mut self) -> Result<RecordBatch> {
-        let Self { texts, mut times, mut run_attempts, mut attempts, mut durations } = std::mem::take(self);
+        let Self { texts, mut times, mut run_attempts, mut attempts, mut durations, labels } =
+            std::mem::take(self);
         let texts = TEXTS.into_iter().zip(texts.map(|mut column| Arc::new(column.finish()) as ArrayRef));
-        let numbers: [(&str, ArrayRef); 4] = [
+        let others: [(&str, ArrayRef); 5] = [
             ("launch_time", Arc::new(times.finish())),
             ("run_attempt", Arc::new(run_attempts.finish())),
             ("attempt", Arc::new(attempts.finish())),
             ("duration_ms", Arc::new(durations.finish())),
+            ("labels", labels.finish()?),
         ];
-        complete(&RecordBatch::try_from_iter(texts.chain(numbers))?)
+        complete(&RecordBatch::try_from_iter(texts.chain(others))?)
     }
 }
 
@@ -104,13 +114,5 @@ pub(super) fn complete(rows: &RecordBatch) -> Result<RecordBatch> {
     let rows = batch::with(rows, "case_id", take(&StringViewArray::from_iter_values(ids), &cases, None)?)?;
     let durations = rows["duration_ms"].as_primitive::<Int64Type>();
     let durations: Int64Array = durations.unary_opt(|ms| (0..=MAX_DURATION_MS).contains(&ms).then_some(ms));
-    let mut rows = batch::with(&rows, "duration_ms", durations)?;
-    if !batch::has(rows.schema_ref(), "labels") {
-        rows = batch::with(
-            &rows,
-            "labels",
-            arrow::array::new_null_array(&crate::schema::labels(), rows.num_rows()),
-        )?;
-    }
-    batch::conform(&rows, &ATTEMPTS)
+    batch::conform(&batch::with(&rows, "duration_ms", durations)?, &ATTEMPTS)
 }

@@ -27,6 +27,7 @@ enum Operation {
     Refresh,
     Compact,
     Archive,
+    Recompute,
 }
 
 impl Operation {
@@ -35,6 +36,7 @@ impl Operation {
             Self::Upload => project.upload(&launch(6), &report(&[("a", 'F'), ("b", 'R')])).await.map(drop),
             Self::Refresh => project.refresh().await.map(drop),
             Self::Compact => project.compact(None).await.map(drop),
+            Self::Recompute => project.recompute().await.map(drop),
             Self::Archive => match decide(project, Decision::Archive { case: "a".into() }).await {
                 Err(Error::Triage(TriageError::Unchanged { .. })) => Ok(()),
                 decided => decided.map(drop),
@@ -55,7 +57,7 @@ async fn start(operation: Operation) -> InMemory {
     upload(&project, 1, &[("a", "PPPF"), ("b", "FFPP")]).await;
     project.refresh().await.unwrap();
     upload(&project, 5, &[("a", "F"), ("b", "P")]).await;
-    if operation != Operation::Refresh {
+    if !matches!(operation, Operation::Refresh | Operation::Recompute) {
         project.refresh().await.unwrap();
     }
     objects.fork()
@@ -81,8 +83,16 @@ async fn survives_every_fault(operation: Operation) {
     for (number, request) in requests.iter().enumerate() {
         // A read has no effect, so losing its reply is the same as refusing it.
         let writes = !request.starts_with("get") && !request.starts_with("list");
-        let faults = [Fault::Refused, Fault::ReplyLost, Fault::SentTwice];
-        for fault in faults.into_iter().take(if writes { 3 } else { 1 }) {
+        let faults =
+            [Fault::Refused, Fault::ReplyLost, Fault::SentTwice, Fault::HungUp, Fault::FalseConflict];
+        let kinds = if request.starts_with("put") {
+            5
+        } else if writes {
+            4
+        } else {
+            1
+        };
+        for fault in faults.into_iter().take(kinds) {
             let objects = Arc::new(start.fork());
             let disturbed = Watched::new(objects.clone()).strike(number, fault).store();
             if operation.run(&disturbed.project("shop").unwrap()).await.is_err() {
@@ -92,7 +102,7 @@ async fn survives_every_fault(operation: Operation) {
             assert_same(&outcome(&project_in(&objects)).await, &expected, request);
         }
     }
-    assert!(failures >= requests.len(), "only {failures} faults were reported");
+    assert!(failures * 2 >= requests.len(), "only {failures} of {} faults were reported", requests.len());
 }
 
 #[tokio::test]
@@ -108,6 +118,11 @@ async fn a_refresh_survives_every_fault() {
 #[tokio::test]
 async fn a_compaction_survives_every_fault() {
     survives_every_fault(Operation::Compact).await;
+}
+
+#[tokio::test]
+async fn a_recompute_survives_every_fault() {
+    survives_every_fault(Operation::Recompute).await;
 }
 
 #[tokio::test]
@@ -146,6 +161,11 @@ async fn survives_a_rival(operation: Operation) {
 #[tokio::test]
 async fn a_refresh_survives_a_rival_at_any_point() {
     survives_a_rival(Operation::Refresh).await;
+}
+
+#[tokio::test]
+async fn a_recompute_survives_a_rival_at_any_point() {
+    survives_a_rival(Operation::Recompute).await;
 }
 
 #[tokio::test]

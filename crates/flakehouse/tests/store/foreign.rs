@@ -5,7 +5,7 @@ use std::process::Command;
 use flakehouse::{Project, Store};
 use object_store::ObjectStoreExt;
 
-use crate::support::{parquet, paths, project, rows, upload};
+use crate::support::{parquet, paths, project, read, rows, upload, write};
 
 /// A file with the rows that `sql` gives.
 async fn file(project: &Project, sql: &str) -> Vec<u8> {
@@ -32,6 +32,36 @@ async fn a_file_with_the_documented_columns_counts_once() {
     project.compact(None).await.unwrap();
     assert_eq!(paths(project.store(), "results").await.len(), 1);
     assert_eq!(rows(&project, "SELECT count(*) FROM attempts").await, ["3"]);
+}
+
+#[tokio::test]
+async fn a_file_with_more_columns_is_kept_whole() {
+    let project = project();
+    let content = file(&project, &LAUNCH.replace("SELECT ", "SELECT 'eu-1' AS region, ")).await;
+    drop_in(&project, "theirs.parquet", content.clone()).await;
+    project.compact(None).await.unwrap();
+    assert_eq!(rows(&project, "SELECT count(*) FROM attempts").await, ["2"]);
+    let [kept] = &paths(project.store(), "state/project=shop/originals").await[..] else {
+        panic!("not kept")
+    };
+    assert_eq!(read(project.store(), kept).await, content);
+}
+
+#[tokio::test]
+async fn history_that_is_copied_in_counts_once_and_is_never_deleted() {
+    let (theirs, ours) = (project(), project());
+    upload(&theirs, 1, &[("a", "PFPF")]).await;
+    theirs.compact(None).await.unwrap();
+    upload(&ours, 3, &[("a", "PFPP")]).await;
+    ours.compact(None).await.unwrap();
+    for path in paths(theirs.store(), "results").await {
+        write(ours.store(), &path, read(theirs.store(), &path).await).await;
+    }
+    for _ in 0..2 {
+        ours.compact(None).await.unwrap();
+        assert_eq!(rows(&ours, "SELECT count(*), count(DISTINCT launch_id) FROM attempts").await, ["6 6"]);
+        assert_eq!(rows(&ours, "SELECT executions, failures FROM case_scores").await, ["6 2"]);
+    }
 }
 
 #[tokio::test]

@@ -1,9 +1,15 @@
 //! The plugin through its public API: the views, the store's guarantees, and triage.
 
 mod back_ends;
+mod damage;
+mod episodes;
 mod faults;
+mod floors;
 mod foreign;
 mod format_1;
+mod jobs;
+mod labels;
+mod models;
 mod plugin;
 mod reads;
 mod replay;

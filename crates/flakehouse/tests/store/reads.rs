@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use flakehouse::Queries;
+use flakehouse::{GateRules, Projects, Queries};
 use object_store::memory::InMemory;
 
-use crate::support::upload;
+use crate::support::{launch, report, upload};
 use crate::watched::Watched;
 
 async fn history(launches: usize) -> Arc<InMemory> {
@@ -41,4 +41,25 @@ async fn trends_and_lists_read_no_attempts() {
     }
     session.sql("SELECT * FROM case_runs").await.unwrap().collect().await.unwrap();
     assert!(reads_attempts());
+}
+
+#[tokio::test]
+async fn the_gate_makes_few_requests_however_many_uploads_are_loose() {
+    let watched = Watched::new(history(48).await);
+    let project = watched.store().project("shop").unwrap();
+    let judged =
+        project.gate(&launch(49), &report(&[("b", 'F')]).into(), &GateRules::default()).await.unwrap();
+    assert!(!judged.passed);
+    assert!(watched.requests().len() <= 30, "{:#?}", watched.requests());
+}
+
+#[tokio::test]
+async fn a_filter_on_project_reads_no_other() {
+    let objects = history(2).await;
+    upload(&Watched::new(objects.clone()).store().project("other").unwrap(), 1, &[("a", "P")]).await;
+    let watched = Watched::new(objects);
+    let session = watched.store().session(Projects::All).await.unwrap();
+    let found = session.sql("SELECT * FROM case_scores WHERE project = 'shop'").await.unwrap();
+    assert_eq!(found.count().await.unwrap(), 2);
+    assert!(!watched.requests().concat().contains("other"), "{:#?}", watched.requests());
 }

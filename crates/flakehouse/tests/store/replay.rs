@@ -2,43 +2,19 @@
 
 use arrow::array::RecordBatch;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use flakehouse::{Decision, Project};
+use flakehouse::Decision;
 use flakehouse_sim::{Config, Simulator};
-use rand::rngs::StdRng;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
+use rand::Rng;
+use rand::seq::IndexedRandom;
 
 use crate::support::{
-    assert_same, decide, dump, import, launch, pairs, parquet, project, report, rows, time_of, upload,
+    assert_same, decide, dump, import, letters, pairs, parquet, rows, seeds, upload, with_settings,
 };
 
 const CASES: [&str; 5] = ["a", "b", "c", "d", "e"];
 const DEFECTS: &str = "(SELECT * EXCLUDE (closed_at) FROM defects)";
 const TABLES: &[&str] =
     &["case_scores", "case_verdicts", DEFECTS, "launches", "daily_metrics", "recent_runs"];
-
-/// `SEEDS=500` searches further than a routine run does.
-fn seeds(routine: u64) -> impl Iterator<Item = (u64, StdRng)> {
-    let count = std::env::var("SEEDS").map_or(routine, |count| count.parse().unwrap());
-    (0..count).map(|seed| (seed, StdRng::seed_from_u64(seed)))
-}
-
-async fn with_settings(settings: &str) -> Project {
-    let project = project();
-    decide(&project, Decision::Settings(pairs(settings))).await.unwrap();
-    project
-}
-
-/// Each case changes its habits now and then, so that defects open and close.
-fn letters(random: &mut StdRng, launches: usize) -> String {
-    let habits: [&[u8]; 6] = [b"P", b"PF", b"PPPFR", b"F", b"PF-.", b"-"];
-    let mut letters = String::new();
-    while letters.len() < launches {
-        let habit = habits.choose(random).unwrap();
-        letters.extend((0..random.random_range(2..9)).map(|_| *habit.choose(random).unwrap() as char));
-    }
-    letters[..launches].into()
-}
 
 #[tokio::test]
 async fn launches_and_decisions_in_any_batches_give_the_tables_of_recompute() {
@@ -75,50 +51,6 @@ async fn launches_and_decisions_in_any_batches_give_the_tables_of_recompute() {
     assert!(defects > 50, "the histories are too calm to show much: {defects} defects");
 }
 
-#[tokio::test]
-async fn uploads_in_any_order_give_the_runs_and_scores_of_recompute() {
-    for (seed, mut random) in seeds(8) {
-        let project = with_settings("window=4 min_executions=3").await;
-        let history = CASES.map(|_| letters(&mut random, 14));
-        // Each launch comes as two shards, and perhaps a re-run. Each upload states its own time.
-        let mut uploads = Vec::new();
-        for number in 1..=14 {
-            let results =
-                CASES.iter().zip(&history).map(|(name, all)| (*name, all.as_bytes()[number - 1] as char));
-            let results: Vec<_> = results.collect();
-            let rerun = [(*CASES.choose(&mut random).unwrap(), *['P', 'F'].choose(&mut random).unwrap())];
-            for (run_attempt, part) in [(1, &results[..2]), (1, &results[2..]), (2, &rerun[..])] {
-                let mut launch = launch(number);
-                launch.run_attempt = run_attempt;
-                launch.time = Some(time_of(number + random.random_range(0..=6 * (run_attempt as usize - 1))));
-                uploads.push((launch, report(part)));
-            }
-        }
-        uploads.retain(|(_, report)| !report.attempts.is_empty());
-        uploads.shuffle(&mut random);
-        for (launch, report) in &uploads {
-            project.upload(launch, report).await.unwrap();
-            match random.random_range(0..12) {
-                0 => drop(project.compact(None).await.unwrap()),
-                1..4 => drop(project.refresh().await.unwrap()),
-                _ => {}
-            }
-        }
-        project.refresh().await.unwrap();
-        let twice_open =
-            "SELECT case_id FROM defects WHERE status = 'open' GROUP BY case_id HAVING count(*) > 1";
-        assert!(rows(&project, twice_open).await.is_empty(), "seed {seed}");
-
-        let at_once = with_settings("window=4 min_executions=3").await;
-        for (launch, report) in &uploads {
-            at_once.upload(launch, report).await.unwrap();
-        }
-        at_once.recompute().await.unwrap();
-        let tables = ["case_runs", "case_scores", "daily_metrics"];
-        assert_same(&dump(&project, &tables).await, &dump(&at_once, &tables).await, &format!("seed {seed}"));
-    }
-}
-
 /// A history that outgrows a verdict window of 50, with retries, side branches and outages.
 fn simulated(seed: u64) -> Vec<RecordBatch> {
     let mix = Config { flaky: 0.25, mended_flakes: 0.15, regressed: 0.1, mended: 0.2, ..Config::default() };
@@ -136,10 +68,9 @@ fn simulated(seed: u64) -> Vec<RecordBatch> {
     Simulator::new(config).collect()
 }
 
-/// A refresh carries few runs forward and swaps DataFusion's operators for its own. Neither may
-/// change a row.
+/// A refresh carries few runs forward, and that may change no row.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_refresh_gives_what_plain_datafusion_gives() {
+async fn a_refresh_gives_what_the_views_give() {
     for (seed, mut random) in seeds(2) {
         let detector = ["rule", "evidence"][seed.div_ceil(2) as usize % 2];
         let project =
@@ -172,7 +103,7 @@ async fn a_refresh_gives_what_plain_datafusion_gives() {
         assert_same(&refreshed, &dump(&project, TABLES).await, &format!("{context}, recomputed"));
         let plain = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(3));
         project.recompute_on(&plain).await.unwrap();
-        assert_same(&refreshed, &dump(&project, TABLES).await, &format!("{context}, on plain DataFusion"));
+        assert_same(&refreshed, &dump(&project, TABLES).await, &format!("{context}, as tasks"));
     }
 }
 

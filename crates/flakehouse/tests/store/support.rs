@@ -8,10 +8,16 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{DateTime, TimeDelta, Utc};
 use flakehouse::reports::table::Mapping;
 use flakehouse::reports::{Attempt, Report, Status};
-use flakehouse::{Decided, Decision, Launch, Project, Result, Signature, Store, Uploaded, restarting};
+use flakehouse::{
+    Changes, Decided, Decision, Launch, Project, Result, Signature, Store, Uploaded, restarting,
+};
 use futures::TryStreamExt;
+use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 use parquet::arrow::ArrowWriter;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 use sha2::{Digest, Sha256};
 
 pub(crate) fn memory() -> Store {
@@ -88,7 +94,38 @@ pub(crate) fn pairs(text: &str) -> Vec<(String, String)> {
 }
 
 pub(crate) async fn decide(project: &Project, decision: Decision) -> Result<Decided> {
-    project.decide(&decision, &Signature { author: "triager".into(), note: None }).await
+    project.decide(&decision, &signature()).await
+}
+
+pub(crate) fn signature() -> Signature {
+    Signature { author: "triager".into(), note: None }
+}
+
+pub(crate) async fn add_model(project: &Project, name: &str, sql: &str) -> Result<Changes> {
+    project.add_models(&[(name.into(), sql.into())], &signature()).await
+}
+
+/// `SEEDS=500` searches further than a routine run does.
+pub(crate) fn seeds(routine: u64) -> impl Iterator<Item = (u64, StdRng)> {
+    let count = std::env::var("SEEDS").map_or(routine, |count| count.parse().unwrap());
+    (0..count).map(|seed| (seed, StdRng::seed_from_u64(seed)))
+}
+
+pub(crate) async fn with_settings(settings: &str) -> Project {
+    let project = project();
+    decide(&project, Decision::Settings(pairs(settings))).await.unwrap();
+    project
+}
+
+/// Each case changes its habits now and then, so that defects open and close.
+pub(crate) fn letters(random: &mut StdRng, launches: usize) -> String {
+    let habits: [&[u8]; 6] = [b"P", b"PF", b"PPPFR", b"F", b"PF-.", b"-"];
+    let mut letters = String::new();
+    while letters.len() < launches {
+        let habit = habits.choose(random).unwrap();
+        letters.extend((0..random.random_range(2..9)).map(|_| *habit.choose(random).unwrap() as char));
+    }
+    letters[..launches].into()
 }
 
 /// Each value as text. Fractions have at most four decimals, and times no zone.
@@ -161,4 +198,12 @@ pub(crate) fn parquet(batches: &[RecordBatch]) -> Vec<u8> {
     let mut writer = ArrowWriter::try_new(Vec::new(), batches[0].schema(), None).unwrap();
     batches.iter().for_each(|batch| writer.write(batch).unwrap());
     writer.into_inner().unwrap()
+}
+
+pub(crate) async fn read(store: &Store, path: &str) -> Vec<u8> {
+    store.objects().get(&path.into()).await.unwrap().bytes().await.unwrap().into()
+}
+
+pub(crate) async fn write(store: &Store, path: &str, content: Vec<u8>) {
+    store.objects().put(&path.into(), content.into()).await.unwrap();
 }

@@ -17,6 +17,10 @@ use object_store::{
 pub(crate) enum Fault {
     /// The request fails and has no effect.
     Refused,
+    /// A write has no effect, and is answered as if its path were taken. S3 does that.
+    FalseConflict,
+    /// The connection breaks while the request is being sent.
+    HungUp,
     /// The request takes effect, and then fails.
     ReplyLost,
     /// The request takes effect, and the client sends it again by itself.
@@ -25,10 +29,13 @@ pub(crate) enum Fault {
     Preceded(BoxFuture<'static, ()>),
 }
 
+type Rival = Arc<dyn Fn(&str) -> BoxFuture<'static, ()> + Send + Sync>;
+
 #[derive(Default)]
 struct State {
     requests: Vec<String>,
     fault: Option<(usize, Fault)>,
+    rival: Option<Rival>,
 }
 
 #[derive(Clone)]
@@ -48,6 +55,15 @@ impl Watched {
         self
     }
 
+    /// Has `rival` see each request, and act before it.
+    pub(crate) fn beside(
+        self,
+        rival: impl Fn(&str) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+    ) -> Self {
+        self.state.lock().unwrap().rival = Some(Arc::new(rival));
+        self
+    }
+
     pub(crate) fn store(&self) -> flakehouse::Store {
         flakehouse::Store::new(Arc::new(self.clone()))
     }
@@ -62,6 +78,10 @@ impl Watched {
         line: String,
         send: impl Fn() -> F,
     ) -> Result<T> {
+        let rival = self.state.lock().unwrap().rival.clone();
+        if let Some(rival) = rival {
+            rival(&line).await;
+        }
         let fault = {
             let mut state = self.state.lock().unwrap();
             let number = state.requests.len();
@@ -71,6 +91,13 @@ impl Watched {
         let failure = || Error::Generic { store: "watched", source: format!("{line} failed").into() };
         match fault.map(|(_, fault)| fault) {
             Some(Fault::Refused) => return Err(failure()),
+            Some(Fault::FalseConflict) => {
+                return Err(Error::AlreadyExists { path: line.clone(), source: "409".into() });
+            }
+            Some(Fault::HungUp) => {
+                let source = std::io::Error::from(std::io::ErrorKind::BrokenPipe).into();
+                return Err(Error::Generic { store: "watched", source });
+            }
             Some(Fault::ReplyLost) => return send().await.and_then(|_| Err(failure())),
             Some(Fault::SentTwice) => drop(send().await),
             Some(Fault::Preceded(rival)) => rival.await,

@@ -62,7 +62,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
 
     let content = html! {
         @for FailedModel { name, error } in failed.iter() {
-            p.notice.error role="alert" {
+            p.notice.wrong role="alert" {
                 "The model " code { (name) } " has failed, and is not kept up: " (error) ". "
                 "Add it again once it is mended, or recompute."
             }

@@ -1,0 +1,8 @@
+//! Seeded properties that need the tiny [`sizes`](crate::sizes) of this crate's own tests.
+
+mod arrival;
+mod history;
+mod operators;
+#[allow(dead_code, reason = "the tests outside the crate use the rest")]
+#[path = "../../tests/store/support.rs"]
+mod support;

@@ -1,0 +1,28 @@
+//! The sizes that cut work into pieces. No result depends on them, so this crate's own tests make
+//! them tiny: a few dozen rows then cross every kind of edge.
+
+const fn size(real: usize, in_tests: usize) -> usize {
+    if cfg!(test) { in_tests } else { real }
+}
+
+/// A chunk: large enough to spread the cost of an operator, small enough to stay in cache.
+pub(crate) const CHUNK_ROWS: usize = size(32 << 10, 24);
+/// The fewest rows that are read at a time from one of many files.
+pub(crate) const LEAST_BATCH_ROWS: usize = size(1 << 10, 3);
+/// The most files that are read side by side. Each holds its dictionaries and a row group.
+pub(crate) const FAN_IN: usize = size(128, 6);
+/// Long row groups let zstd see the sequence of launches repeat from case to case.
+pub(crate) const ATTEMPTS_ROW_GROUP: usize = size(512 << 10, 40);
+/// Short ones let a small upload read little of a large table.
+pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
+/// Below this many rows, a further thread costs more than it saves.
+pub(crate) const ROWS_PER_WORKER: u64 = size(100_000, 20) as u64;
+/// A table's file of up to this many rows is rewritten whenever the table changes.
+pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
+/// Up to this many new rows of a table are written again, to end up in one file with older ones.
+pub(crate) const FEW_NEW_ROWS: u64 = size(64 << 10, 12) as u64;
+
+/// The most threads that one pass over cases uses.
+pub(crate) fn most_workers() -> usize {
+    size(std::thread::available_parallelism().map_or(1, usize::from), 3)
+}
