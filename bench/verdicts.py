@@ -16,10 +16,10 @@ from pathlib import Path
 import duckdb
 
 # Five times the simulator's default shares, in the same proportions, for more failing cases a second.
-MIX = ["--flaky=0.2", "--mended-flakes=0.075", "--regressed=0.025", "--mended=0.2"]
+MIX = ["--flaky=0.2", "--mended-flakes=0.075", "--regressed=0.025", "--mended=0.2", "--changing=0.5"]
 
-# The last verdict and score read only a case's last 200 runs, so earlier launches need no import.
-IMPORTED_LAUNCHES = 250
+# The last verdict and score read only a case's last 210 runs on main, so earlier launches need no import.
+IMPORTED_LAUNCHES = 300
 
 # The rivals see the same 200 runs as the verdict, unless their name says otherwise.
 RIVALS = """
@@ -64,9 +64,11 @@ class Store:
     binary: str
     path: Path
 
+    def command(self, *args: str) -> list[str]:
+        return [self.binary, "--store", str(self.path), "--output", "json", *args]
+
     def run(self, *args: str) -> str:
-        command = [self.binary, "--store", str(self.path), "--output", "json", *args]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(self.command(*args), check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def cases(self, table: str, condition: str) -> set[Case]:
         rows = json.loads(self.run("sql", f"SELECT DISTINCT suite, name FROM {table} WHERE {condition}"))

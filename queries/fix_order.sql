@@ -2,6 +2,8 @@
 -- those just above the threshold, then unflagged cases that pass only on retry.
 --
 -- @param limit integer = null -- at most this many cases
+-- @param all boolean = false -- also cases that are gone or were never merged
+-- @param label text = null -- only cases that have run with this label: KEY=VALUE, or KEY
 WITH ranked AS (
     SELECT
         row_number() OVER (
@@ -19,6 +21,8 @@ WITH ranked AS (
     FROM case_scores
     CROSS JOIN (SELECT threshold FROM settings)
     WHERE NOT archived AND (flagged OR flaky_runs > 0 OR (critical AND failures > 0))
+        AND ($all OR case_id NOT IN (SELECT case_id FROM absent_cases))
+        AND ran_with_label(case_scores.case_id, $label)
 )
 
 SELECT * FROM ranked ORDER BY position LIMIT $limit

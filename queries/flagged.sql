@@ -2,6 +2,8 @@
 -- F failed, - skipped, oldest first.
 --
 -- @param results integer = 25 -- how many last results to show
+-- @param all boolean = false -- also cases that are gone or were never merged
+-- @param label text = null -- only cases that have run with this label: KEY=VALUE, or KEY
 WITH aged AS (
     SELECT
         case_id,
@@ -23,5 +25,6 @@ SELECT
     last_results, last_seen_at
 FROM case_scores
 LEFT JOIN strips ON case_scores.case_id = strips.case_id
-WHERE flagged
+WHERE flagged AND ($all OR case_scores.case_id NOT IN (SELECT case_id FROM absent_cases))
+    AND ran_with_label(case_scores.case_id, $label)
 ORDER BY flaky_score DESC, suite, name

@@ -20,7 +20,7 @@ WITH period AS (
 cases AS (
     SELECT count(*) AS cases, count(CASE WHEN flagged THEN 1 END) AS flagged_cases
     FROM case_scores
-    WHERE NOT archived
+    WHERE NOT archived AND case_id NOT IN (SELECT case_id FROM absent_cases)
 )
 
 SELECT *

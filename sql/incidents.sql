@@ -1,54 +1,52 @@
--- One row is a launch in which so many cases failed together that the cause is not theirs: an
--- outage, a full disk, a broken build. Verdicts ignore these launches.
+-- One row is a launch in which so many cases failed together, and so briefly, that the cause is not
+-- theirs: an outage, a full disk, a broken build. Its failures count against no case.
 -- @materialize whole
 WITH surges AS (
-    -- When an outage hits every environment, `newly_failed` shows it only in the first to run.
     SELECT
         *,
-        GREATEST(newly_failed, failed - LAG(failed) OVER (PARTITION BY environment ORDER BY launch_time, launch_id))
-            AS surge
+        passed + failed AS ran,
+        is_main(branch, $main_branches) AS on_main
     FROM launches
 ),
 
--- In a very flaky suite a tenth of the cases fail anew in any launch, so an onset must also
--- stand out from the calmest of the ten launches before it.
+-- In a very flaky suite many cases fail anew in any launch, so an onset must also stand out from
+-- the ten launches before it: from the calmest if it hits a tenth of the cases, or else from their mean.
 onsets AS (
     SELECT
         *,
-        ROW_NUMBER() OVER recent AS position,
-        surge >= 10 AND 10 * surge >= passed + failed AND surge >= 3 * COALESCE(MIN(surge) OVER recent, 0) AS onset
+        row_number() OVER before AS place,
+        (newly_failed >= 10 AND 10 * newly_failed >= ran AND newly_failed >= 3 * COALESCE(min(newly_failed) OVER before, 0)
+            OR newly_failed >= 50 AND newly_failed * sum(ran) OVER before >= 3 * ran * sum(newly_failed) OVER before
+        ) IS TRUE AS onset
     FROM surges
-    WINDOW recent AS (
-        PARTITION BY environment ORDER BY launch_time, launch_id ROWS BETWEEN 10 PRECEDING AND 1 PRECEDING
+    WINDOW before AS (
+        PARTITION BY environment, on_main ORDER BY launch_time, launch_id ROWS BETWEEN 10 PRECEDING AND 1 PRECEDING
     )
 ),
 
--- An incident spans five launches at most. What still fails after that is broken.
 aftermath AS (
     SELECT
         *,
-        LAST_VALUE(CASE WHEN onset THEN position END) IGNORE NULLS OVER span AS onset_position,
-        LAST_VALUE(CASE WHEN onset THEN launch_id END) IGNORE NULLS OVER span AS onset_launch_id,
-        LAST_VALUE(CASE WHEN onset THEN failed - surge / 2 END) IGNORE NULLS OVER span AS half_recovered
+        max(CASE WHEN onset THEN place END) OVER so_far AS onset_place,
+        last_value(CASE WHEN onset THEN launch_id END) IGNORE NULLS OVER so_far AS onset_launch_id,
+        last_value(CASE WHEN onset THEN failed - newly_failed / 2 END) IGNORE NULLS OVER so_far AS half_recovered
     FROM onsets
-    WINDOW span AS (
-        PARTITION BY environment ORDER BY launch_time, launch_id ROWS BETWEEN 4 PRECEDING AND CURRENT ROW
-    )
+    WINDOW so_far AS (PARTITION BY environment, on_main ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING)
 ),
 
 -- It ends with the first launch in which half of the onset's failures are gone.
-recoveries AS (
+endings AS (
     SELECT
         *,
-        MAX(CASE WHEN failed < half_recovered THEN position END) OVER span AS recovery_position
+        COALESCE(min(CASE WHEN failed < half_recovered THEN place END) OVER surge, max(place) OVER surge + 1) AS end_place
     FROM aftermath
-    WINDOW span AS (
-        PARTITION BY environment ORDER BY launch_time, launch_id ROWS BETWEEN 4 PRECEDING AND CURRENT ROW
-    )
+    WHERE onset_place IS NOT NULL
+    WINDOW surge AS (PARTITION BY environment, on_main, onset_place)
 )
 
+-- What outlasts five launches was a regression from its onset.
 SELECT
     launch_id, launch_time, environment, commit_sha, branch, source, url,
-    onset_launch_id, cases, failed, surge AS newly_failed
-FROM recoveries
-WHERE onset_position > COALESCE(recovery_position, 0)
+    onset_launch_id, cases, failed, newly_failed
+FROM endings
+WHERE place < end_place AND end_place - onset_place <= 5

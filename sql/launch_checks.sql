@@ -1,10 +1,13 @@
 -- One row per launch whose checks left a case flagged, or in which a case failed that had not
--- failed in its previous run.
+-- failed in its previous result there: in that environment, and on a main branch or off it.
 -- @materialize summed
 WITH turns AS (
     SELECT
         launch_id, environment, recounted, outcome,
-        lag(outcome = 'fail') OVER (PARTITION BY case_id ORDER BY launch_time, launch_id, environment) AS had_failed
+        lag(outcome = 'fail') OVER (
+            PARTITION BY case_id, environment, track_kind(is_main(branch, $main_branches), outcome IS NOT NULL)
+            ORDER BY launch_time, launch_id
+        ) AS had_failed
     FROM counted_runs
 ),
 

@@ -1,20 +1,32 @@
 -- One row is a likely cause of a case's failures, with its evidence and the usual remedy. A case
--- has no row if it has not failed lately or the evidence is thin, and may have several.
+-- has no row if it is stable or gone, or if the evidence is thin, and may have several.
 WITH suspects AS (
-    SELECT case_id, suite, name, verdict FROM case_verdicts WHERE verdict <> 'stable' OR failures > 0
+    SELECT case_id, suite, name, verdict, since FROM case_verdicts WHERE verdict <> 'stable' AND failures > 0 AND NOT gone
 ),
 
 -- As in the verdict, incidents and failures on side branches are no evidence.
-runs AS (
+aged AS (
     SELECT
-        case_id, launch_id, environment, duration_ms,
-        outcome = 'fail' OR flaky_run AS stumbled,
-        branch IS NULL OR regexp_like(branch, $main_branches) AS on_main
-    FROM evidence_runs
-    WHERE case_id IN (SELECT case_id FROM suspects)
-        AND outcome IS NOT NULL
-        AND NOT incident
-        AND (outcome = 'pass' OR branch IS NULL OR regexp_like(branch, $main_branches))
+        *,
+        row_number() OVER (PARTITION BY case_id, environment, on_main ORDER BY launch_time DESC, launch_id DESC) AS age,
+        row_number() OVER (PARTITION BY case_id, stumbled ORDER BY launch_time DESC, launch_id DESC, environment) AS recency
+    FROM (
+        SELECT
+            case_id, launch_id, launch_time, environment, duration_ms, outcome,
+            outcome = 'fail' OR flaky_run AS stumbled,
+            is_main(branch, $main_branches) AS on_main
+        FROM evidence_runs
+        WHERE case_id IN (SELECT case_id FROM suspects) AND outcome IS NOT NULL AND NOT incident
+    )
+    WHERE on_main OR outcome = 'pass'
+),
+
+-- The verdict's window, less the failures that ended before the present ones began.
+runs AS (
+    SELECT aged.*
+    FROM aged
+    JOIN suspects ON aged.case_id = suspects.case_id
+    WHERE age <= $verdict_window AND (stumbled AND launch_time < since) IS NOT TRUE
 ),
 
 by_environment AS (
@@ -52,26 +64,27 @@ passing_time AS (
     SELECT case_id, median(CAST(duration_ms AS DOUBLE)) AS passing_ms FROM runs WHERE NOT stumbled GROUP BY case_id
 ),
 
+-- A flake can change its way of failing, so only its last 20 failures are read.
 symptoms AS (
     SELECT
         m.case_id,
         m.duration_ms,
         -- A wait for an element also times out, so the narrower symptoms come first.
         CASE
-            WHEN regexp_like(m.message, '(?i)selector|locator|xpath|(no ?such|stale) ?element|element.*not (found|visible|attached|clickable|interactable)')
+            WHEN regexp_like(m.summary, '(?i)selector|locator|xpath|(no ?such|stale) ?element|element.*not (found|visible|attached|clickable|interactable)')
                 THEN 'selectors'
-            WHEN regexp_like(m.message, '(?i)already (exists|in use|registered)|duplicate (key|entry)|unique constraint|EEXIST|EADDRINUSE|not empty|ENOTEMPTY|left ?over')
+            WHEN regexp_like(m.summary, '(?i)already (exists|in use|registered)|duplicate (key|entry)|unique constraint|EEXIST|EADDRINUSE|not empty|ENOTEMPTY|left ?over')
                 THEN 'leftovers'
-            WHEN m.status = 'timeout' OR regexp_like(m.message, '(?i)timed? ?out|deadline|time limit')
+            WHEN m.status = 'timeout' OR regexp_like(m.summary, '(?i)timed? ?out|deadline|time limit')
                 THEN 'timeouts'
-            WHEN regexp_like(m.message, '(?i)\b(date|datetime|clock|time ?zone|daylight|midnight|timestamp)s?\b|\d{4}-\d\d-\d\d.*\d{4}-\d\d-\d\d')
+            WHEN regexp_like(m.summary, '(?i)\b(date|datetime|clock|time ?zone|daylight|midnight|timestamp)s?\b|\d{4}-\d\d-\d\d.*\d{4}-\d\d-\d\d')
                 THEN 'clocks'
         END AS symptom,
         m.launch_id,
         m.environment
     FROM message_signatures m
     JOIN runs r ON m.case_id = r.case_id AND m.launch_id = r.launch_id AND m.environment = r.environment
-    WHERE r.stumbled
+    WHERE r.stumbled AND r.recency <= 20
 ),
 
 -- Retries repeat a symptom without adding evidence, so each run counts once.
@@ -114,7 +127,7 @@ symptomatic AS (
 
 -- Cases broken by one commit also fail together, so only flakes are paired.
 flakes AS (
-    SELECT case_id, launch_id, environment, runs, failures
+    SELECT case_id, launch_id, environment, stumbled, runs, failures
     FROM (
         SELECT
             *,
@@ -123,33 +136,29 @@ flakes AS (
         FROM runs
         WHERE on_main AND case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
     )
-    WHERE stumbled AND failures >= 5
+    WHERE failures >= 5
 ),
 
 -- Failed attempts are few, so one case's partners are found without folding every case's runs.
 partners AS (
-    SELECT *, COUNT(*) OVER (PARTITION BY case_id, environment) AS failures
-    FROM (
-        SELECT DISTINCT m.case_id, m.launch_id, m.environment
-        FROM message_signatures m
-        LEFT ANTI JOIN incidents i ON m.launch_id = i.launch_id AND m.environment = i.environment
-        WHERE (m.branch IS NULL OR regexp_like(m.branch, $main_branches))
-            AND m.case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
-    )
+    SELECT DISTINCT case_id, launch_id, environment
+    FROM message_signatures
+    WHERE case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
 ),
 
+-- Both are counted over the first one's runs, since the other may be older or younger.
 pairs AS (
     SELECT
         a.case_id,
         b.case_id AS partner_id,
-        COUNT(*) AS together,
+        SUM(CAST(a.stumbled AS BIGINT)) AS together,
         MAX(a.failures) AS own,
-        MAX(b.failures) AS theirs,
+        COUNT(*) AS theirs,
         CAST(MAX(a.runs) AS DOUBLE) AS runs
     FROM flakes a
     JOIN partners b ON a.launch_id = b.launch_id AND a.environment = b.environment AND a.case_id <> b.case_id
     GROUP BY a.case_id, b.case_id, a.environment
-    HAVING COUNT(*) >= 5 AND MAX(b.failures) < MAX(a.runs)
+    HAVING SUM(CAST(a.stumbled AS BIGINT)) >= 5
 ),
 
 correlations AS (

@@ -1,56 +1,165 @@
--- One row is a case that failed in the launch being gated, and whether earlier history excuses it.
--- `gate` supplies that launch's `reported_runs` and `reported_signatures`, and in `past_verdicts` and
--- `past_signatures` the stored rows of the cases that failed. `$launch_id` is the launch's id.
-WITH stored AS (
-    -- The launch may have been ingested already, and must not vouch for itself.
-    SELECT MIN(launch_time) AS stored_at FROM launches WHERE launch_id = $launch_id
-),
-
-earlier AS (
-    SELECT
-        case_id, launch_id, environment, verdict, reason, evidence,
-        ROW_NUMBER() OVER newest_first AS age,
-        COUNT(CASE WHEN evidence NOT LIKE 'failed%' THEN 1 END) OVER newest_first > 0 AS recovered,
-        LAG(evidence) OVER newest_first = 'passed on a commit that had failed' AS contradicted
-    FROM past_verdicts CROSS JOIN stored
-    WHERE stored_at IS NULL OR launch_time < stored_at OR launch_time = stored_at AND launch_id < $launch_id
-    WINDOW newest_first AS (
-        PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, environment DESC ROWS UNBOUNDED PRECEDING
+-- One row is a case that failed in the launch being gated, with the `blame` for it, or a new case
+-- that passed only on retry. `gate` supplies that launch as `gated`, with its `reported_runs` and
+-- `reported_signatures`, and the stored attempts and `past_signatures` of the cases that failed an attempt.
+WITH standing AS (
+    SELECT *
+    FROM (
+        SELECT
+            *,
+            row_number() OVER (
+                PARTITION BY case_id ORDER BY counts DESC, level DESC, on_main DESC, flake_chance DESC NULLS LAST, environment
+            ) AS precedence
+        FROM gate_history
+        WHERE age = 1
     )
+    WHERE precedence = 1
 ),
 
--- Only a failure that went away vouches for its message. Otherwise a new bug in a flaky case would
--- pass the gate on its second push.
-familiar AS (
-    SELECT DISTINCT s.case_id, s.signature
-    FROM past_signatures s
-    JOIN earlier e ON s.case_id = e.case_id AND s.launch_id = e.launch_id AND s.environment = e.environment
-    WHERE e.contradicted OR e.evidence IS NOT NULL AND e.recovered
+precedents AS (
+    SELECT
+        h.case_id, h.vouches_for, h.episode, h.brief, h.broken_since_commit,
+        only_words(s.shape) AS words,
+        only_numbers(s.shape) AS numbers,
+        unnest(generate_series(1, regexp_count(only_words(s.shape), '#') + 1)) AS slot
+    FROM gate_history h
+    JOIN past_signatures s ON h.case_id = s.case_id AND h.launch_id = s.launch_id AND h.environment = s.environment
+    WHERE h.vouches_for IS NOT NULL
+),
+
+-- A way of failing, with a row for each of its numbers. One that never varied belongs to it. A
+-- single longer streak was a regression, and vouches for no flake.
+ways AS (
+    SELECT
+        case_id, vouches_for, words, slot,
+        min(split_part(numbers, ' ', slot)) AS least_number,
+        max(split_part(numbers, ' ', slot)) AS greatest_number,
+        repeat_chance(count(*), count(DISTINCT episode)) AS repeats,
+        min(broken_since_commit) AS broken_since_commit
+    FROM precedents
+    GROUP BY case_id, vouches_for, words, slot
+    HAVING vouches_for = 'already_broken' OR bool_or(brief) OR min(episode) <> max(episode)
+),
+
+-- An attempt whose message was dropped says nothing, if another has one.
+attempts AS (
+    SELECT case_id, run_attempt, attempt, signature, message, shape
+    FROM (SELECT *, count(summary) OVER (PARTITION BY case_id) AS messages FROM reported_signatures)
+    WHERE summary IS NOT NULL OR messages = 0
+),
+
+compared AS (
+    SELECT
+        a.case_id, a.run_attempt, a.attempt, a.signature, a.message,
+        COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'flake'), false) AS as_flake,
+        COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'already_broken'), false) AS as_main,
+        min(repeats) FILTER (WHERE vouches_for = 'flake') AS repeats,
+        min(broken_since_commit) FILTER (WHERE vouches_for = 'already_broken') AS broken_since_commit
+    FROM (
+        SELECT
+            a.*, w.vouches_for, w.repeats, w.broken_since_commit,
+            least_number <> greatest_number OR contains(least_number, '#')
+                OR least_number = split_part(only_numbers(a.shape), ' ', slot) AS same
+        FROM attempts a
+        LEFT JOIN ways w ON a.case_id = w.case_id AND only_words(a.shape) = w.words
+    ) a
+    GROUP BY a.case_id, a.run_attempt, a.attempt, a.signature, a.message
 ),
 
 messages AS (
     SELECT
-        r.case_id,
-        bool_and(f.signature IS NOT NULL) AS seen_before,
-        first_value(r.signature ORDER BY f.signature IS NOT NULL, r.attempt) AS signature
-    FROM reported_signatures r
-    LEFT JOIN familiar f ON r.case_id = f.case_id AND r.signature = f.signature
-    GROUP BY r.case_id
+        case_id,
+        bool_and(as_flake) AS seen_before,
+        bool_and(as_main) AS as_main,
+        min(repeats) AS repeats,
+        min(broken_since_commit) AS broken_since_commit,
+        first_value(signature ORDER BY as_flake OR as_main, run_attempt DESC, attempt DESC) AS signature,
+        first_value(message ORDER BY as_flake OR as_main, run_attempt DESC, attempt DESC) AS message
+    FROM compared
+    GROUP BY case_id
+),
+
+-- The attempts that have failed on this branch since the case last passed there, earlier runs of
+-- this launch's job included.
+unanswered AS (
+    SELECT case_id, count(*) AS failures
+    FROM (
+        SELECT
+            case_id,
+            bool_or(passed) OVER (
+                PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, run_attempt DESC, attempt DESC
+            ) AS answered
+        FROM (
+            SELECT
+                case_id, past.launch_id, past.run_attempt, attempt,
+                min(launch_time) AS launch_time, bool_and(status = 'passed') AS passed
+            FROM gated CROSS JOIN aliased_attempts AS past
+            WHERE past.environment = gated.environment AND has_outcome(status)
+                AND (past.branch = gated.branch OR is_main(past.branch, $main_branches) AND is_main(gated.branch, $main_branches))
+                AND (precedes_gated(launch_time, past.launch_id) OR past.launch_id = gated.launch_id AND past.run_attempt < gated.run_attempt)
+            GROUP BY case_id, past.launch_id, past.run_attempt, attempt
+        )
+    )
+    WHERE NOT answered
+    GROUP BY case_id
+),
+
+weighed AS (
+    SELECT
+        r.case_id, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit,
+        s.reason, s.flake_chance, s.known_elsewhere,
+        CASE WHEN s.counts THEN s.level ELSE unproven() END AS level,
+        m.as_main, gated.lacks_main, gated.excuses_flake, gated.excuses_already_broken, gated.excuses_new_flake,
+        (m.broken_since_commit = gated.commit_sha) IS TRUE AS broke_main,
+        r.retries + 1 + COALESCE(u.failures, 0) AS in_a_row,
+        GREATEST(m.repeats, s.flake_chance) AS repeats
+    FROM gated
+    CROSS JOIN reported_runs r
+    JOIN messages m ON r.case_id = m.case_id
+    LEFT JOIN standing s ON r.case_id = s.case_id
+    LEFT JOIN unanswered u ON r.case_id = u.case_id
+    WHERE r.outcome = 'fail' OR r.flaky_run AND s.known_elsewhere IS NOT TRUE
+),
+
+-- Failures in a row are believable while the flake, once it has failed, gives as many once in 100 times.
+blamed AS (
+    SELECT
+        *,
+        CASE
+            WHEN flaky_run THEN 'this_change'
+            WHEN level = flaky() AND seen_before AND in_a_row < context_runs() AND power(repeats, in_a_row - 1) >= 0.01 THEN 'flake'
+            WHEN as_main AND NOT broke_main THEN 'already_broken'
+            ELSE 'this_change'
+        END AS blame
+    FROM weighed
 )
 
 SELECT
-    r.case_id, r.suite, r.name,
-    COALESCE(e.verdict, 'unknown') AS verdict,
-    m.seen_before,
-    (e.verdict = 'flaky' AND m.seen_before) IS TRUE AS excused,
+    case_id, suite, name,
+    verdict_name(level) AS verdict,
+    seen_before,
     CASE
-        WHEN e.verdict IS NULL THEN 'Has no earlier runs.'
-        WHEN e.verdict = 'flaky' AND NOT m.seen_before THEN 'Is flaky, but has not flaked with this message before.'
-        ELSE e.reason
-    END AS reason,
-    m.signature
-FROM reported_runs r
-JOIN messages m ON r.case_id = m.case_id
-LEFT JOIN earlier e ON r.case_id = e.case_id AND e.age = 1
-WHERE r.outcome = 'fail'
-ORDER BY excused, r.suite, r.name
+        WHEN flaky_run THEN excuses_new_flake
+        ELSE blame = 'flake' AND excuses_flake OR blame = 'already_broken' AND excuses_already_broken
+    END AS excused,
+    concat(
+        CASE
+            WHEN flaky_run THEN 'Is new, and passed only on retry.'
+            WHEN reason IS NULL THEN 'Has no earlier runs.'
+            WHEN blame = 'already_broken' THEN concat(
+                'Fails the same way on a main branch', ', since commit ' || short_commit(broken_since_commit), '.')
+            WHEN blame = 'flake' THEN reason
+            WHEN level = flaky() AND seen_before THEN concat(
+                'Is flaky, but has failed ', in_a_row, ' attempts in a row on this branch: too many for its rate.')
+            WHEN level = flaky() THEN 'Is flaky, but has not flaked with this message before, outside this change.'
+            WHEN level = broken() AND NOT broke_main THEN 'Is broken on a main branch, but with another message.'
+            ELSE reason
+        END,
+        CASE WHEN lacks_main THEN no_main_notice($main_branch_list) END
+    ) AS reason,
+    signature,
+    blame,
+    message,
+    CASE WHEN blame = 'already_broken' THEN broken_since_commit END AS broken_since_commit,
+    flaky_run AS new_flake,
+    flake_chance
+FROM blamed

@@ -82,7 +82,7 @@ fn describe(launch: &Launch, report: &Report) -> String {
         Some(&launch.environment).filter(|name| !name.is_empty()).map(|name| format!(", environment {name}")),
         (launch.run_attempt > 1).then(|| format!(", run {}", launch.run_attempt)),
         launch.branch.as_ref().map(|branch| format!(", branch {branch}")),
-        launch.commit.as_ref().map(|commit| format!(", commit {commit:.10}")),
+        launch.commit.as_ref().map(|commit| format!(", commit {}", short(commit))),
     ];
     format!(
         "{} of {} from {} in launch {}{}",
@@ -92,4 +92,9 @@ fn describe(launch: &Launch, report: &Report) -> String {
         launch.id,
         details.into_iter().flatten().collect::<String>(),
     )
+}
+
+/// Only a hash is shortened: the start of a name such as v4.4.0-7558-gabc tells no commit.
+fn short(commit: &str) -> &str {
+    if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) { &commit[..commit.len().min(10)] } else { commit }
 }

@@ -55,14 +55,23 @@ pub struct Case {
     pub file: String,
     /// What it really is.
     pub kind: Kind,
-    /// The chance that an attempt fails while the fault is present.
+    /// The chance that an attempt fails while the fault is present; for a flake that changed, since then.
     pub failure_rate: f64,
+    /// The round in which a flake changed, and its rate until then: 0 if it only started there.
+    pub(crate) change: Option<(usize, f64)>,
     /// The rounds whose new commits on the main branch carry the fault.
     pub(crate) faulty: Vec<Range<usize>>,
     pub(crate) symptom: Symptom,
     /// An earlier flake with which it shares state: their first attempts fail together.
     pub(crate) partner: Option<usize>,
     pub(crate) typical_ms: f32,
+}
+
+impl Case {
+    /// The chance that an attempt fails on a faulty commit of this round.
+    pub(crate) fn rate_in(&self, round: usize) -> f64 {
+        self.change.filter(|&(at, _)| round < at).map_or(self.failure_rate, |(_, before)| before)
+    }
 }
 
 /// The truth as a table: `suite`, `name`, `kind` and `failure_rate`.
@@ -90,22 +99,36 @@ pub(crate) fn generate(config: &Config, rng: &mut impl Rng) -> Vec<Case> {
         let (suite, name, file) = names::identity(index);
         let (failure_rate, symptom) = match kind {
             Kind::Stable => (0.0, Symptom::Regression),
-            Kind::Flaky | Kind::MendedFlake => (
-                log_uniform(0.03, 0.5, rng),
-                Symptom::OF_FLAKES[rng.random_range(0..Symptom::OF_FLAKES.len())],
-            ),
+            Kind::Flaky | Kind::MendedFlake => {
+                (flake_rate(rng), Symptom::OF_FLAKES[rng.random_range(0..Symptom::OF_FLAKES.len())])
+            }
             Kind::Regressed | Kind::Mended => (1.0, Symptom::Regression),
             Kind::Unportable => (1.0, Symptom::Unportable),
         };
         let faulty = faulty_rounds(kind, rounds, rng);
         // A product of two gives the long tail of real suites: most take milliseconds, a few take seconds.
         let typical_ms = (log_uniform(1.0, 60.0, rng) * log_uniform(1.0, 100.0, rng)) as f32;
-        let mut case =
-            Case { suite, name, file, kind, failure_rate, faulty, symptom, partner: None, typical_ms };
+        let changes = kind == Kind::Flaky && config.changing > 0.0 && rng.random_bool(config.changing);
+        let change = changes
+            .then(|| (turning_round(rounds, rng), if rng.random_bool(0.5) { 0.0 } else { flake_rate(rng) }));
+        let mut case = Case {
+            suite,
+            name,
+            file,
+            kind,
+            failure_rate,
+            change,
+            faulty,
+            symptom,
+            partner: None,
+            typical_ms,
+        };
         if kind == Kind::Flaky && symptom == Symptom::Race {
             case.partner = lone_flake.take();
             match case.partner {
-                Some(partner) => case.failure_rate = cases[partner].failure_rate,
+                Some(partner) => {
+                    (case.failure_rate, case.change) = (cases[partner].failure_rate, cases[partner].change)
+                }
                 None => lone_flake = Some(index),
             }
         }
@@ -142,7 +165,7 @@ fn faulty_rounds(kind: Kind, rounds: usize, rng: &mut impl Rng) -> Vec<Range<usi
         let length = log_uniform(1.0, LONGEST_REGRESSION + 1.0, rng) as usize;
         let latest_start = rounds.saturating_sub(length);
         match kind {
-            Kind::MendedFlake => 0..(rounds as f64 * rng.random_range(0.2..0.9)) as usize,
+            Kind::MendedFlake => 0..turning_round(rounds, rng),
             Kind::Regressed => latest_start..usize::MAX,
             Kind::Mended => {
                 let start = rng.random_range(0..latest_start.max(1));
@@ -152,6 +175,15 @@ fn faulty_rounds(kind: Kind, rounds: usize, rng: &mut impl Rng) -> Vec<Range<usi
         }
     };
     (0..spells).map(spell).collect()
+}
+
+/// When a flake starts, changes or stops.
+fn turning_round(rounds: usize, rng: &mut impl Rng) -> usize {
+    (rounds as f64 * rng.random_range(0.2..0.9)) as usize
+}
+
+fn flake_rate(rng: &mut impl Rng) -> f64 {
+    log_uniform(0.03, 0.5, rng)
 }
 
 /// Every doubling is equally likely, so rare flakes and short regressions, the hard ones, are common.

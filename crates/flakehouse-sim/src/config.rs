@@ -36,6 +36,9 @@ pub struct Config {
     #[arg(long, default_value_t = 0.04, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.06"))]
     pub flaky: f64,
+    /// Share of those flakes that start late or change their rate, half of them each
+    #[arg(long, default_value_t = 0.0, value_parser = share)]
+    pub changing: f64,
     /// Share of cases that were flaky until a fix
     #[arg(long, default_value_t = 0.015, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.04"))]

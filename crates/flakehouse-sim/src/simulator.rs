@@ -182,7 +182,7 @@ impl Simulator {
                         Some(partner) if attempt == 1 && !self.schedule.skips(partner) => {
                             failed_first[partner]
                         }
-                        _ => faulty && self.rng.random_bool(case.failure_rate),
+                        _ => faulty && self.rng.random_bool(case.rate_in(commit.base)),
                     };
                     failed_first[index] |= fails && attempt == 1;
                     fails.then_some(case.symptom)
@@ -261,6 +261,23 @@ mod tests {
                 Kind::Unportable => unreachable!("the default mix has none"),
             }
         }
+    }
+
+    #[test]
+    fn flakes_start_and_change_when_the_truth_says() {
+        let mut history = Simulator::new(Config { flaky: 0.5, changing: 1.0, side_branches: 0.0, ..calm() });
+        let launches: Vec<_> = history.by_ref().collect();
+        let mut started = 0;
+        for (index, case) in history.cases().iter().enumerate().filter(|(_, case)| case.kind == Kind::Flaky) {
+            let (at, before) = case.change.unwrap();
+            for (part, rate) in [(&launches[..at], before), (&launches[at..], case.failure_rate)] {
+                let failures = part.iter().filter(|launch| launch["message"].is_valid(index)).count() as f64;
+                let expected = rate * part.len() as f64;
+                assert!((failures - expected).abs() <= 4.0 * expected.sqrt(), "{failures} for {case:?}");
+            }
+            started += usize::from(before == 0.0);
+        }
+        assert!((30..70).contains(&started), "{started} of 100 started late");
     }
 
     #[test]

@@ -49,6 +49,7 @@ mod models;
 #[cfg(test)]
 mod properties;
 mod refresh;
+mod renames;
 pub mod render;
 mod scan;
 mod schema;

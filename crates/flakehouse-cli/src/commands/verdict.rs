@@ -7,16 +7,23 @@ use serde_json::Value;
 use crate::app::App;
 use crate::output::{case_name, minute, percent, text};
 
-/// The case's verdict, with its `likely_causes`. It is null if none of the case's runs count.
+/// The case's verdict, with the rows of the queries that explain it. It is null if none of its runs count.
 pub(super) async fn load(app: &App, case_id: &str) -> Result<Value> {
     let by_id = [("case_id", case_id)];
     let Some(mut verdict) = app.rows("case_verdict", &by_id).await?.into_iter().next() else {
         return Ok(Value::Null);
     };
-    // A case that has not failed has no causes, and finding that out would read the history.
-    let is_clean = verdict["verdict"] == "stable" && verdict["failures"] == 0;
-    let causes = if is_clean { Vec::new() } else { app.rows("likely_causes", &by_id).await? };
-    verdict["likely_causes"] = causes.into();
+    // Each of these reads the history, so is asked only where it can have rows.
+    let is_gone = verdict["gone"] == true;
+    let troubled_environments =
+        ["broken_environments", "flaky_environments"].map(|name| verdict[name].as_u64());
+    for (query, applies) in [
+        ("likely_causes", !is_gone && verdict["verdict"] != "stable"),
+        ("environment_verdicts", troubled_environments.into_iter().flatten().sum::<u64>() > 1),
+        ("renamed_cases", is_gone),
+    ] {
+        verdict[query] = if applies { app.rows(query, &by_id).await? } else { Vec::new() }.into();
+    }
     Ok(verdict)
 }
 
@@ -36,6 +43,26 @@ pub(super) fn describe(verdict: &Value) -> String {
             "An attempt failed in {failures} of {runs} runs: {rate} (95% interval {low} to {high})."
         ));
     }
+    if verdict["verdict"] == "flaky" {
+        lines.push(format!("Chance that its next run flakes: {}.", percent(verdict, "flake_chance")));
+    }
+    let rows = |query: &str| verdict[query].as_array().into_iter().flatten();
+    for row in rows("environment_verdicts").filter(|row| row["verdict"] != "stable") {
+        let [place, found, failures, runs] =
+            ["environment", "verdict", "failures", "runs"].map(|name| text(row, name));
+        lines.push(format!("  {place}: {found}, failed in {failures} of {runs} runs"));
+    }
+    if verdict["unmerged"] == true {
+        lines.push("It has never run on a main branch, so the lists leave it out.".into());
+    } else if verdict["gone"] == true {
+        lines.push(format!(
+            "It is gone: it last ran {}. The lists leave it out.",
+            minute(verdict, "last_run_at")
+        ));
+    }
+    for heir in rows("renamed_cases") {
+        lines.push(format!("If it was renamed to {}, run: {}", case_name(heir), text(heir, "command")));
+    }
     for (words, name) in
         [("Last good commit:", "last_good_commit"), ("First bad commit:", "first_bad_commit")]
     {
@@ -49,7 +76,7 @@ pub(super) fn describe(verdict: &Value) -> String {
             "Last failed in launch {launch}. For all: flakehouse query verdict_evidence case_id={id}"
         ));
     }
-    for cause in verdict["likely_causes"].as_array().into_iter().flatten() {
+    for cause in rows("likely_causes") {
         let [name, evidence, remedy] = ["cause", "evidence", "remedy"].map(|name| text(cause, name));
         lines.push(format!("Likely cause: {name}. {evidence}\n  {remedy}"));
     }

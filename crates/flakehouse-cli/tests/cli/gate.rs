@@ -50,9 +50,42 @@ fn a_new_bug_in_a_flake_does_not_vouch_for_itself() {
 }
 
 #[test]
-fn a_pass_on_retry_is_no_failure() {
-    let report = r#"<testsuite><testcase name="pays"><flakyFailure message="slow"/></testcase></testsuite>"#;
-    assert_eq!(Sandbox::new().pipe("gate -", report).ok(), "Gate passed: nothing failed.\n");
+fn a_pass_on_retry_is_no_failure_but_a_new_case_gets_a_warning() {
+    let sandbox = sandbox();
+    let report = |name: &str| {
+        format!(
+            r#"<testsuite name="shop"><testcase name="{name}"><flakyFailure message="slow"/></testcase></testsuite>"#
+        )
+    };
+    assert_eq!(
+        sandbox.pipe("gate - --fail-on-new-flake", report("steady")).ok(),
+        "Gate passed: nothing failed.\n"
+    );
+    says(
+        sandbox.pipe("gate -", report("pays")).ok(),
+        &["warning  shop › pays", "1 new case passed only on retry"],
+    );
+    assert_eq!(sandbox.pipe("gate - --fail-on-new-flake", report("pays")).code, Some(1));
+}
+
+#[test]
+fn what_main_broke_passes_on_request_with_its_commit_message_and_link() {
+    let (sandbox, report) = (sandbox(), junit(&[("broken", "timed out after 7 ms")]));
+    assert_eq!(sandbox.pipe("gate - --branch pr", &report).code, Some(1));
+    says(
+        sandbox
+            .pipe("gate - --branch pr --excuse already_broken --dashboard http://127.0.0.1/", &report)
+            .ok(),
+        &["since commit c9.", "| timed out after 7 ms", "http://127.0.0.1/projects/default/cases/"],
+    );
+}
+
+#[test]
+fn an_upload_that_waits_for_a_refresh_does_not_vouch_for_itself() {
+    let sandbox = sandbox();
+    sandbox.write("out.xml", junit(&[("steady", "null pointer")]));
+    sandbox.run("ingest out.xml --launch last --no-refresh").ok();
+    assert_eq!(sandbox.run("gate out.xml --launch last --excuse flake,already_broken").code, Some(1));
 }
 
 #[test]
@@ -74,7 +107,8 @@ fn the_summary_is_appended_and_names_stay_text() {
     says(
         &std::fs::read_to_string(sandbox.path("summary.md")).unwrap(),
         &[
-            "Earlier step\n### Gate failed",
+            "Earlier step\n> **NO HISTORY",
+            "### Gate failed",
             r"| blocks | shop › a\|b \[x\]\(y\) \<img\> | unknown |",
             r"\`bad\` \# line |",
         ],

@@ -1,6 +1,7 @@
 //! The `flakehouse` binary, run as a user runs it.
 
 mod backfill;
+mod blame;
 mod check;
 mod clouds;
 mod gate;
@@ -10,6 +11,7 @@ mod models;
 mod output;
 mod projects;
 mod races;
+mod renames;
 #[cfg(unix)]
 mod repeat;
 #[cfg(unix)]

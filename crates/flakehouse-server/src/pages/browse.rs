@@ -7,16 +7,18 @@ use serde::Deserialize;
 use super::parts::format::{duration, percent};
 use super::parts::layout::{Section, page};
 use super::parts::marks;
+use super::parts::notices::main_branch_notice;
 use super::parts::paging::Paging;
 use super::parts::panels::{case_name, choices, empty, ingest_command, sql_link};
 use super::refusal::Refusal;
 use super::visit::Visit;
 
-const FILTERS: [(&str, &str); 5] = [
+const FILTERS: [(&str, &str); 6] = [
     ("active", "All"),
     ("flagged", "Flaky"),
     ("retried", "Passed on retry"),
     ("broken", "Broken"),
+    ("gone", "Gone"),
     ("archived", "Archived"),
 ];
 
@@ -30,6 +32,8 @@ struct Case {
     flagged: bool,
     critical: bool,
     verdict: Option<String>,
+    gone: Option<bool>,
+    unmerged: Option<bool>,
     flake_rate: Option<f64>,
     retry_ms: Option<i64>,
     last_results: Option<String>,
@@ -44,6 +48,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let mut arguments = vec![("show", show), ("sort", sort), ("take", &take), ("skip", &skip)];
     arguments.extend(search.map(|text| ("search", text)));
     let cases = visit.ask::<Case>("cases", &arguments).await?;
+    let notice = main_branch_notice(&visit).await?;
 
     let sortable = |key: &str, title: &str, number: bool| {
         let order = if key == "name" { "ascending" } else { "descending" };
@@ -61,6 +66,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
                 (sql_link(&cases.sql, "the cases"))
             }
         } }
+        (notice)
         div.toolbar {
             (choices("Filter", here, ("show", show), FILTERS))
             form.search role="search" action=(visit.home.at("cases")) {
@@ -105,7 +111,10 @@ fn row(visit: &Visit, case: &Case) -> Markup {
                 (marks::score(case.flaky_score, case.flagged))
                 @if case.critical { span.badge.accent { "Critical" } }
             } }
-            td { (marks::verdict(case.verdict.as_deref())) }
+            td { span.badges {
+                (marks::verdict(case.verdict.as_deref()))
+                (marks::absence(case.gone == Some(true), case.unmerged == Some(true)))
+            } }
             td { (marks::strip(case.last_results.as_deref().unwrap_or_default())) }
             td.number.nothing[!retried] data-label="Flake rate" { (percent(case.flake_rate)) }
             td.number.nothing[!retried] data-label="Retry time" { (duration(case.retry_ms)) }

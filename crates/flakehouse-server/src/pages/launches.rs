@@ -9,6 +9,7 @@ use super::link::Link;
 use super::parts::format::{commit, count, counted, duration, moment};
 use super::parts::layout::{Section, page};
 use super::parts::marks::{self, Mark};
+use super::parts::notices::main_branch_notice;
 use super::parts::paging::Paging;
 use super::parts::panels::{case_name, ci_link, empty, launch_link, no_results, panel, sql_link, tile};
 use super::refusal::Refusal;
@@ -130,10 +131,12 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     };
     let this = [("launch_id", id), ("environment", launch.environment.as_str())];
     let trouble = visit.ask::<Trouble>("launch_trouble", &this).await?;
+    let notice = main_branch_notice(&visit).await?;
     let paging = Paging::of(&visit.here).within(trouble.len());
     let (home, sql) = (&visit.home, &namesakes.sql);
 
     let failures = html! {
+        @if !trouble.is_empty() { (notice) }
         @if trouble.is_empty() && launch.first_attempt_red {
             (empty("Its attempts are no longer stored", "The counts above are kept when old attempts expire."))
         } @else if trouble.is_empty() {

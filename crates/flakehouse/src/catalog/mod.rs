@@ -23,6 +23,7 @@ pub(crate) use models::{CARRIED_RUNS, CASE_SCORES, INCIDENTS, LAUNCH_CHECKS, LAU
 pub use plugin::{register, register_projects};
 use projects::Catalog;
 pub use projects::Projects;
+pub(crate) use projects::present_views;
 pub use queries::{Parameter, ParameterType, Queries, Query, QueryError};
 pub use session::Session;
 pub(crate) use session::own_context;

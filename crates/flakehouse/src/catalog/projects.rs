@@ -158,7 +158,7 @@ fn answer(project: &str, views: &Views, query: &Query) -> SqlResult<LogicalPlan>
 }
 
 /// The project's tables, where `attempts` also has the uploads that no refresh has taken yet.
-async fn present_views(project: &Project) -> Result<Views> {
+pub(crate) async fn present_views(project: &Project) -> Result<Views> {
     let snapshot = project.snapshot().await?;
     let mut opening = Vec::new();
     for arrival in snapshot.arrivals().await? {

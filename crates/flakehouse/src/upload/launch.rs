@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
-use flakehouse_reports::{Attempt, DetailedReport, Labels, Report};
+use flakehouse_reports::{Attempt, Labels, Report};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -109,11 +109,6 @@ impl Project {
         self.upload_attempts(launch, "automated", &report.attempts, &[], &report.digest).await
     }
 
-    /// Like [`Self::upload`], and keeps the labels that the report carries.
-    pub async fn upload_detailed(&self, launch: &Launch, report: &DetailedReport) -> Result<Uploaded> {
-        self.upload_attempts(launch, "automated", &report.attempts, report.labels(), &report.digest).await
-    }
-
     pub(crate) async fn upload_attempts(
         &self,
         launch: &Launch,
@@ -195,7 +190,7 @@ impl Project {
 }
 
 /// An uploader need not have any access to `state/`. A refused listing has no error of its own.
-fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Objects(_)) => Ok(None),
         result => result.map(Some),

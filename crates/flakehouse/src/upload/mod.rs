@@ -8,4 +8,5 @@ mod launch;
 mod rows;
 
 pub(crate) use import::{Table, prepare};
+pub(crate) use launch::if_allowed;
 pub use launch::{Launch, UploadError, Uploaded};

@@ -1,6 +1,7 @@
 //! The plugin through its public API: the views, the store's guarantees, and triage.
 
 mod back_ends;
+mod carried;
 mod damage;
 mod episodes;
 mod faults;

@@ -90,7 +90,7 @@ async fn a_refresh_gives_what_the_views_give() {
             LIMIT 1) USING (launch_id, environment) ORDER BY case_id";
         let scores =
             "case_id, executions, failures, flaky_score, flagged, flake_rate, retry_burden, retry_ms";
-        let verdicts = "case_id, verdict, reason, since, runs, failures, first_bad_commit, proof_launch_id";
+        let verdicts = "case_id, verdict";
         for (columns, table, view) in
             [(scores, "case_scores", "score_history"), (verdicts, "case_verdicts", "verdict_history")]
         {

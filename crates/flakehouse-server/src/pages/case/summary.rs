@@ -50,6 +50,26 @@ struct Verdict {
     failure_rate_high: Option<f64>,
     last_good_commit: Option<String>,
     first_bad_commit: Option<String>,
+    flake_chance: Option<f64>,
+    broken_environments: i64,
+    flaky_environments: i64,
+    gone: bool,
+    unmerged: bool,
+}
+
+#[derive(Deserialize)]
+struct InEnvironment {
+    environment: String,
+    verdict: String,
+    failures: i64,
+    runs: i64,
+}
+
+#[derive(Deserialize)]
+struct Heir {
+    case_id: String,
+    name: String,
+    command: String,
 }
 
 #[derive(Deserialize)]
@@ -69,10 +89,15 @@ pub(crate) async fn show(
         return Err(visit.missing(format!("This project has no case with the id “{case_id}”.")));
     };
     let verdict = visit.ask::<Verdict>("case_verdict", &this).await?;
-    let stable = verdict.first().is_some_and(|found| found.verdict == "stable");
-    // These two read the whole history, so may reach a limit. The page must then still serve for triage.
-    let causes = OptionFuture::from((!stable).then(|| visit.ask("likely_causes", &this)));
-    let (causes, history) = tokio::join!(causes, visit.ask("case_history", &this));
+    let holds = |test: fn(&Verdict) -> bool| verdict.first().is_some_and(test);
+    let calm = holds(|found| found.verdict == "stable" || found.gone);
+    let widespread = holds(|found| found.broken_environments + found.flaky_environments > 1);
+    // These read the whole history, so may reach a limit. The page must then still serve for triage.
+    let causes = OptionFuture::from((!calm).then(|| visit.ask("likely_causes", &this)));
+    let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this)));
+    let heirs = OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this)));
+    let (causes, places, heirs, history) =
+        tokio::join!(causes, places, heirs, visit.ask("case_history", &this));
     let triage = decide::panel(&visit, case).await?;
     let threshold = visit.settings().await?.threshold;
 
@@ -101,6 +126,16 @@ pub(crate) async fn show(
             @match &causes {
                 Some(Ok(causes)) => (likely_cause(causes)),
                 Some(Err(refusal)) => (refusal.in_place_of("Likely cause")),
+                None => {},
+            }
+            @match &places {
+                Some(Ok(places)) => (by_environment(places)),
+                Some(Err(refusal)) => (refusal.in_place_of("By environment")),
+                None => {},
+            }
+            @match &heirs {
+                Some(Ok(heirs)) => (renamed(&visit, heirs)),
+                Some(Err(refusal)) => (refusal.in_place_of("Renamed")),
                 None => {},
             }
         }
@@ -133,7 +168,10 @@ fn judgement(verdict: &Answer<Verdict>) -> Markup {
     let content = html! {
         div.body {
             @if let Some(found) = verdict.first() {
-                p { (marks::verdict(Some(&found.verdict))) " " (found.reason) }
+                p { (marks::verdict(Some(&found.verdict))) " " (marks::absence(found.gone, found.unmerged)) " " (found.reason) }
+                @if found.verdict == "flaky" && found.flake_chance.is_some() {
+                    p { "Chance that its next run flakes: " b { (percent(found.flake_chance)) } "." }
+                }
                 @if found.failures > 0 {
                     p.muted {
                         "Failed in " (count(found.failures)) " of " (counted(found.runs, "run", "runs")) ": "
@@ -156,6 +194,36 @@ fn judgement(verdict: &Answer<Verdict>) -> Markup {
         }
     };
     panel("Verdict", "", &verdict.sql, content)
+}
+
+fn by_environment(places: &Answer<InEnvironment>) -> Markup {
+    let content = html! {
+        div.body {
+            @for place in places.iter().filter(|place| place.verdict != "stable") {
+                p {
+                    (marks::verdict(Some(&place.verdict))) " " b { (place.environment) }
+                    " failed in " (count(place.failures)) " of " (counted(place.runs, "run", "runs"))
+                }
+            }
+        }
+    };
+    panel("By environment", "Where it is not stable", &places.sql, content)
+}
+
+fn renamed(visit: &Visit, heirs: &Answer<Heir>) -> Markup {
+    html! {
+        @if let Some(heir) = heirs.first() {
+            (panel("Renamed", "", &heirs.sql, html! {
+                div.body {
+                    p {
+                        a href=(visit.home.at("cases").at(&heir.case_id)) { (heir.name) }
+                        " began as this case ended. If they are one test, carry the history over:"
+                    }
+                    p { code { (heir.command) } }
+                }
+            }))
+        }
+    }
 }
 
 fn likely_cause(causes: &Answer<Cause>) -> Markup {

@@ -60,7 +60,9 @@ pub(crate) fn moment(time: DateTime<Utc>) -> Markup {
 }
 
 pub(crate) fn commit(sha: &str) -> Markup {
-    html! { code title=(sha) { (sha.chars().take(8).collect::<String>()) } }
+    // Only a hash is shortened: the start of a name such as v4.4.0-7558-gabc tells no commit.
+    let is_hash = sha.bytes().all(|byte| byte.is_ascii_hexdigit());
+    html! { code title=(sha) { (if is_hash { &sha[..sha.len().min(8)] } else { sha }) } }
 }
 
 /// A stored word such as `false_positive`, as a label.

@@ -94,6 +94,11 @@ pub(crate) fn score(flaky_score: Option<f64>, flagged: bool) -> Markup {
     }
 }
 
+/// Why the lists leave a case out, if they do.
+pub(crate) fn absence(gone: bool, unmerged: bool) -> Markup {
+    html! { @if unmerged { span.badge { "Never merged" } } @else if gone { span.badge { "Gone" } } }
+}
+
 pub(crate) fn verdict(verdict: Option<&str>) -> Markup {
     html! {
         @match verdict {

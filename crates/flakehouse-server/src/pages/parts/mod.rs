@@ -4,5 +4,6 @@ pub(super) mod chart;
 pub(super) mod format;
 pub(super) mod layout;
 pub(super) mod marks;
+pub(super) mod notices;
 pub(super) mod paging;
 pub(super) mod panels;

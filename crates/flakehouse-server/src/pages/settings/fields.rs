@@ -70,7 +70,7 @@ const VERDICTS: &[Field] = &[
         key: "verdict_window",
         label: "Verdict window",
         input: Input::Number(50, 1000, "1", "runs"),
-        help: "How many of a case’s last runs the verdict looks at.",
+        help: "How many of a case’s last runs in each environment the verdict looks at.",
         value: |settings| settings.verdict_window.to_string(),
     },
     Field {

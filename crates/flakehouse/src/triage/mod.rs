@@ -1,6 +1,7 @@
 //! People's decisions. Each is a record in the append-only table `triage`, committed with its effect.
 
-use std::collections::BTreeSet;
+mod aliases;
+
 use std::sync::OnceLock;
 
 use arrow::array::{AsArray, RecordBatch};
@@ -9,11 +10,12 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use flakehouse_reports::{Attempt, Status};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use uuid::Uuid;
 
+pub(crate) use self::aliases::Alias;
 use crate::case::find_row;
-use crate::refresh::{Edit, Rebuild, Scope, live_defects};
+use crate::refresh::{Edit, Rebuild, live_defects};
 use crate::schema::Log;
 use crate::store::Draft;
 use crate::{Case, Changes, Launch, Project, Result, batch};
@@ -131,16 +133,6 @@ impl Record {
         let record = Self { sequence: draft.sequence(), recorded_at: Utc::now(), ..self.clone() };
         draft.append(Log::Triage, &batch::from_structs(Log::Triage.schema(), &[record])?).await
     }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Alias {
-    old_case_id: String,
-    old_suite: String,
-    old_name: String,
-    case_id: String,
-    suite: String,
-    name: String,
 }
 
 impl Project {
@@ -285,33 +277,14 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
             let (old, new) = (find_row(&scores, old)?, Case::at(&scores, find_row(&scores, new)?));
             record.about(&scores, old);
             (record.action, record.detail) = ("alias", Some(new.case_id.clone()));
-            return alias(draft, Case::at(&scores, old), new).await;
+            let old = Case::at(&scores, old);
+            if old == new {
+                return Err(TriageError::SameCase(old).into());
+            }
+            return draft.alias(&[(old, new)]).await;
         }
         // Their effect is elsewhere; only the record is left to write.
         Decision::ManualResult { .. } | Decision::DeleteLaunch { .. } | Decision::Settings(_) => {}
     }
     Ok(Rebuild::UNBUILT)
-}
-
-async fn alias(draft: &mut Draft, old: Case, new: Case) -> Result<Rebuild> {
-    if old == new {
-        return Err(TriageError::SameCase(old).into());
-    }
-    let mut aliases: Vec<Alias> = batch::to_structs(&draft.read(Log::CaseAliases).await?)?;
-    let cases = [old.case_id.clone(), new.case_id.clone()];
-    let Case { case_id, suite, name } = old;
-    aliases.push(Alias {
-        old_case_id: case_id.clone(),
-        old_suite: suite.clone(),
-        old_name: name.clone(),
-        case_id,
-        suite,
-        name,
-    });
-    // Every name that led to the old one now leads to the new, so SQL needs only one step.
-    for alias in aliases.iter_mut().filter(|alias| alias.case_id == cases[0]) {
-        (alias.case_id, alias.suite, alias.name) = (new.case_id.clone(), new.suite.clone(), new.name.clone());
-    }
-    draft.replace(Log::CaseAliases, &batch::from_structs(Log::CaseAliases.schema(), &aliases)?)?;
-    Ok(Rebuild { checked: Scope::Only(BTreeSet::from(cases).into()), tables: true })
 }

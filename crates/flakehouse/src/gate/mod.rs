@@ -1,0 +1,250 @@
+//! Whether earlier history excuses a launch's failures. `sql/gate/` says whose each one is.
+
+mod steps;
+
+use std::collections::{HashMap, HashSet};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::{SortColumn, lexsort_to_indices, take_record_batch};
+use arrow::datatypes::DataType::{Boolean, Int32, Utf8View};
+use arrow::datatypes::Int64Type;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::datasource::MemTable;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{DataFrame, ident, lit};
+use flakehouse_reports::DetailedReport;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use self::steps::Steps;
+use crate::catalog::{CASE_SCORES, INCIDENTS, Views, own_context, present_views};
+use crate::engine::Inputs;
+use crate::renames::heirs;
+use crate::render::{Format, RowWriter};
+use crate::scan::Merge;
+use crate::schema::{self, ATTEMPTS, Log, columns};
+use crate::sizes::CHUNK_ROWS;
+use crate::store::Key;
+use crate::triage::Alias;
+use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
+
+/// The columns of attempts that the gate reads of the history.
+const PAST: [&str; 10] = [
+    "case_id",
+    "launch_id",
+    "launch_time",
+    "environment",
+    "commit_sha",
+    "branch",
+    "run_attempt",
+    "attempt",
+    "status",
+    "message",
+];
+
+/// A blame that the gate can let pass. The third, `this_change`, never passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Excuse {
+    /// The case has flaked in this way before, and often enough.
+    Flake,
+    /// The case fails in this way on a main branch.
+    AlreadyBroken,
+}
+
+/// A word that is no [`Excuse`].
+#[derive(Debug, thiserror::Error)]
+#[error("an excuse is flake or already_broken, not {0:?}")]
+pub struct UnknownExcuse(String);
+
+impl Excuse {
+    /// Its word in the `blame` column.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Flake => "flake",
+            Self::AlreadyBroken => "already_broken",
+        }
+    }
+}
+
+impl FromStr for Excuse {
+    type Err = UnknownExcuse;
+
+    fn from_str(text: &str) -> Result<Self, UnknownExcuse> {
+        let found = [Self::Flake, Self::AlreadyBroken].into_iter().find(|excuse| excuse.as_str() == text);
+        found.ok_or_else(|| UnknownExcuse(text.into()))
+    }
+}
+
+/// What passes the gate. By default, flakes do, and a new case that passed only on a retry.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GateRules {
+    /// The failures that pass.
+    pub excuse: Vec<Excuse>,
+    /// Whether a new case that passed only on a retry blocks.
+    pub fail_on_new_flake: bool,
+}
+
+impl Default for GateRules {
+    fn default() -> Self {
+        Self { excuse: vec![Excuse::Flake], fail_on_new_flake: false }
+    }
+}
+
+/// What the gate found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// Whether every row is excused, and the run has no error.
+    pub passed: bool,
+    /// The project's launches, but for this one. With none, the project or the store may be the wrong one.
+    pub earlier_launches: usize,
+    /// How the run failed, where no test accounts for it. Nothing excuses that.
+    pub run_errors: Vec<String>,
+    /// The rows of `sql/gate/failures.sql`, with those that block first.
+    pub failures: RecordBatch,
+}
+
+impl Judgement {
+    /// Its fields, and the names of the rows' `columns` in their order.
+    pub fn to_json(&self) -> Result<Value> {
+        let Self { passed, earlier_launches, run_errors, failures } = self;
+        let columns: Vec<_> = failures.schema_ref().fields().iter().map(|field| field.name()).collect();
+        let mut rows = RowWriter::new(Format::Json, failures.schema(), Vec::new())?;
+        rows.write(failures)?;
+        let rows: Value = serde_json::from_slice(&rows.finish()?).map_err(std::io::Error::from)?;
+        Ok(json!({
+            "passed": passed, "earlier_launches": earlier_launches, "run_errors": run_errors,
+            "columns": columns, "failures": rows,
+        }))
+    }
+}
+
+impl Project {
+    /// Judges a report by the history before its launch, whether or not it has been uploaded. Stores nothing.
+    pub async fn gate(
+        &self,
+        launch: &Launch,
+        report: &DetailedReport,
+        rules: &GateRules,
+    ) -> Result<Judgement> {
+        if report.attempts.is_empty() && !report.has_run_error {
+            return Err(UploadError::Empty("the report".into()).into());
+        }
+        let (failures, earlier_launches) = restarting(|| self.judge(launch, report, rules)).await?;
+        let passed =
+            !report.has_run_error && failures["excused"].as_boolean().true_count() == failures.num_rows();
+        Ok(Judgement { passed, earlier_launches, run_errors: report.run_errors().to_vec(), failures })
+    }
+
+    async fn judge(
+        &self,
+        launch: &Launch,
+        report: &DetailedReport,
+        rules: &GateRules,
+    ) -> Result<(RecordBatch, usize)> {
+        let views = present_views(self).await?;
+        let stated = stated(launch, rules)?;
+        let stated = MemTable::try_new(stated.schema(), vec![vec![stated]])?;
+        let gated = views.bind("stated", Arc::new(stated)).plan("gated_launch")?;
+        let (models, gated_columns) = (views.models.clone(), schema::stored(gated.schema().as_arrow()));
+        let planning = SpawnedTask::spawn(Steps::plan(models, gated_columns));
+
+        let history = async {
+            let reported = reported(launch, report, &self.stored_ids(&views, report).await?)?;
+            // As literals, the ids reach the scan, which then reads these cases alone.
+            let ids = batch::text(&reported, "case_id");
+            let ids: Vec<_> = batch::stretches(ids).iter().map(|same| lit(ids.value(same.start))).collect();
+            let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
+            let past = views.scan("aliased_attempts")?.filter(wanted)?.project(PAST.map(ident))?;
+            let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
+            let past = past.execute_stream().await?.map_err(Into::into).boxed();
+            let mut chunks =
+                Merge::new(Key::Case, [(stream::iter([Ok(reported)]).boxed(), 1), (past, 8 * CHUNK_ROWS)]);
+            Ok((chunks.next().await?, chunks))
+        };
+        let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
+        let ((mut chunk, mut chunks), gated, incidents) =
+            futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
+        let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
+        let inputs = Inputs::default().with("gated", gated).with(INCIDENTS, incidents);
+
+        let (steps, mut found) = (planning.join_unwind().await??, Vec::new());
+        let past_columns = batch::only(&ATTEMPTS, |name| PAST.contains(&name));
+        while let Some(sources) = chunk {
+            let (reported, past) =
+                (batch::stack(&ATTEMPTS, &sources[0])?, batch::stack(&past_columns, &sources[1])?);
+            found.push(batch::detach(&steps.run(&inputs, reported, past, self.store.runtime()).await?)?);
+            chunk = chunks.next().await?;
+        }
+        Ok((sorted(&batch::stack(steps.schema(), &found)?, &["excused", "suite", "name"])?, earlier_launches))
+    }
+
+    /// The reported cases whose history is stored under another id, each with that id.
+    async fn stored_ids(&self, views: &Views, report: &DetailedReport) -> Result<HashMap<String, String>> {
+        let aliases = self.rows(views.scan(Log::CaseAliases.name())?.build()?).await?;
+        let aliases: Vec<Alias> = batch::to_structs(&aliases)?;
+        let mut ids = HashMap::new();
+        if !report.renames().is_empty() {
+            let known = self.rows(views.scan(CASE_SCORES)?.project([ident("case_id")])?.build()?).await?;
+            let known = batch::text(&known, "case_id").iter().flatten().collect();
+            ids.extend(
+                heirs(report, &known, &aliases).into_iter().map(|(old, new)| (new.case_id, old.case_id)),
+            );
+        }
+        ids.extend(aliases.into_iter().map(|alias| (alias.old_case_id, alias.case_id)));
+        Ok(ids)
+    }
+
+    fn frame(&self, plan: LogicalPlan) -> DataFrame {
+        DataFrame::new(own_context(&self.store).state(), plan)
+    }
+
+    async fn rows(&self, plan: LogicalPlan) -> Result<RecordBatch> {
+        batch::stack(&schema::stored(plan.schema().as_arrow()), &self.frame(plan).collect().await?)
+    }
+}
+
+/// The table `stated` of `sql/gate/gated_launch.sql`.
+fn stated(launch: &Launch, rules: &GateRules) -> Result<RecordBatch> {
+    let filled = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    let row = json!({
+        "launch_id": launch.id, "environment": launch.environment, "run_attempt": launch.run_attempt,
+        "branch": filled(&launch.branch), "commit_sha": filled(&launch.commit_sha),
+        "excuses_flake": rules.excuse.contains(&Excuse::Flake),
+        "excuses_already_broken": rules.excuse.contains(&Excuse::AlreadyBroken),
+        "excuses_new_flake": !rules.fail_on_new_flake,
+    });
+    let schema = columns(&[
+        ("launch_id environment branch commit_sha", Utf8View),
+        ("run_attempt", Int32),
+        ("excuses_flake excuses_already_broken excuses_new_flake", Boolean),
+    ]);
+    batch::from_structs(schema, &[row])
+}
+
+/// The attempts of the cases that failed one, by case. Only their outcomes and messages count.
+fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, String>) -> Result<RecordBatch> {
+    let failed = report.attempts.iter().filter(|attempt| attempt.status.is_failure());
+    let failed: HashSet<_> = failed.map(|attempt| (&attempt.suite, &attempt.name)).collect();
+    let attempts = report.attempts.iter().filter(|attempt| failed.contains(&(&attempt.suite, &attempt.name)));
+    let rows = attempts.map(|attempt| {
+        let id = case_id(&attempt.suite, &attempt.name);
+        json!({
+            "case_id": ids.get(&id).unwrap_or(&id), "suite": attempt.suite, "name": attempt.name,
+            "launch_id": launch.id, "launch_time": 0, "environment": launch.environment, "source": "",
+            "run_attempt": launch.run_attempt, "attempt": attempt.attempt, "status": attempt.status,
+            "message": attempt.message,
+        })
+    });
+    sorted(&batch::from_structs(ATTEMPTS.clone(), &rows.collect::<Vec<_>>())?, &["case_id"])
+}
+
+fn sorted(rows: &RecordBatch, keys: &[&str]) -> Result<RecordBatch> {
+    let keys: Vec<_> =
+        keys.iter().map(|&key| SortColumn { values: rows[key].clone(), options: None }).collect();
+    Ok(take_record_batch(rows, &lexsort_to_indices(&keys, None)?)?)
+}

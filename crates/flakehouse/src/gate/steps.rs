@@ -1,0 +1,90 @@
+//! The gate's SQL, planned while the history is being read, and run on some whole cases at a time.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::ident;
+
+use super::sorted;
+use crate::Result;
+use crate::catalog::{Models, Views};
+use crate::engine::{Inputs, Step, analyzed, input};
+use crate::schema::{self, ATTEMPTS};
+
+const SIGNATURES: [&str; 9] = [
+    "case_id",
+    "launch_id",
+    "environment",
+    "run_attempt",
+    "attempt",
+    "message",
+    "summary",
+    "shape",
+    "signature",
+];
+
+pub(super) struct Steps {
+    history: Step,
+    signatures: Step,
+    failures: Step,
+}
+
+impl Steps {
+    /// `gated` has the columns of `sql/gate/gated_launch.sql`.
+    pub(super) async fn plan(models: Models, gated: SchemaRef) -> Result<Self> {
+        let views = Views::new(models).bind("gated", input("gated", gated));
+        let given = |name, plan: &LogicalPlan| input(name, schema::stored(plan.schema().as_arrow()));
+        let history = analyzed(views.plan("gate_history")?)?;
+        let later = views.bind("gate_history", given("gate_history", &history));
+        let history = SpawnedTask::spawn(prepared(history));
+
+        let signatures =
+            analyzed(views.scan("message_signatures")?.project(SIGNATURES.map(ident))?.build()?)?;
+        let reported = views.bind("aliased_attempts", input("reported_attempts", ATTEMPTS.clone()));
+        let failures = later
+            .bind("past_signatures", given("past_signatures", &signatures))
+            .bind("reported_signatures", given("reported_signatures", &signatures))
+            .bind_plan("reported_runs", reported.plan("case_runs")?)
+            .plan("failures")?;
+        Ok(Self {
+            signatures: prepared(signatures).await?,
+            failures: prepared(analyzed(failures)?).await?,
+            history: history.join_unwind().await??,
+        })
+    }
+
+    /// The columns of the gate's rows.
+    pub(super) fn schema(&self) -> &SchemaRef {
+        self.failures.schema()
+    }
+
+    /// The gate's rows for some cases, from their attempts in the report and in the past.
+    pub(super) async fn run(
+        &self,
+        inputs: &Inputs,
+        reported: RecordBatch,
+        past: RecordBatch,
+        runtime: &Arc<RuntimeEnv>,
+    ) -> Result<RecordBatch> {
+        let over = |attempts: &RecordBatch| inputs.clone().with("aliased_attempts", attempts.clone());
+        let mut inputs = over(&past).with("reported_attempts", reported.clone());
+        for (name, step, attempts) in [
+            ("gate_history", &self.history, &past),
+            ("past_signatures", &self.signatures, &past),
+            ("reported_signatures", &self.signatures, &reported),
+        ] {
+            inputs = inputs.with(name, sorted(&step.run(&over(attempts), runtime).await?, &["case_id"])?);
+        }
+        self.failures.run(&inputs, runtime).await
+    }
+}
+
+async fn prepared(plan: LogicalPlan) -> Result<Step> {
+    let step = Step::new(plan, None)?;
+    step.prepare().await?;
+    Ok(step)
+}

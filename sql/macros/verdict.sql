@@ -1,0 +1,55 @@
+-- The verdict's constants and shared formulas. docs/verdicts.md says how they were chosen.
+
+-- What one run shows is decided by this many runs before it. It is also the results that `stable`
+-- needs, and the length from which a streak is a regression whatever came before.
+CREATE MACRO context_runs() AS 10;
+
+-- The two nested frames inside the verdict's window, as the runs before the present one.
+CREATE MACRO recent_preceding() AS 24;
+CREATE MACRO middle_preceding() AS 49;
+
+-- A proof makes a case flaky by itself for this many runs.
+CREATE MACRO fresh_runs() AS 5;
+
+-- A flake clears after this many passes at most, and a failure after as many starts a new spell.
+CREATE MACRO clearing_runs() AS 75;
+
+-- How far back a run can bear on a verdict.
+CREATE MACRO verdict_reach(verdict_window) AS GREATEST(verdict_window, clearing_runs() + recent_preceding() + 1) + context_runs();
+
+-- What tells apart a case's tracks in one environment.
+CREATE MACRO track_kind(on_main, executed) AS 2 * CAST(on_main AS INT) + CAST(executed AS INT);
+
+-- Where the tracks of a case disagree, the gravest verdict stands. `suspect` has just failed and
+-- `unproven` has too few results; both read as `unknown`.
+CREATE MACRO unproven() AS 0;
+CREATE MACRO stable() AS 1;
+CREATE MACRO suspect() AS 2;
+CREATE MACRO flaky() AS 3;
+CREATE MACRO broken() AS 4;
+
+CREATE MACRO verdict_name(level) AS
+    CASE level WHEN broken() THEN 'broken' WHEN flaky() THEN 'flaky' WHEN stable() THEN 'stable' ELSE 'unknown' END;
+
+CREATE MACRO epoch_seconds(moment) AS CAST(moment AS BIGINT) / 1000000;
+
+-- When a track stops counting if it does not run again: its environment may have been retired.
+CREATE MACRO lapses_at(last_run_at, on_main) AS
+    epoch_seconds(last_run_at) + 86400 * CASE WHEN on_main THEN 30 ELSE 7 END;
+
+-- A launch with no branch counts as main.
+CREATE MACRO is_main(branch, main_branches) AS branch IS NULL OR regexp_like(branch, main_branches);
+
+-- The chance that a failure is followed by another, from the failures in so many episodes.
+CREATE MACRO repeat_chance(failures, episodes) AS (failures - episodes + 0.5) / (failures + 2);
+
+-- Only a hash is shortened: the start of a name such as v4.4.0-7558-gabc tells no commit.
+CREATE MACRO short_commit(sha) AS regexp_replace(sha, '^([0-9a-f]{10})[0-9a-f]+$', '$1');
+
+CREATE MACRO no_main_notice(main_branch_list) AS
+    concat(' No launch is on a main branch (', main_branch_list, '), so a failure alone counts for nothing: set main_branches.');
+
+-- Whether a run came before the launch being gated, which must not vouch for itself.
+CREATE MACRO precedes_gated(run_time, run_launch_id) AS
+    run_launch_id <> gated.launch_id
+        AND (gated.stored_at IS NULL OR run_time < gated.stored_at OR run_time = gated.stored_at AND run_launch_id < gated.launch_id);

@@ -1,0 +1,37 @@
+-- One row is a case run, with what its track's window holds, and the chance that the next run flakes.
+WITH sums AS (
+    SELECT
+        *,
+        sum(CAST(sign AS BIGINT)) OVER recent AS recent_signs,
+        sum(CAST(sign AS BIGINT)) OVER middle AS middle_signs,
+        sum(CAST(sign AS BIGINT)) OVER whole AS signs,
+        sum(CAST(main_failure AS BIGINT)) OVER recent AS recent_failures,
+        sum(CAST(main_failure AS BIGINT)) OVER whole AS main_failures,
+        sum(CAST(stumbled OR sign AND NOT on_main AS BIGINT)) OVER whole AS failures,
+        sum(CAST((mended > 0) IS TRUE AS BIGINT)) OVER whole AS recoveries,
+        sum(COALESCE(mended, 0)) OVER whole AS mended_failures,
+        min(CASE WHEN troubled THEN place END) OVER whole AS trouble_place
+    FROM track_streaks
+    WINDOW
+        recent AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS recent_preceding() PRECEDING),
+        middle AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS middle_preceding() PRECEDING),
+        whole AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS $verdict_preceding PRECEDING)
+),
+
+-- The calm before the first trouble counts only as far as the context: a refresh carries no more.
+exposed AS (
+    SELECT
+        *,
+        CAST(executed AS BIGINT)
+            * LEAST(place, $verdict_window, COALESCE(place - trouble_place + 1, 0) + context_runs()) AS runs
+    FROM sums
+)
+
+-- The nested frames weigh a run 6, 2 or 1 by its age. The 50 and the second factor discount a short
+-- history and a lone sign, and 0.002 is the chance for a case with no sign at all.
+SELECT
+    * EXCLUDE (middle_signs, trouble_place),
+    0.002 + CAST((4 * recent_signs + middle_signs + signs) * signs AS DOUBLE)
+        / ((4 * LEAST(runs, recent_preceding() + 1) + LEAST(runs, middle_preceding() + 1) + runs + 50) * (signs + 1))
+        AS flake_chance
+FROM exposed
