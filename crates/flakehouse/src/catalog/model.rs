@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use datafusion::sql::sqlparser::ast::{self, Statement, visit_expressions, visit_relations};
+use datafusion::sql::sqlparser::ast::{self, Statement, visit_expressions, visit_expressions_mut, visit_relations};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use sha2::{Digest, Sha256};
@@ -170,6 +170,9 @@ impl Model {
             crate::limits::statement_size(&statement).map_err(|cause| cause.to_string())?;
         }
         super::expand_macros(&mut statement);
+        if !self.is_team {
+            spell_out_truth_tests(&mut statement);
+        }
         let (mut relations, mut placeholders) = (BTreeSet::new(), BTreeSet::new());
         let _ = visit_relations(&statement, |name| {
             relations
@@ -188,6 +191,23 @@ impl Model {
             Sha256::digest(format!("{} {:?} {statement}", self.kept.as_str(), self.kept.last())).into();
         Ok(Parsed { statement, digest, relations, placeholders })
     }
+}
+
+/// DataFusion plans `IS TRUE` as never null and runs it as nullable, and then refuses to aggregate
+/// it. Flakehouse's sessions turn that check off, but a caller's may have it on.
+fn spell_out_truth_tests(statement: &mut Statement) {
+    use ast::Expr::{IsDistinctFrom, IsFalse, IsNotDistinctFrom, IsNotFalse, IsNotTrue, IsTrue};
+    let literal = |truth| Box::new(ast::Expr::value(ast::Value::Boolean(truth)));
+    let _ = visit_expressions_mut(statement, |test| {
+        *test = match std::mem::replace(test, *literal(true)) {
+            IsTrue(value) => IsNotDistinctFrom(value, literal(true)),
+            IsFalse(value) => IsNotDistinctFrom(value, literal(false)),
+            IsNotTrue(value) => IsDistinctFrom(value, literal(true)),
+            IsNotFalse(value) => IsDistinctFrom(value, literal(false)),
+            other => other,
+        };
+        ControlFlow::<()>::Continue(())
+    });
 }
 
 #[cfg(test)]

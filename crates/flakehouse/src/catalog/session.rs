@@ -23,7 +23,9 @@ pub struct Session {
 
 pub(crate) fn own_context(store: &Store) -> SessionContext {
     // A scan is split by case already, and dealing its batches out again would lose their order.
-    let config = SessionConfig::new().with_information_schema(true).with_round_robin_repartition(false);
+    let mut config = SessionConfig::new().with_information_schema(true).with_round_robin_repartition(false);
+    // The check refuses sound SQL that aggregates an `IS TRUE`.
+    config.options_mut().execution.skip_physical_aggregate_schema_check = true;
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(store.runtime().clone());

@@ -26,6 +26,9 @@ use crate::store::{Part, Snapshot};
 /// The columns that a refresh adds to `case_runs` for `sql/refresh/checks.sql`.
 pub(crate) const MARKS: [&str; 3] = ["due", "recounted", "ever_archived"];
 
+/// The stack that planning one file may need.
+const STACK_BYTES: usize = 1 << 20;
+
 type Table = Arc<dyn TableProvider>;
 
 /// The tables of one project.
@@ -95,13 +98,14 @@ impl Views {
 
     /// What defines the model's rows: its SQL, over no more of a case's runs than its header says.
     pub(crate) fn definition(&self, model: &Model) -> Result<LogicalPlan> {
-        match model.kept.last() {
+        // Each view plans those that it reads, which goes deeper than a thread's usual stack.
+        stacker::maybe_grow(STACK_BYTES, 8 * STACK_BYTES, || match model.kept.last() {
             Some(last) => {
                 let runs = self.plan_with(Models::built_in("last_runs"), Some(last))?;
                 self.bind_plan("case_runs", runs).plan_with(model, None)
             }
             None => self.plan_with(model, None),
-        }
+        })
     }
 
     /// Plans the built-in file `name`.

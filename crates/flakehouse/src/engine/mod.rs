@@ -11,6 +11,7 @@ mod frames;
 mod functions;
 mod grouping;
 mod operator;
+mod pushdown;
 mod rule;
 mod step;
 mod window;

@@ -16,6 +16,7 @@ use datafusion::physical_plan::{
 
 use super::filter_clause::FilterClauses;
 use super::operator::{Plan, SortedExec, Work, ascending};
+use super::pushdown::UnlessOurs;
 use crate::scan::ScanExec;
 use crate::sizes::CHUNK_ROWS;
 
@@ -34,7 +35,7 @@ pub fn with_engine(builder: SessionStateBuilder) -> SessionStateBuilder {
     SortedInput { in_memory: false }.install(builder)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct SortedInput {
     /// Whether every input is a chunk in memory, so that it needs no order.
     pub(super) in_memory: bool,
@@ -45,6 +46,9 @@ impl SortedInput {
         let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
         if rules.iter().any(|rule| rule.name() == self.name()) {
             return builder;
+        }
+        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with("FilterPushdown")) {
+            *rule = Arc::new(UnlessOurs { rule: rule.clone(), input: self });
         }
         // Joins have their sides by then, and no shuffle or sort has been added yet.
         let place = rules.iter().position(|rule| rule.name() == "EnsureRequirements").unwrap_or(0);
@@ -86,7 +90,7 @@ impl SortedInput {
             .transpose()
     }
 
-    fn reads_ours(&self, input: &Plan) -> Result<bool> {
+    pub(super) fn reads_ours(&self, input: &Plan) -> Result<bool> {
         Ok(self.in_memory || input.exists(|node| Ok(node.is::<ScanExec>()))?)
     }
 }

@@ -35,6 +35,7 @@ static PLANNER: LazyLock<SessionState> = LazyLock::new(|| {
     // A dynamic filter would remember one chunk's keys when the next is run.
     config = config.set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
     config.options_mut().optimizer.max_passes = 2;
+    config.options_mut().execution.skip_physical_aggregate_schema_check = true;
     SortedInput { in_memory: true }
         .install(SessionStateBuilder::new_with_default_features().with_config(config))
         .build()

@@ -235,7 +235,7 @@ fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, Stri
         let id = case_id(&attempt.suite, &attempt.name);
         json!({
             "case_id": ids.get(&id).unwrap_or(&id), "suite": attempt.suite, "name": attempt.name,
-            "launch_id": launch.id, "launch_time": 0, "environment": launch.environment, "source": "",
+            "launch_id": launch.id, "launch_time": chrono::DateTime::UNIX_EPOCH, "environment": launch.environment, "source": "",
             "run_attempt": launch.run_attempt, "attempt": attempt.attempt, "status": attempt.status,
             "message": attempt.message,
         })

@@ -147,7 +147,12 @@ impl Project {
             };
             Ok(rebuilt.and(self.rebuild(&swap, None).await?))
         });
-        let changes = changes.await?;
+        let mut changes = changes.await?;
+        // What an earlier compaction left behind is swept only once a refresh has found it stored elsewhere.
+        let arrivals = restarting(|| async { self.snapshot().await?.arrivals().await }).await?;
+        if arrivals.iter().any(|arrival| matches!(arrival, crate::store::Arrival::Stray { .. })) {
+            changes = changes.and(self.refresh().await?);
+        }
         let done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Compacted { changes, objects_removed: self.sweep().await?, ..done })
     }

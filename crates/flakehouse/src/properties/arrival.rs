@@ -80,6 +80,17 @@ async fn assert_tables_follow_their_sql(project: &Project, team: &[TeamModel], c
     }
 }
 
+/// A session without the engine gets the same rows from every view.
+async fn assert_views_need_no_engine(project: &Project, context: &str) {
+    let (plain, ours) = (SessionContext::new(), project.session().await.unwrap());
+    crate::register(&plain, project.store()).unwrap();
+    for view in rows(project, "SELECT name FROM models WHERE kept = 'view'").await {
+        let sql = format!("SELECT * FROM {view}");
+        let (theirs, ours) = (plain.sql(&sql).await.unwrap(), ours.sql(&sql).await.unwrap());
+        assert_same(&sorted(theirs).await, &sorted(ours).await, &format!("{context}: {view}"));
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn any_order_of_uploads_gives_the_tables_of_a_replay() {
     let mut open = 0;
@@ -101,6 +112,9 @@ async fn any_order_of_uploads_gives_the_tables_of_a_replay() {
         }
         project.refresh().await.unwrap();
         assert_tables_follow_their_sql(&project, &team, &context).await;
+        if seed % 3 == 0 {
+            assert_views_need_no_engine(&project, &context).await;
+        }
 
         let kept = rows(&project, "SELECT name FROM models WHERE kept <> 'view'").await;
         let tables: Vec<_> = kept.iter().map(String::as_str).chain([OPEN]).collect();

@@ -171,6 +171,9 @@ impl Project {
             (changes.opened, changes.closed) = (defects.opened, defects.closed);
         }
         changes.warnings.extend(warnings);
+        if verifies && !intake.files.is_empty() {
+            draft.manifest.bundles = draft.bundled().await?;
+        }
         draft.manifest.settings_replayed |= matches!(checked, Scope::All);
         draft.manifest.replaying_since = None;
         draft.commit().await.map(|()| Some(changes))

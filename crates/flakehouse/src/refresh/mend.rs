@@ -20,7 +20,7 @@ impl Project {
     ) -> Result<Changes> {
         let warnings = Mutex::new(Vec::new());
         let changes = restarting(|| async {
-            let error = match work().await {
+            let error = match Box::pin(work()).await {
                 Err(error) => error,
                 done => return done,
             };

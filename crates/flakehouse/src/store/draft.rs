@@ -30,7 +30,8 @@ pub async fn restarting<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) 
     let mut pause = Duration::from_millis(10);
     loop {
         let began = Instant::now();
-        match work().await {
+        // On the heap, or nested work would fill a thread's stack in a debug build.
+        match Box::pin(work()).await {
             Err(Error::Store(StoreError::Conflict)) if started.elapsed() < PATIENCE => {
                 // Waiting about as long as the work takes lets one rival finish for all.
                 pause = pause.max(began.elapsed()).min(Duration::from_secs(5));

@@ -67,7 +67,7 @@ impl Repeat {
                     }
                 };
                 launch.run_attempt = run_attempt;
-                app.project.upload_detailed(&launch, &report).await?;
+                app.project.upload(&launch, &report).await?;
                 stored += 1;
                 let red = is_red(&report);
                 batch.unexplained_exits += u32::from(!red && !status.success());
