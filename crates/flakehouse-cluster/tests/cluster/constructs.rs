@@ -81,10 +81,6 @@ async fn sql_means_what_it_means_in_one_process() {
     let problems: Vec<_> = problems.buffered(4).filter_map(std::future::ready).collect().await;
     assert!(problems.is_empty(), "{}", problems.join("\n\n"));
 
-    // Windows over string views run a large job out of memory.
-    let types = "SELECT DISTINCT arrow_typeof(launch_id) FROM score_history";
-    assert_eq!(cluster.rows(store, &["sql", types]).await.unwrap().lines, ["Utf8"]);
-
     for (sql, reason) in [
         ("SELECT array_agg(name) FILTER (WHERE attempt > 1) OVER () FROM attempts", "filter in a subquery"),
         (

@@ -42,13 +42,20 @@ pub(super) async fn rows(
     wanted: Wanted,
 ) -> Result<Response, Problem> {
     wanted.refuse_arguments()?;
-    let reading = Reading::of(caller.project(&app, &project, Role::Viewer)?);
+    let stored = caller.project(&app, &project, Role::Viewer)?;
+    let reading = Reading::of(stored.clone());
     let known = app.query(&reading, "models", Vec::new(), app.first_page(), Encoding::Json).await?;
     if !known.parse::<serde_json::Value>()?.iter().any(|row| row["name"] == *model) {
         return Err(flakehouse::Error::from(ModelError::Unknown(model)).into());
     }
     // A model's name has only letters, digits and underscores. Its first columns order the pages.
-    let sql = format!("SELECT * EXCLUDE (project) FROM \"{model}\" ORDER BY ALL");
+    let select = format!("SELECT * EXCLUDE (project) FROM \"{model}\"");
+    let ordered = app.workers.finish(async move {
+        let columns = stored.session().await?.sql(&select).await?.schema().fields().len();
+        let places: Vec<_> = (1..=columns).map(|place| place.to_string()).collect();
+        Ok(format!("{select} ORDER BY {}", places.join(", ")))
+    });
+    let sql = ordered.await?;
     Ok(wanted.answer(app.sql(Projects::Only(vec![project]), sql, wanted.page, wanted.encoding).await?))
 }
 

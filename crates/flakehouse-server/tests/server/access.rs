@@ -25,8 +25,9 @@ async fn operations(project: &str) -> Vec<(Method, String)> {
 fn call(server: &Running, (method, path): &(Method, String)) -> reqwest::RequestBuilder {
     let request = server.request(method.clone(), path);
     match path.rsplit('/').next().unwrap() {
-        "launches" if method == Method::POST => request.query(&[("launch", "1")]).body(junit(&[("a", 'P')])),
+        "launches" | "gate" if method == Method::POST => request.query(&[("launch", "1")]).body(junit(&[("a", 'P')])),
         "settings" if method == Method::PATCH => request.json(&json!({"window": 30})),
+        "model" if method == Method::PUT => request.body("SELECT 1 AS one"),
         "alias" => request.json(&json!({"to": "other"})),
         "results" => request.json(&json!({"status": "passed"})),
         "sql" => request.json(&json!({"sql": "SELECT 1"})),
@@ -68,7 +69,8 @@ async fn a_role_allows_its_own_changes_and_no_others() {
         let token = server.token(role.as_str(), role, &["shop"]).await;
         server.get("/v1/projects/shop/settings").bearer_auth(&token).ok().await;
         for operation in &changes {
-            let needed = if operation.1.ends_with("/launches") { Role::Uploader } else { Role::Editor };
+            let uploads = operation.1.ends_with("/launches") || operation.1.ends_with("/gate");
+            let needed = if uploads { Role::Uploader } else { Role::Editor };
             let status = call(&server, operation).bearer_auth(&token).send().await.unwrap().status().as_u16();
             let expected: &[u16] = if role < needed { &[403] } else { &[200, 201, 404] };
             assert!(expected.contains(&status), "{role:?} {operation:?}: {status}");

@@ -209,6 +209,9 @@ impl Views {
                 plan_err!("model {} has failed: {cause}", model.name)
             }
             Some(definition) => Ok(Arc::new(snapshot.table(snapshot.files(model), definition.schema()?))),
+            None if snapshot.manifest.results.is_empty() => {
+                Ok(Arc::new(snapshot.table(Files::Unordered(Vec::new()), self.schema(model)?)))
+            }
             None => self.computed(model).map(view),
         }
     }
