@@ -8,8 +8,8 @@ use quick_xml::Writer;
 
 /// Writes a batch from a [`Simulator`](crate::Simulator) as JUnit XML, with retries as Maven Surefire reports them.
 pub fn write_junit(launch: &RecordBatch, out: impl Write) -> io::Result<()> {
-    let [suite, name, file, message] =
-        ["suite", "name", "file", "message"].map(|column| launch[column].as_string::<i32>());
+    // With a script's `file`, a reader would put that before the suite, and the cases would not be the table's.
+    let [suite, name, message] = ["suite", "name", "message"].map(|column| launch[column].as_string::<i32>());
     let duration_ms = launch["duration_ms"].as_primitive::<Int64Type>();
     let rows: Vec<usize> = (0..launch.num_rows()).collect();
 
@@ -19,7 +19,6 @@ pub fn write_junit(launch: &RecordBatch, out: impl Write) -> io::Result<()> {
         let case = xml.create_element("testcase").with_attributes([
             ("classname", suite.value(last)),
             ("name", name.value(last)),
-            ("file", file.value(last)),
             ("time", seconds.as_str()),
         ]);
         if message.is_null(attempts[0]) {
