@@ -31,7 +31,9 @@ findings AS (
 SELECT
     * EXCLUDE (clears_at, proof_revision),
     CASE
-        WHEN mostly_fails OR streak >= context_runs() OR streak >= 2 AND NOT flakes THEN broken()
+        WHEN mostly_fails OR streak >= 2 AND NOT flakes THEN broken()
+        -- Length alone blames no commit that has passed.
+        WHEN streak >= context_runs() AND (revision = good_revision) IS NOT TRUE THEN broken()
         -- A flake is broken once its former streaks would reach this length once in 500 times.
         WHEN streak >= 3 AND power(repeat_chance(mended_failures, recoveries), streak - 1) < 0.002 THEN broken()
         WHEN flakes THEN flaky()
