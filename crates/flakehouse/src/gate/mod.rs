@@ -25,7 +25,7 @@ use crate::renames::heirs;
 use crate::render::{Format, RowWriter};
 use crate::scan::Merge;
 use crate::schema::{self, ATTEMPTS, Log, columns};
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::{CHUNK_ROWS, most_workers};
 use crate::store::Key;
 use crate::triage::Alias;
 use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
@@ -163,23 +163,29 @@ impl Project {
             let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
             let past = past.execute_stream().await?.map_err(Into::into).boxed();
             let mut chunks =
-                Merge::new(Key::Case, [(stream::iter([Ok(reported)]).boxed(), 1), (past, 8 * CHUNK_ROWS)]);
+                Merge::new(Key::Case, [(stream::iter([Ok(reported)]).boxed(), 1), (past, 2 * CHUNK_ROWS)]);
             Ok((chunks.next().await?, chunks))
         };
         let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
-        let ((mut chunk, mut chunks), gated, incidents) =
+        let ((first, chunks), gated, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
         let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
         let inputs = Inputs::default().with("gated", gated).with(INCIDENTS, incidents);
 
-        let (steps, mut found) = (planning.join_unwind().await??, Vec::new());
-        let past_columns = batch::only(&ATTEMPTS, |name| PAST.contains(&name));
-        while let Some(sources) = chunk {
-            let (reported, past) =
-                (batch::stack(&ATTEMPTS, &sources[0])?, batch::stack(&past_columns, &sources[1])?);
-            found.push(batch::detach(&steps.run(&inputs, reported, past, self.store.runtime()).await?)?);
-            chunk = chunks.next().await?;
-        }
+        let steps = Arc::new(planning.join_unwind().await??);
+        let later = stream::try_unfold(chunks, |mut chunks| async {
+            Result::<_>::Ok(chunks.next().await?.map(|sources| (sources, chunks)))
+        });
+        let judging = stream::iter(first.map(Ok)).chain(later).map_ok(|sources| {
+            let (steps, inputs, runtime) = (steps.clone(), inputs.clone(), self.store.runtime().clone());
+            let task = SpawnedTask::spawn(async move {
+                let reported = batch::stack(&ATTEMPTS, &sources[0])?;
+                let past = batch::stack(&batch::only(&ATTEMPTS, |name| PAST.contains(&name)), &sources[1])?;
+                batch::detach(&steps.run(&inputs, reported, past, &runtime).await?)
+            });
+            async { task.join_unwind().await? }
+        });
+        let found: Vec<_> = judging.try_buffered(most_workers()).boxed().try_collect().await?;
         Ok((sorted(&batch::stack(steps.schema(), &found)?, &["excused", "suite", "name"])?, earlier_launches))
     }
 
