@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
@@ -12,6 +12,7 @@ use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{AggregateUDF, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::expressions::CastExpr;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
@@ -28,6 +29,16 @@ pub(super) fn built_in(function: &AggregateUDF) -> Option<&str> {
 }
 
 pub(super) fn evaluate(expression: &Expression, rows: &RecordBatch) -> Result<ArrayRef> {
+    // Counting by a sum of flags is common, and Arrow casts those through a builder.
+    if let Some(cast) = expression.downcast_ref::<CastExpr>()
+        && *cast.cast_type() == DataType::Int64
+        && cast.expr().data_type(rows.schema_ref())? == DataType::Boolean
+    {
+        let flags = evaluate(cast.expr(), rows)?;
+        let (flags, mut numbers) = (flags.as_boolean(), vec![0; rows.num_rows()]);
+        flags.values().set_indices().for_each(|row| numbers[row] = 1);
+        return Ok(Arc::new(Int64Array::new(numbers.into(), arrow::array::Array::nulls(flags).cloned())));
+    }
     expression.evaluate(rows)?.into_array(rows.num_rows())
 }
 

@@ -109,10 +109,15 @@ impl Codes {
     /// Rows that were decoded from one dictionary have equal views, so a view is looked up first.
     fn of_text(text: &StringViewArray) -> Self {
         const UNSEEN: u32 = u32::MAX;
-        let bits = (text.len().next_power_of_two().trailing_zeros() + 1).clamp(4, 13);
-        let mut by_view = vec![(0u128, UNSEEN); 1 << bits];
-        let mut by_text = HashMap::<Option<&str>, u32>::new();
+        const WAYS: usize = 4;
         let nulls = text.nulls().filter(|nulls| nulls.null_count() > 0);
+        let views = text.views();
+        if text.null_count() == text.len() || nulls.is_none() && views.iter().all(|view| *view == views[0]) {
+            return Self { of_row: vec![0; text.len()], count: 1 };
+        }
+        let bits = (text.len().next_power_of_two().trailing_zeros() + 1).clamp(4, 13);
+        let mut by_view = vec![(0u128, UNSEEN); (1 << bits) + WAYS];
+        let mut by_text = HashMap::<Option<&str>, u32>::new();
         let mut code_of = |value| {
             let next = by_text.len() as u32;
             *by_text.entry(value).or_insert(next)
@@ -121,9 +126,13 @@ impl Codes {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 return code_of(None);
             }
-            let hash =
-                (view as u64 ^ ((view >> 64) as u64).rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let slot = &mut by_view[(hash >> (64 - bits)) as usize];
+            let mixed = |half: u64| (half ^ half >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let hash = mixed(view as u64 ^ mixed((view >> 64) as u64));
+            // Two views that met in one slot would evict each other in every case's runs.
+            let home = (hash >> (64 - bits)) as usize;
+            let slots = &mut by_view[home..home + WAYS];
+            let place = slots.iter().position(|slot| slot.0 == view || slot.1 == UNSEEN).unwrap_or(0);
+            let slot = &mut slots[place];
             if slot.0 != view || slot.1 == UNSEEN {
                 *slot = (view, code_of(Some(text.value(row))));
             }

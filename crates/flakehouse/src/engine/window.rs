@@ -55,10 +55,7 @@ impl Windows {
         };
         let comparator = Comparator::new(&self.functions[0].call.order_by_columns(rows)?)?;
         for range in &ranges {
-            let rows = &mut order[range.clone()];
-            if !rows.is_sorted_by(|&a, &b| comparator.compare(a, b).is_le()) {
-                rows.sort_by(|&a, &b| comparator.compare(a, b));
-            }
+            comparator.sort(&mut order[range.clone()]);
         }
         let mut peers = Vec::new();
         for range in ranges.iter().filter(|_| self.functions.iter().any(WindowFunction::needs_peers)) {
@@ -107,6 +104,27 @@ impl Comparator {
             Result::<_>::Ok((numbers, key.options.is_some_and(|options| options.descending)))
         });
         Ok(Self { leading: leading.transpose()?, all: LexicographicalComparator::try_new(keys)? })
+    }
+
+    /// Stored runs are in order but for shards that started a little apart, and an insertion sort
+    /// mends that in one pass.
+    fn sort(&self, rows: &mut [u32]) {
+        if rows.len() > 1 && self.compare(rows[0], rows[rows.len() - 1]).is_gt() {
+            rows.reverse();
+        }
+        let mut moves_left = 4 * rows.len();
+        for next in 1..rows.len() {
+            let (row, mut place) = (rows[next], next);
+            while place > 0 && self.compare(rows[place - 1], row).is_gt() {
+                rows[place] = rows[place - 1];
+                place -= 1;
+            }
+            rows[place] = row;
+            match moves_left.checked_sub(next - place) {
+                Some(left) => moves_left = left,
+                None => return rows.sort_by(|&a, &b| self.compare(a, b)),
+            }
+        }
     }
 
     #[inline]
