@@ -6,8 +6,7 @@ WITH tracks AS (
         *,
         max(launch_time) OVER of_case AS last_run_at,
         max(CASE WHEN on_main THEN launch_time END) OVER of_case AS last_main_run_at
-    FROM track_wording
-    WHERE next_time IS NULL
+    FROM latest_tracks
     WINDOW of_case AS (PARTITION BY case_id)
 ),
 

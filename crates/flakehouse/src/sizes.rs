@@ -22,6 +22,9 @@ pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
 /// Up to this many new rows of a table are written again, to end up in one file with older ones.
 pub(crate) const FEW_NEW_ROWS: u64 = size(64 << 10, 12) as u64;
 
+/// A case's carried runs are thinned each time that their number passes a multiple of this.
+pub(crate) const THINNING_STEP: usize = size(16, 3);
+
 /// The most threads that one pass over cases uses.
 pub(crate) fn most_workers() -> usize {
     size(std::thread::available_parallelism().map_or(1, usize::from), 3)

@@ -25,7 +25,9 @@ async fn operations(project: &str) -> Vec<(Method, String)> {
 fn call(server: &Running, (method, path): &(Method, String)) -> reqwest::RequestBuilder {
     let request = server.request(method.clone(), path);
     match path.rsplit('/').next().unwrap() {
-        "launches" | "gate" if method == Method::POST => request.query(&[("launch", "1")]).body(junit(&[("a", 'P')])),
+        "launches" | "gate" if method == Method::POST => {
+            request.query(&[("launch", "1")]).body(junit(&[("a", 'P')]))
+        }
         "settings" if method == Method::PATCH => request.json(&json!({"window": 30})),
         "model" if method == Method::PUT => request.body("SELECT 1 AS one"),
         "alias" => request.json(&json!({"to": "other"})),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use datafusion::sql::sqlparser::ast::{self, Statement, visit_expressions, visit_expressions_mut, visit_relations};
+use datafusion::sql::sqlparser::ast::{
+    self, Statement, visit_expressions, visit_expressions_mut, visit_relations,
+};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use sha2::{Digest, Sha256};
@@ -92,6 +94,7 @@ impl Kept {
                 ["materialize", "per_launch"] => kept = Self::PerLaunch,
                 ["materialize", "summed"] if !is_team => kept = Self::Summed,
                 ["materialize", "whole"] if !is_team => kept = Self::Whole,
+                ["by", "environment"] if !is_team => {}
                 ["last", runs] if runs.parse().is_ok_and(|runs| (1..=LAST_RUNS).contains(&runs)) => {
                     last = runs.parse().ok()
                 }
@@ -146,6 +149,12 @@ impl Model {
         };
         let id = if is_team { format!("models/{name}") } else { name.into() };
         Self { id, name: name.into(), sql: sql.into(), kept, is_team, is_public, parsed }
+    }
+
+    /// Whether its rows for an environment come from that environment's runs alone, so that a
+    /// refresh may leave those of the others as they are.
+    pub(crate) fn is_by_environment(&self) -> bool {
+        !self.is_team && self.sql.lines().any(|line| line.trim() == "-- @by environment")
     }
 
     /// The first paragraph of the opening comment.

@@ -233,8 +233,8 @@ impl Views {
 
     pub(super) async fn prefetch(&self) {
         let Some(snapshot) = &self.snapshot else { return };
-        let models =
-            self.models.materialized().filter(|model| !model.is_team && model.id != super::CARRIED_RUNS);
+        let is_large = |model: &Model| model.id == super::CARRIED_RUNS || model.is_by_environment();
+        let models = self.models.materialized().filter(|model| !model.is_team && !is_large(model));
         let tables = models
             .map(|model| model.id.as_str())
             .chain([Log::Defects, Log::Triage, Log::CaseAliases].map(Log::name));

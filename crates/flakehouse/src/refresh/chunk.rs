@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
-use arrow::compute::{filter_record_batch, not, sort_to_indices, take_record_batch};
+use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{filter_record_batch, not};
 use arrow::datatypes::{SchemaRef, UInt32Type};
 
 use super::by_launch::{Sums, negated};
-use super::line_up::{Marks, line_up};
+use super::line_up::{Lineup, Marks, line_up};
 use super::pass::{Findings, Known, Pass};
 use super::program::{PerCase, Program};
 use crate::catalog::{CARRIED_RUNS, CASE_SCORES, INCIDENTS, LAUNCH_CHECKS};
@@ -30,6 +31,8 @@ pub(super) struct Chunk {
     pub(super) scores: Vec<RecordBatch>,
     pub(super) decisions: Vec<RecordBatch>,
     pub(super) open_defects: Vec<RecordBatch>,
+    /// The present rows of each of [`Pass::by_environment`].
+    pub(super) stored: Vec<Vec<RecordBatch>>,
 }
 
 /// One thread's share of a pass.
@@ -37,7 +40,7 @@ pub(super) struct Worker<'a> {
     pass: &'a Pass,
     program: &'a Program,
     /// What waits for the models, by the name under which they read it.
-    waiting: BTreeMap<&'static str, Vec<RecordBatch>>,
+    waiting: BTreeMap<&'a str, Vec<RecordBatch>>,
     writers: BTreeMap<&'a str, ParquetWriter>,
     launch_checks: Sums,
     findings: Findings,
@@ -81,6 +84,7 @@ impl<'a> Worker<'a> {
             // A verdict can change with an incident, and no new attempt.
             arrived: Some(&arrived).filter(|_| !chunk.refolded.is_empty() && !by_verdict),
             is_replay: matches!(pass.known, Known::Nothing),
+            is_carried: matches!(pass.known, Known::Carried(_)),
             checked: &pass.checked,
             ever_archived: actions
                 .filter(|(_, action)| *action == Some("archive"))
@@ -104,13 +108,16 @@ impl<'a> Worker<'a> {
         // A replay starts from nothing: a case whose attempts are all gone goes too.
         let is_gone = |case| marks.is_replay && pass.checked.contains(case) && !met.contains(case);
         let scores = batch::retain(&scores, |row| !is_gone(cases.value(row)))?;
-        let results = [
-            ("case_runs", pass.carry(&inputs, &lineup.runs).await?),
+        let mut results = vec![
+            ("case_runs", pass.carry(&inputs, &lineup).await?),
             ("checks", checks.clone()),
             ("previous_scores", scores),
             ("decisions", decisions.clone()),
             ("open_defects", batch::stack(pass.open_defects.schema_ref(), &chunk.open_defects)?),
         ];
+        for ((id, schema), stored) in pass.by_environment().zip(&chunk.stored) {
+            results.push((id, pass.in_environments(&batch::stack(schema, stored)?, false)?));
+        }
         let on_time = Keys::default().without(&Arc::new(lineup.too_late.clone()));
         for (name, mut rows) in results {
             if !lineup.too_late.is_empty() {
@@ -157,7 +164,15 @@ impl<'a> Worker<'a> {
             let rows = match (step.clone(), limits) {
                 (Err(cause), _) => Err(cause),
                 (Ok(step), None) => {
-                    let mut rows = self.pass.step(&step, &inputs).await?;
+                    let mut rows = match given.get(model.id.as_str()) {
+                        Some(unchanged) => {
+                            let changed =
+                                inputs.clone().with("case_runs", self.pass.in_environments(runs, true)?);
+                            let changed = self.pass.step(&step, &changed).await?;
+                            by_case(batch::stack(step.schema(), [unchanged, &changed])?)?
+                        }
+                        None => self.pass.step(&step, &inputs).await?,
+                    };
                     if model.id == CASE_SCORES && !all_checked {
                         let unchecked = self.pass.step(&program.unchecked_scores, &inputs).await?;
                         rows = by_case(batch::stack(step.schema(), [&rows, &unchecked])?)?;
@@ -239,16 +254,30 @@ impl Pass {
         Ok((checks, counts))
     }
 
-    /// The runs to carry.
-    async fn carry(&self, inputs: &Inputs, runs: &RecordBatch) -> Result<RecordBatch> {
+    /// The runs to carry. More than are needed do no harm, so most cases keep all that they have.
+    async fn carry(&self, inputs: &Inputs, Lineup { runs, thinned, .. }: &Lineup) -> Result<RecordBatch> {
         let numbered = batch::with(runs, "row", UInt32Array::from_iter_values(0..runs.num_rows() as u32))?;
-        let kept = self.step(&self.program.carry, &inputs.clone().with("case_runs", numbered)).await?;
-        let kept = take_record_batch(&kept, &sort_to_indices(&kept["row"], None, None)?)?;
-        let runs = batch::pick(
-            &batch::conform(runs, &self.program.carried)?,
-            kept["row"].as_primitive::<UInt32Type>().values(),
-        )?;
-        batch::with(&runs, "settled", kept["settled"].as_boolean().clone())
+        let numbered = filter_record_batch(&numbered, &thinned.clone().into())?;
+        let needed = self.step(&self.program.carry, &inputs.clone().with("case_runs", numbered)).await?;
+        let [mut kept, mut settled] = [&!thinned, runs["settled"].as_boolean().values()].map(|marks| {
+            let mut builder = BooleanBufferBuilder::new(marks.len());
+            builder.append_buffer(marks);
+            builder
+        });
+        let rows = needed["row"].as_primitive::<UInt32Type>().values();
+        for (&row, is_settled) in rows.iter().zip(needed["settled"].as_boolean().values()) {
+            kept.set_bit(row as usize, true);
+            settled.set_bit(row as usize, is_settled);
+        }
+        let runs = batch::with(runs, "settled", BooleanArray::from(settled.finish()))?;
+        Ok(filter_record_batch(&batch::conform(&runs, &self.program.carried)?, &kept.finish().into())?)
+    }
+
+    /// The rows of the environments that have `changed`, or of the others.
+    fn in_environments(&self, rows: &RecordBatch, changed: bool) -> Result<RecordBatch> {
+        let names = batch::text(rows, "environment");
+        let has_changed = |row| self.environments.as_ref().is_none_or(|all| all.contains(names.value(row)));
+        batch::retain(rows, |row| has_changed(row) == changed)
     }
 }
 
@@ -256,9 +285,9 @@ impl Pass {
 fn flagged(runs: &RecordBatch, expired: bool) -> Result<RecordBatch> {
     let all = |value| {
         BooleanArray::from(if value {
-            arrow::buffer::BooleanBuffer::new_set(runs.num_rows())
+            BooleanBuffer::new_set(runs.num_rows())
         } else {
-            arrow::buffer::BooleanBuffer::new_unset(runs.num_rows())
+            BooleanBuffer::new_unset(runs.num_rows())
         })
     };
     batch::with(&batch::with(runs, "settled", all(false))?, "expired", all(expired))

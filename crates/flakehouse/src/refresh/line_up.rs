@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 
 use super::Scope;
 use crate::catalog::MARKS;
+use crate::sizes::THINNING_STEP;
 use crate::store::order::{CaseKey, Launches, Sorted};
 use crate::{Result, batch};
 
@@ -14,6 +16,8 @@ use crate::{Result, batch};
 /// `launch_checks` is wanted) and `ever_archived`.
 pub(super) struct Lineup {
     pub(super) runs: RecordBatch,
+    /// The runs of the cases whose turn it is to have their carried runs thinned.
+    pub(super) thinned: BooleanBuffer,
     /// What was known of the cases whose past has changed. Its share of `launch_checks` is taken back.
     pub(super) superseded: RecordBatch,
     /// The cases that are left out, because a run fell among their settled ones.
@@ -25,6 +29,8 @@ pub(super) struct Marks<'a> {
     pub(super) arrived: Option<&'a RecordBatch>,
     /// Whether nothing has been counted or checked before.
     pub(super) is_replay: bool,
+    /// Whether the known runs are the carried ones, and not all of history.
+    pub(super) is_carried: bool,
     pub(super) checked: &'a Scope,
     pub(super) ever_archived: HashSet<&'a str>,
 }
@@ -83,7 +89,13 @@ pub(super) fn line_up(
                 marks.ever_archived.contains(id),
             );
         }
-        return Ok(Lineup { runs: lined.finish(&rows)?, superseded: superseded.finish(&rows)?, too_late });
+        let thinned = BooleanBuffer::new_set(rows.num_rows());
+        return Ok(Lineup {
+            runs: lined.finish(&rows)?,
+            thinned,
+            superseded: superseded.finish(&rows)?,
+            too_late,
+        });
     }
 
     let (cases, launches, times) = (CaseKey::column(&rows), Launches::of(&rows), batch::times(&rows));
@@ -113,6 +125,7 @@ pub(super) fn line_up(
                 .is_none_or(|arrived| arrived.contains(&(cases[run.row as usize], launch(run.row))))
     };
     let (settled, time) = (rows["settled"].as_boolean(), |row: u32| times[row as usize]);
+    let mut thinned = BooleanBufferBuilder::new(runs.len());
     for case in runs.chunk_by_mut(|a, b| cases[a.row as usize] == cases[b.row as usize]) {
         case.sort_by(|a, b| time(a.row).cmp(&time(b.row)).then_with(|| launch(a.row).cmp(&launch(b.row))));
         let id = ids.value(case[0].row as usize);
@@ -126,6 +139,10 @@ pub(super) fn line_up(
             too_late.insert(id.to_owned());
             continue;
         }
+
+        let before = past.iter().filter(|run| run.known.is_some()).count();
+        thinned
+            .append_n(case.len(), !marks.is_carried || before / THINNING_STEP < case.len() / THINNING_STEP);
 
         // Each run after the newest known one is checked in turn. All that arrived late cause one
         // check, of the window as it was until now.
@@ -147,5 +164,10 @@ pub(super) fn line_up(
             archived,
         );
     }
-    Ok(Lineup { runs: lined.finish(&rows)?, superseded: superseded.finish(&rows)?, too_late })
+    Ok(Lineup {
+        runs: lined.finish(&rows)?,
+        thinned: thinned.finish(),
+        superseded: superseded.finish(&rows)?,
+        too_late,
+    })
 }

@@ -59,6 +59,8 @@ pub(super) struct Pass {
     pub(super) snapshot: Snapshot,
     pub(super) program: Arc<Program>,
     pub(super) cases: Keys,
+    /// The only environments in which anything has changed, if that is known.
+    pub(super) environments: Option<KeySet>,
     pub(super) known: Known,
     /// Attempts that were known, of launches whose runs are folded again.
     pub(super) refolded: Vec<Part>,
@@ -133,6 +135,7 @@ impl Pass {
         Ok(Self {
             snapshot: snapshot.clone(),
             cases: Keys::default(),
+            environments: None,
             known: Known::Nothing,
             refolded: Vec::new(),
             arrived: Vec::new(),
@@ -155,6 +158,19 @@ impl Pass {
         cases
             .filter(move |(_, sequence)| **sequence as u64 > since)
             .filter_map(|(case, _)| case.map(String::from))
+    }
+
+    /// The models that run on the changed environments alone.
+    pub(super) fn by_environment(&self) -> impl Iterator<Item = (&str, &SchemaRef)> {
+        let is_partial = |id: &str| {
+            self.environments.is_some()
+                && self
+                    .program
+                    .per_case
+                    .iter()
+                    .any(|each| each.model.id == id && each.model.is_by_environment())
+        };
+        self.program.tables().filter(move |(id, _)| is_partial(id))
     }
 
     /// Splits the cases among threads, as far as memory allows.
@@ -235,11 +251,18 @@ impl Pass {
             let rows = arrow::compute::filter_record_batch(rows, &cases.mask(rows, "case_id"))?;
             sources.push(stream::iter([Ok(rows)]).boxed());
         }
+        let mut opening = Vec::new();
+        for (id, columns) in self.by_environment() {
+            opening.push(read(layers(snapshot.manifest.parts(id)), select(columns)));
+        }
+        let stored = opening.len();
+        sources.extend(try_join_all(opening).await?);
 
         let (mut chunks, mut worker) =
             (Merge::new(Key::Case, sources.into_iter().map(|rows| (rows, CHUNK_ROWS))), Worker::new(self)?);
-        while let Some(pieces) = chunks.next().await? {
+        while let Some(mut pieces) = chunks.next().await? {
             report(&snapshot.project.store, pieces.iter().flatten().map(|rows| rows.num_rows() as u64).sum());
+            let stored = pieces.split_off(pieces.len() - stored);
             let [carried, expired, history, refolded, arrived, checked, others, decisions, open_defects] =
                 pieces.try_into().expect("one piece for each source");
             let scores = [checked, others].concat();
@@ -253,6 +276,7 @@ impl Pass {
                     scores,
                     decisions,
                     open_defects,
+                    stored,
                 })
                 .await?;
         }

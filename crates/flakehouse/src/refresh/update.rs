@@ -246,6 +246,7 @@ impl Draft {
         let known = self.launches().await?;
         let mut pass = Pass {
             cases: Keys::only(cases.clone()),
+            environments: (!self.has_unbuilt_tables()).then(|| environments(&contents.launches)),
             known: Known::Carried(self.manifest.parts(CARRIED_RUNS).to_vec()),
             refolded: self.attempts_of(&earlier, &known, |launch| contents.launches.contains(launch)).await?,
             arrived: parts(arrived),
@@ -271,6 +272,7 @@ impl Draft {
                     |launch: &LaunchKey| contents.launches.contains(launch) || changed.contains(launch);
                 pass.refolded = self.attempts_of(&earlier, &known, wanted).await?;
                 cases.extend(self.cases_in(&pass.refolded, &changed).await?);
+                pass.environments = pass.environments.map(|_| environments(&(&contents.launches | &changed)));
                 (pass.incidents, pass.cases) = (incidents, Keys::only(cases.clone()));
                 found = pass.run_from_history_if_late(parts(&earlier)).await?;
             }
@@ -280,6 +282,10 @@ impl Draft {
         warnings.extend(found.warning());
         Ok(Advanced { cases, spans: found.spans, warnings })
     }
+}
+
+fn environments(launches: &HashSet<LaunchKey>) -> KeySet {
+    Arc::new(launches.iter().map(|launch| launch.environment.clone()).collect())
 }
 
 impl Pass {

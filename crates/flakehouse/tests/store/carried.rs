@@ -66,6 +66,9 @@ async fn verdicts_from_carried_runs_are_those_of_all_runs() {
         let carried = "SELECT count(*) FROM recent_runs";
         let counts =
             [rows(&few, carried).await, rows(&all, carried).await].map(|row| row[0].parse::<u32>().unwrap());
-        assert!(3 * counts[0] < 2 * counts[1], "seed {seed} leaves out too few runs to show much: {counts:?}");
+        assert!(
+            3 * counts[0] < 2 * counts[1],
+            "seed {seed} leaves out too few runs to show much: {counts:?}"
+        );
     }
 }

@@ -33,7 +33,8 @@ async fn a_new_launch_makes_the_same_requests_at_any_history() {
 async fn trends_and_lists_read_no_attempts() {
     let watched = Watched::new(history(20).await);
     let session = watched.store().project("shop").unwrap().session().await.unwrap();
-    let holds_attempts = |request: &String| request.starts_with("get results/") || request.contains("/bundles/");
+    let holds_attempts =
+        |request: &String| request.starts_with("get results/") || request.contains("/bundles/");
     let reads_attempts = || watched.requests().iter().any(holds_attempts);
     let queries = Queries::built_in();
     for name in ["overview", "flake_rate_by_day", "retry_burden_by_day", "launches", "flagged", "defects"] {
