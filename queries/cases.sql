@@ -56,7 +56,7 @@ aged AS (
 ),
 
 strips AS (
-    SELECT case_id, string_agg(mark, '' ORDER BY age DESC) AS last_results FROM aged WHERE age <= 25 GROUP BY case_id
+    SELECT case_id, string_agg(mark, '' ORDER BY age DESC) AS last_results FROM aged WHERE age <= strip_runs() GROUP BY case_id
 )
 
 SELECT page.*, last_results

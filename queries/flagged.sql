@@ -4,12 +4,19 @@
 -- @param results integer = 25 -- how many last results to show
 -- @param all boolean = false -- also cases that are gone or were never merged
 -- @param label text = null -- only cases that have run with this label: KEY=VALUE, or KEY
-WITH aged AS (
+WITH runs AS (
+    SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run FROM recent_runs WHERE $results <= strip_runs()
+    UNION ALL
+    -- Only a longer strip reads attempts.
+    SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run FROM counted_runs WHERE $results > strip_runs()
+),
+
+aged AS (
     SELECT
         case_id,
         CASE WHEN flaky_run THEN 'R' WHEN outcome = 'pass' THEN 'P' WHEN outcome = 'fail' THEN 'F' ELSE '-' END AS mark,
         row_number() OVER (PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, environment DESC) AS age
-    FROM recent_runs
+    FROM runs
     WHERE case_id IN (SELECT case_id FROM case_scores WHERE flagged)
 ),
 

@@ -8,3 +8,6 @@ CREATE MACRO is_failure(status) AS has_outcome(status) AND status <> 'passed';
 
 -- Whether scores and verdicts count the runs of this branch: the `branches` setting.
 CREATE MACRO is_counted(branch) AS $all_branches OR regexp_like(branch, $branches) IS TRUE;
+
+-- How many last results a list shows of each case, whatever the window.
+CREATE MACRO strip_runs() AS 25;

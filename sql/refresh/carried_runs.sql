@@ -32,7 +32,8 @@ by_case AS (
     SELECT
         *,
         age <= $longest_last OR NOT settled OR lead(settled) OVER later IS NOT TRUE
-            OR counted AND sum(CAST(counted AND settled AS BIGINT)) OVER later <= greatest($window, 25) AS is_recent,
+            OR counted AND sum(CAST(counted AND settled AS BIGINT)) OVER later <= greatest($window, strip_runs())
+            AS is_recent,
         CASE WHEN counted AND settled THEN track_kind(on_main, outcome IS NOT NULL) ELSE -1 END AS kind,
         troubled AND (on_main OR flaky_run) AS stumbled
     FROM marked

@@ -13,6 +13,8 @@ fn run(arguments: &str, answer: &Value) -> (i32, String, String) {
     let server = format!("http://ci:secret@{}", listener.local_addr().unwrap());
     let mut command = Command::new(env!("CARGO_BIN_EXE_flakehouse-ci"));
     command.args(arguments.split(' ')).args(["-", "--launch", "7", "--project", "shop", "--server", &server]);
+    // Inside a checkout, the launch would take its branch and commit.
+    command.current_dir(std::env::temp_dir());
     command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"<testsuite><testcase name='a'/></testsuite>").unwrap();

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use crate::support::{assert_same, dump, import, rows, seeds, statuses, time_of, with_settings};
+use crate::support::{assert_same, dump, import, paths, read, rows, seeds, statuses, time_of, with_settings};
 
 const LAUNCHES: usize = 420;
 const HEADER: &str = "launch_id,launch_time,environment,branch,commit_sha,suite,name,status\n";
@@ -48,6 +48,13 @@ async fn add(project: &Project, launches: &[String]) {
     project.refresh().await.unwrap();
 }
 
+/// The rows of the first layer, which holds every case after so large an upload.
+async fn carried_rows(project: &Project) -> u64 {
+    let newest = paths(project.store(), "state/project=shop/manifests").await.pop().unwrap();
+    let manifest: serde_json::Value = serde_json::from_slice(&read(project.store(), &newest).await).unwrap();
+    manifest["tables"]["carried_runs"][0]["rows"].as_u64().unwrap()
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn verdicts_from_carried_runs_are_those_of_all_runs() {
     let last =
@@ -63,9 +70,7 @@ async fn verdicts_from_carried_runs_are_those_of_all_runs() {
         }
         let stored = rows(&few, "SELECT case_id, verdict FROM case_verdicts ORDER BY 1").await;
         assert_same(&stored, &rows(&few, last).await, &format!("seed {seed}"));
-        let carried = "SELECT count(*) FROM recent_runs";
-        let counts =
-            [rows(&few, carried).await, rows(&all, carried).await].map(|row| row[0].parse::<u32>().unwrap());
+        let counts = [carried_rows(&few).await, carried_rows(&all).await];
         assert!(
             3 * counts[0] < 2 * counts[1],
             "seed {seed} leaves out too few runs to show much: {counts:?}"
