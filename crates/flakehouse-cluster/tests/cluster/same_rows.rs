@@ -1,6 +1,7 @@
 //! Every table, view and named query gives the rows that one process gives.
 
-use flakehouse::{Project, Queries, Query};
+use flakehouse::reports::table::Mapping;
+use flakehouse::{Project, Queries, Query, Signature};
 use futures::{StreamExt, stream};
 
 use crate::history::{fill, fresh_bucket, local, project};
@@ -8,6 +9,32 @@ use crate::processes::Cluster;
 use crate::rows::Rows;
 
 const TABLES: &str = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'public'";
+
+/// Adds what the simulator lacks: a case that is renamed halfway, and a team's model of each kind.
+async fn add_rename_and_models(project: &Project) {
+    let rows = "SELECT concat_ws(',', launch_id, environment, launch_time, branch, commit_sha, 'renames', \
+            unnest(['stays', CASE WHEN dense_rank() OVER (ORDER BY launch_time) < 12 THEN 'old' ELSE 'new' END]), 'passed') \
+        FROM main_launches";
+    let header = "launch_id,environment,launch_time,branch,commit_sha,suite,name,status";
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, format!("{header}\n{}", local(project, rows).await.lines.join("\n"))).unwrap();
+    project.import(&[file.path().into()], &Mapping::default()).await.unwrap();
+    project.refresh().await.unwrap();
+
+    let models = [
+        (
+            "longest",
+            "-- @materialize per_case\n-- @last 5\nSELECT case_id, max(duration_ms) AS ms FROM case_runs GROUP BY 1",
+        ),
+        (
+            "sizes",
+            "-- @materialize per_launch\nSELECT launch_id, environment, count(*) AS runs FROM case_runs GROUP BY 1, 2",
+        ),
+        ("slow", "SELECT * FROM longest WHERE ms > 10"),
+    ];
+    let models = models.map(|(name, sql)| (name.into(), sql.into()));
+    project.add_models(&models, &Signature { author: "test".into(), note: None }).await.unwrap();
+}
 
 /// A value for each parameter that has no default, or whose default finds nothing in a short history.
 async fn arguments(project: &Project, query: &Query) -> Vec<(String, String)> {
@@ -46,9 +73,11 @@ async fn every_table_and_named_query_matches_one_process() {
     let store = &fresh_bucket();
     let (project, cluster) = (&project(store), &Cluster::start());
     fill(project).await;
+    add_rename_and_models(project).await;
 
     let tables = local(project, TABLES).await.sorted();
     assert!(tables.lines.iter().any(|table| table == "score_history"));
+    assert!(tables.lines.iter().any(|table| table == "longest"));
     assert_eq!(cluster.rows(store, &["sql", TABLES]).await.unwrap().sorted(), tables);
 
     let tables = stream::iter(&tables.lines).map(|table| async move {
