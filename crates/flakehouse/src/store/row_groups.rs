@@ -15,6 +15,7 @@ use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{Column, ScalarValue};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
@@ -23,12 +24,18 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::{OPENING, ParquetFile, REMOVED, Selection};
 use crate::schema::columns;
+use crate::sizes::CHUNK_ROWS;
 use crate::{Result, batch};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// The columns that a file leaves out when they would be null in every row.
 const OPTIONAL: [&str; 2] = ["labels", REMOVED];
+
+/// Up to this many keys are a small part of a file that is too large to fetch whole.
+const FEW_KEYS: usize = 1 << 10;
+/// The most bytes of neighbouring row groups that one request fetches.
+const REQUEST_BYTES: u64 = 10 << 20;
 
 impl ParquetFile {
     /// The selected rows, in the file's order.
@@ -38,18 +45,30 @@ impl ParquetFile {
             selection.sorted_by.map(|key| key.column()).filter(|key| batch::has(&selection.columns, key));
         // A few cases lie in a few row groups, which other scans of the same query will want too.
         let is_lookup = selection.keys.only.as_ref().is_some_and(|only| only.len() <= 2 * OPENING);
+        // Where few rows are decoded, a scan mostly waits for the bucket.
+        let is_sparse = selection.predicate.is_some()
+            || selection.keys.only.as_ref().is_some_and(|only| only.len() <= FEW_KEYS);
+        let (most_bytes, in_flight) = match (is_lookup, is_sparse) {
+            (true, _) => (0, OPENING),
+            // Files that are merged share a chunk's rows, and so these bytes.
+            (_, true) => (REQUEST_BYTES * batch_rows.min(CHUNK_ROWS) as u64 / CHUNK_ROWS as u64, 6),
+            _ => (0, 2),
+        };
+        let extents = groups
+            .into_iter()
+            .map(|group| (group, self.extent(group, Some(selection).filter(|_| !is_lookup))));
         let (file, selection) = (self.clone(), Arc::new(selection.clone()));
-        let fetched = stream::iter(groups).map(move |group| {
+        let fetched = stream::iter(requests(extents, most_bytes)).map(move |(groups, range)| {
             let (file, selection) = (file.clone(), selection.clone());
             async move {
-                let range = file.extent(group, Some(&*selection).filter(|_| !is_lookup));
                 let bytes = Fetched { start: range.start, bytes: file.read(range, is_lookup).await? };
-                Result::<_>::Ok((RowGroup { file, index: group, bytes }, selection))
+                Result::<_>::Ok(stream::iter(groups).map(move |index| {
+                    let group = RowGroup { file: file.clone(), index, bytes: bytes.clone() };
+                    group.rows(&selection, batch_rows).map(stream::iter)
+                }))
             }
         });
-        let decoded = fetched.buffered(if is_lookup { OPENING } else { 2 }).and_then(
-            move |(group, selection)| async move { group.rows(&selection, batch_rows).map(stream::iter) },
-        );
+        let decoded = fetched.buffered(in_flight).try_flatten();
         let (file, mut last) = (self.clone(), String::new());
         let checked = decoded.try_flatten().map(move |rows| {
             let rows = rows?;
@@ -100,6 +119,23 @@ impl ParquetFile {
     fn converter(&self, column: &Column) -> Option<StatisticsConverter<'_>> {
         StatisticsConverter::try_new(&column.name, self.schema(), self.metadata.parquet_schema()).ok()
     }
+}
+
+/// Joins the byte ranges of neighbouring row groups, up to `most_bytes` each.
+fn requests(
+    extents: impl Iterator<Item = (usize, Range<u64>)>,
+    most_bytes: u64,
+) -> Vec<(Range<usize>, Range<u64>)> {
+    let alone = extents.map(|(group, bytes)| (group..group + 1, bytes));
+    let joined = alone.coalesce(|a, b| {
+        let follows = a.0.end == b.0.start && a.1.end <= b.1.start;
+        if follows && b.1.end.saturating_sub(a.1.start) <= most_bytes {
+            Ok((a.0.start..b.0.end, a.1.start..b.1.end))
+        } else {
+            Err((a, b))
+        }
+    });
+    joined.collect()
 }
 
 /// Whether the column has no nulls and never falls below `last`, which becomes its last value.
@@ -244,5 +280,16 @@ impl PruningStatistics for ParquetFile {
 
     fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::requests;
+
+    #[test]
+    fn a_request_joins_only_neighbours_and_keeps_its_size() {
+        let extents = [(0, 4..10), (1, 12..20), (2, 20..30), (3, 30..34), (5, 40..42)];
+        assert_eq!(requests(extents.into_iter(), 25), [(0..2, 4..20), (2..4, 20..34), (5..6, 40..42)]);
     }
 }
