@@ -131,9 +131,7 @@ impl Project {
         report: &DetailedReport,
         rules: &GateRules,
     ) -> Result<Judgement> {
-        if launch.id.trim().is_empty() {
-            return Err(UploadError::NoLaunchId.into());
-        }
+        launch.check_id()?;
         if report.attempts.is_empty() && !report.has_run_error {
             return Err(UploadError::Empty("the report".into()).into());
         }

@@ -56,6 +56,13 @@ impl Launch {
             labels: Labels::new(),
         }
     }
+
+    pub(crate) fn check_id(&self) -> Result<()> {
+        if self.id.trim().is_empty() {
+            return Err(UploadError::NoLaunchId.into());
+        }
+        Ok(())
+    }
 }
 
 /// What an upload stored.
@@ -117,9 +124,7 @@ impl Project {
         labels: &[Labels],
         digest: &[u8],
     ) -> Result<Uploaded> {
-        if launch.id.trim().is_empty() {
-            return Err(UploadError::NoLaunchId.into());
-        }
+        launch.check_id()?;
         if !(1..=u16::MAX.into()).contains(&launch.run_attempt) {
             return Err(UploadError::RunAttempt(launch.run_attempt).into());
         }
