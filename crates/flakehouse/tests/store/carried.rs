@@ -48,11 +48,13 @@ async fn add(project: &Project, launches: &[String]) {
     project.refresh().await.unwrap();
 }
 
-/// The rows of the first layer, which holds every case after so large an upload.
+/// So large an upload leaves one layer, and no row in it is outdated.
 async fn carried_rows(project: &Project) -> u64 {
     let newest = paths(project.store(), "state/project=shop/manifests").await.pop().unwrap();
     let manifest: serde_json::Value = serde_json::from_slice(&read(project.store(), &newest).await).unwrap();
-    manifest["tables"]["carried_runs"][0]["rows"].as_u64().unwrap()
+    let layers = manifest["tables"]["carried_runs"].as_array().unwrap();
+    assert_eq!(layers.len(), 1, "{layers:?}");
+    layers[0]["rows"].as_u64().unwrap()
 }
 
 #[tokio::test(flavor = "multi_thread")]
