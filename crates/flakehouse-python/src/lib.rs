@@ -1,0 +1,1 @@
+//! The native part of the `flakehouse` package for Python.
