@@ -1,6 +1,6 @@
 -- One case's scores, and why it is or is not flagged.
 --
--- @param case_id text -- the case's id
+-- @param case_id text IN known_cases.case_id -- the case's id
 SELECT
     case_scores.* EXCLUDE (project, last_environment),
     CASE

@@ -1,7 +1,7 @@
 -- One case's runs, newest first, with its flaky runs marked, its score after each run, and the
 -- message of the run's last failed attempt.
 --
--- @param case_id text -- the case's id
+-- @param case_id text IN known_cases.case_id -- the case's id
 -- @param limit integer = null -- at most this many runs
 WITH messages AS (
     SELECT launch_id, environment, last_value(message ORDER BY run_attempt, attempt, message) AS message

@@ -6,9 +6,7 @@
 -- @param a text -- one environment
 -- @param b text -- the other
 -- @param commit text = null -- only launches of commits that start with this
--- @param branch text = null -- only launches on this branch
--- @param since timestamp = null -- only launches at or after this time
--- @param until timestamp = null -- only launches before this time
+-- @filters
 WITH counts AS (
     SELECT
         case_id, suite, name,
@@ -20,9 +18,7 @@ WITH counts AS (
     WHERE outcome IS NOT NULL
         AND environment IN ($a, $b)
         AND ($commit IS NULL OR starts_with(commit_sha, $commit))
-        AND ($branch IS NULL OR branch = $branch)
-        AND ($since IS NULL OR launch_time >= $since)
-        AND ($until IS NULL OR launch_time < $until)
+        AND chosen_run(case_runs.case_id)
     GROUP BY case_id, suite, name
 ),
 

@@ -1,11 +1,16 @@
--- Defects, newest first.
+-- Defects, newest first, each with its case's issue in a tracker. The filters on launches test the one that opened it.
 --
--- @param status text = null -- open, closed or false_positive
--- @param category text = null -- only this category
--- @param case_id text = null -- only this case's
-SELECT * EXCLUDE (last_launch_at)
+-- @param status text IN (open, closed, false_positive) = null -- only this status
+-- @param category text IN (Flakiness) = null -- only this category
+-- @param case_id text IN known_cases.case_id = null -- only this case's
+-- @filters
+SELECT defects.* EXCLUDE (last_launch_at), issue_url
 FROM defects
+LEFT JOIN case_issues ON defects.case_id = case_issues.case_id
 WHERE ($status IS NULL OR status = $status)
     AND ($category IS NULL OR category = $category)
-    AND ($case_id IS NULL OR case_id = $case_id)
+    AND ($case_id IS NULL OR defects.case_id = $case_id)
+    AND chosen_kind(defects.case_id) AND chosen_time(opened_at)
+    AND ($branch IS NULL AND $environment IS NULL
+        OR opened_launch_id IN (SELECT launch_id FROM launch_totals WHERE chosen_place(branch, environment)))
 ORDER BY opened_at DESC, defect_id DESC

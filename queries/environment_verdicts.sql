@@ -1,6 +1,6 @@
 -- One case's verdict in each environment, as of its last result there on a main branch.
 --
--- @param case_id text -- the case's id
+-- @param case_id text IN known_cases.case_id -- the case's id
 SELECT
     environment, environment_verdict AS verdict, launch_time AS last_run_at,
     since, failures, runs, flake_chance, last_good_commit, first_bad_commit

@@ -1,12 +1,9 @@
 -- Failed attempts grouped by message, with numbers, ids and paths masked.
 --
--- @param case_id text = null -- only this case
+-- @param case_id text IN known_cases.case_id = null -- only this case
 -- @param launch text = null -- only launches whose id starts with this, such as one batch of `repeat`
 -- @param commit text = null -- only launches of commits that start with this
--- @param branch text = null -- only launches on this branch
--- @param environment text = null -- only launches in this environment
--- @param since timestamp = null -- only launches at or after this time
--- @param until timestamp = null -- only launches before this time
+-- @filters
 -- @param limit integer = 100 -- the most groups to return
 SELECT
     signature,
@@ -20,10 +17,7 @@ FROM message_signatures
 WHERE ($case_id IS NULL OR case_id = $case_id)
     AND ($commit IS NULL OR starts_with(commit_sha, $commit))
     AND ($launch IS NULL OR starts_with(launch_id, $launch))
-    AND ($branch IS NULL OR branch = $branch)
-    AND ($environment IS NULL OR environment = $environment)
-    AND ($since IS NULL OR launch_time >= $since)
-    AND ($until IS NULL OR launch_time < $until)
+    AND chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_kind(message_signatures.case_id)
 GROUP BY signature
 ORDER BY failures DESC, signature
 LIMIT $limit

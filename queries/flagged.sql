@@ -3,7 +3,7 @@
 --
 -- @param results integer = 25 -- how many last results to show
 -- @param all boolean = false -- also cases that are gone or were never merged
--- @param label text = null -- only cases that have run with this label: KEY=VALUE, or KEY
+-- @filters
 WITH runs AS (
     SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run FROM recent_runs WHERE $results <= strip_runs()
     UNION ALL
@@ -33,5 +33,5 @@ SELECT
 FROM case_scores
 LEFT JOIN strips ON case_scores.case_id = strips.case_id
 WHERE flagged AND ($all OR case_scores.case_id NOT IN (SELECT case_id FROM absent_cases))
-    AND ran_with_label(case_scores.case_id, $label)
+    AND chosen_case(case_scores.case_id)
 ORDER BY flaky_score DESC, suite, name

@@ -1,7 +1,8 @@
 -- The likely causes of failures, each with its evidence and the usual remedy. Silent when the evidence is thin.
 --
--- @param case_id text = null -- only this case
+-- @param case_id text IN known_cases.case_id = null -- only this case
+-- @filters
 SELECT case_id, suite, name, verdict, cause, evidence, remedy
 FROM likely_causes
-WHERE $case_id IS NULL OR case_id = $case_id
+WHERE ($case_id IS NULL OR case_id = $case_id) AND chosen_case(likely_causes.case_id)
 ORDER BY suite, name, cause, evidence

@@ -1,7 +1,8 @@
 -- The cases whose defect opened lately and is still open, newest first.
 --
--- @param days integer = 30 -- the days to cover, ending with the project's newest launch
+-- @param days integer = 30 -- without `since`, the days to cover, ending with the project's newest launch
 -- @param all boolean = false -- also cases that are gone or were never merged
+-- @filters
 SELECT
     defects.case_id, defects.suite, defects.name, flaky_score, flagged, passes, failures,
     defect_id, opened_at, opened_launch_id
@@ -9,5 +10,5 @@ FROM defects
 JOIN case_scores ON defects.case_id = case_scores.case_id
 WHERE status = 'open'
     AND ($all OR defects.case_id NOT IN (SELECT case_id FROM absent_cases))
-    AND CAST(CAST(opened_at AS DATE) AS INTEGER) > (SELECT CAST(max(date) AS INTEGER) FROM daily_metrics) - $days
+    AND chosen_day(opened_at) AND chosen_time(opened_at) AND chosen_case(defects.case_id)
 ORDER BY opened_at DESC, defects.suite, defects.name

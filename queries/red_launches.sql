@@ -2,17 +2,11 @@
 --
 -- @param launch text = null -- only launches whose id starts with this, such as one batch of `repeat`
 -- @param commit text = null -- only launches of commits that start with this
--- @param branch text = null -- only launches on this branch
--- @param environment text = null -- only launches in this environment
--- @param since timestamp = null -- only launches at or after this time
--- @param until timestamp = null -- only launches before this time
+-- @filters
 SELECT launch_id, launch_time, environment, commit_sha, failures, names AS cases, url
 FROM launch_failures
 WHERE failures > 0
     AND ($commit IS NULL OR starts_with(commit_sha, $commit))
     AND ($launch IS NULL OR starts_with(launch_id, $launch))
-    AND ($branch IS NULL OR branch = $branch)
-    AND ($environment IS NULL OR environment = $environment)
-    AND ($since IS NULL OR launch_time >= $since)
-    AND ($until IS NULL OR launch_time < $until)
+    AND chosen_launch()
 ORDER BY launch_time DESC, launch_id DESC, environment

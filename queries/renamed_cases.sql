@@ -1,7 +1,8 @@
 -- Gone cases whose place a new case took, each with the command that carries its history over. The
 -- new case has the old one's suite or name, and first ran on a main branch within three launches of its last.
 --
--- @param case_id text = null -- only pairs with this case, old or new
+-- @param case_id text IN known_cases.case_id = null -- only pairs with this case, old or new
+-- @filters
 WITH numbered AS (
     SELECT launch_id, environment, CAST(dense_rank() OVER (ORDER BY launch_time) AS BIGINT) AS turn FROM main_launches
 ),
@@ -45,4 +46,5 @@ SELECT
     concat('flakehouse case alias ', old_case_id, ' ', case_id) AS command
 FROM ranked
 WHERE for_old = 1 AND for_new = 1 AND ($case_id IS NULL OR $case_id IN (old_case_id, case_id))
+    AND chosen_case(ranked.case_id)
 ORDER BY old_suite, old_name

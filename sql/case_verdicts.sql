@@ -23,8 +23,10 @@ suites AS (
 )
 
 SELECT
-    v.case_id, v.suite, v.name, v.verdict,
+    v.case_id, v.suite, v.name,
+    CASE WHEN v.misdated AND v.verdict = 'stable' THEN 'unknown' ELSE v.verdict END AS verdict,
     concat(
+        CASE WHEN v.misdated THEN 'A run dated in the future passes for its newest, until that launch is deleted. ' END,
         v.reason,
         CASE WHEN v.broken_environments + v.flaky_environments > 1 THEN concat(
             ' Environments in which it is broken: ', v.broken_environments, '; flaky: ', v.flaky_environments, '.') END,
@@ -42,6 +44,6 @@ SELECT
     -- A suite that only pull requests run is part of the project all the same.
     p.has_main AND NOT v.ran_on_main AND (s.ran_on_main OR NOT v.on_many_branches) AS unmerged,
     NOT p.has_main AS no_main_launch
-FROM latest_verdicts v
+FROM (SELECT *, (is_future(last_run_at) AND context_seconds > 30 * 86400) IS TRUE AS misdated FROM latest_verdicts) AS v
 JOIN suites s ON v.suite = s.suite
 CROSS JOIN project p

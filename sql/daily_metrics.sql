@@ -11,8 +11,8 @@ WITH totals AS (
 
 SELECT
     *,
-    flaky_runs / nullif(CAST(executions AS DOUBLE), 0) AS flake_rate,
-    retries / nullif(CAST(executions AS DOUBLE), 0) AS retry_burden,
-    first_attempt_failures / nullif(CAST(executions AS DOUBLE), 0) AS first_attempt_failure_rate,
-    passes / nullif(CAST(executions AS DOUBLE), 0) AS success_rate
+    per_execution(flaky_runs, executions) AS flake_rate,
+    per_execution(retries, executions) AS retry_burden,
+    per_execution(first_attempt_failures, executions) AS first_attempt_failure_rate,
+    per_execution(passes, executions) AS success_rate
 FROM totals

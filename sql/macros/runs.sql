@@ -11,3 +11,11 @@ CREATE MACRO is_counted(branch) AS $all_branches OR regexp_like(branch, $branche
 
 -- How many last results a list shows of each case, whatever the window.
 CREATE MACRO strip_runs() AS 25;
+
+CREATE MACRO per_execution(amount, executions) AS amount / nullif(CAST(executions AS DOUBLE), 0);
+
+-- A run's part in its launch's pace. The root keeps one long case from setting the pace alone.
+CREATE MACRO pace_share(duration_ms) AS CAST(1000 * sqrt(CAST(duration_ms AS DOUBLE)) AS BIGINT);
+
+-- No clock is a day ahead by accident of time zone, so a later time is wrong.
+CREATE MACRO is_future(moment) AS epoch_seconds(moment) > to_unixtime(now()) + 86400;

@@ -53,3 +53,8 @@ CREATE MACRO no_main_notice(main_branch_list) AS
 CREATE MACRO precedes_gated(run_time, run_launch_id) AS
     run_launch_id <> gated.launch_id
         AND (gated.stored_at IS NULL OR run_time < gated.stored_at OR run_time = gated.stored_at AND run_launch_id < gated.launch_id);
+
+-- Either hash may be shortened.
+CREATE MACRO is_same_commit(one, other) AS one = other
+    OR regexp_like(LEAST(lower(one), lower(other)), '^[0-9a-f]{7,}$') AND one IS NOT NULL AND other IS NOT NULL
+        AND starts_with(GREATEST(lower(one), lower(other)), LEAST(lower(one), lower(other)));

@@ -10,3 +10,5 @@ SELECT
 FROM triage
 LEFT JOIN case_aliases ON triage.case_id = case_aliases.old_case_id
 WHERE triage.case_id IS NOT NULL
+-- A closing that was undone never happened.
+QUALIFY triage.defect_id IS NULL OR sequence = max(sequence) OVER (PARTITION BY triage.defect_id)

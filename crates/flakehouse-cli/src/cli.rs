@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, check, demo, import, lists, maintain, model, notify, project, repeat, serve, settings,
-    sql, token, triage,
+    backfill, case, check, demo, import, lists, maintain, model, notify, owners, project, repeat, serve,
+    settings, sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
@@ -34,7 +34,7 @@ pub(crate) struct Options {
     /// The project to work on [default: default]
     #[arg(long, global = true, env = "FLAKEHOUSE_PROJECT", value_name = "NAME")]
     pub(crate) project: Option<String>,
-    /// table, json or csv; for rows also parquet or arrow
+    /// table, json or csv; for rows also raw-csv, parquet or arrow
     #[arg(long, global = true, default_value = "table", value_name = "FORMAT")]
     pub(crate) output: Format,
     /// A folder of your own named queries
@@ -78,6 +78,9 @@ enum Command {
     /// Show or change the project's settings
     #[command(subcommand)]
     Settings(settings::Settings),
+    /// Say whose each case is
+    #[command(subcommand)]
+    Owners(owners::Owners),
     /// Run read-only SQL over all projects, or over the one given
     Sql(sql::Sql),
     /// Run a named query, or list them
@@ -98,7 +101,7 @@ enum Command {
     /// Make, list or revoke the server's tokens
     #[command(subcommand)]
     Token(token::Token),
-    /// Announce the project's new defects, as `serve` does by itself
+    /// Announce the project's events, as `serve` does by itself
     #[command(after_help = notify::VARIABLES)]
     Notify,
     /// Print a completion script for your shell
@@ -141,6 +144,7 @@ impl Cli {
             Command::Launch(command) => command.run(app).await,
             Command::Project(command) => command.run(app).await,
             Command::Settings(command) => command.run(app).await,
+            Command::Owners(command) => command.run(app).await,
             Command::Sql(command) => command.run(app).await,
             Command::Query(command) => command.run(app).await,
             Command::Model(command) => command.run(app).await,

@@ -23,7 +23,7 @@
 //! | open a bucket or folder | [`Store`] |
 //! | store results | [`Project::upload`], [`Project::import`] |
 //! | update scores and defects | [`Project::refresh`], [`Project::recompute`] |
-//! | close a defect, archive a case, change settings | [`Project::decide`] |
+//! | close a defect, archive a case, claim a fix, set owners or settings | [`Project::decide`] |
 //! | keep a table of your own up | [`Project::add_models`] |
 //! | find and mend damage | [`Project::check`], [`Project::repair`] |
 //! | merge files and expire old attempts | [`Project::compact`] |
@@ -74,5 +74,5 @@ pub use scan::{ParquetFiles, ScanExec, StoredTable};
 pub use schema::case_id;
 pub use settings::{Detector, Settings, SettingsError};
 pub use store::{Progress, Project, Store, StoreError, restarting};
-pub use triage::{Decided, Decision, Signature, TriageError};
+pub use triage::{CodeOwners, Decided, Decision, Signature, TriageError};
 pub use upload::{Launch, UploadError, Uploaded};

@@ -27,6 +27,8 @@ pub enum Format {
     Json,
     /// With a header. Text that a spreadsheet would run as a formula gets a leading `'`.
     Csv,
+    /// CSV with all text as it is, to import again. A spreadsheet may run some of it.
+    RawCsv,
     /// An Arrow IPC stream.
     Arrow,
     /// A zstd Parquet file.
@@ -41,9 +43,10 @@ impl std::str::FromStr for Format {
             "table" => Self::Table,
             "json" => Self::Json,
             "csv" => Self::Csv,
+            "raw-csv" => Self::RawCsv,
             "arrow" => Self::Arrow,
             "parquet" => Self::Parquet,
-            _ => return Err("expected table, json, csv, parquet or arrow"),
+            _ => return Err("expected table, json, csv, raw-csv, parquet or arrow"),
         })
     }
 }
@@ -51,7 +54,8 @@ impl std::str::FromStr for Format {
 enum Sink<W: Write + Send> {
     Table(Table, W),
     Json(arrow::json::Writer<W, JsonArray>),
-    Csv(Box<arrow::csv::Writer<W>>),
+    /// With whether formulas are defused.
+    Csv(Box<arrow::csv::Writer<W>>, bool),
     Arrow(Box<arrow::ipc::writer::StreamWriter<W>>),
     Parquet(Box<ArrowWriter<W>>),
 }
@@ -70,7 +74,9 @@ impl<W: Write + Send> RowWriter<W> {
                 Sink::Table(table(names.zip(numeric)), out)
             }
             Format::Json => Sink::Json(WriterBuilder::new().with_explicit_nulls(true).build(out)),
-            Format::Csv => Sink::Csv(arrow::csv::Writer::new(out).into()),
+            Format::Csv | Format::RawCsv => {
+                Sink::Csv(arrow::csv::Writer::new(out).into(), format == Format::Csv)
+            }
             Format::Arrow => Sink::Arrow(arrow::ipc::writer::StreamWriter::try_new(out, &schema)?.into()),
             Format::Parquet => {
                 let properties =
@@ -78,7 +84,7 @@ impl<W: Write + Send> RowWriter<W> {
                 Sink::Parquet(ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?.into())
             }
         });
-        if format == Format::Csv {
+        if matches!(format, Format::Csv | Format::RawCsv) {
             // A result without rows still has its header.
             writer.write(&RecordBatch::new_empty(schema))?;
         }
@@ -102,7 +108,7 @@ impl<W: Write + Send> RowWriter<W> {
                 }
             }
             Sink::Json(json) => json.write(rows)?,
-            Sink::Csv(csv) => csv.write(&defused(rows)?)?,
+            Sink::Csv(csv, defuses) => csv.write(&for_csv(rows, *defuses)?)?,
             Sink::Arrow(stream) => stream.write(rows)?,
             Sink::Parquet(file) => file.write(rows)?,
         }
@@ -118,7 +124,7 @@ impl<W: Write + Send> RowWriter<W> {
                 let mut out = json.into_inner();
                 writeln!(out).map(|()| out)?
             }
-            Sink::Csv(csv) => csv.into_inner(),
+            Sink::Csv(csv, _) => csv.into_inner(),
             Sink::Arrow(stream) => stream.into_inner()?,
             Sink::Parquet(file) => file.into_inner()?,
         };
@@ -160,10 +166,10 @@ fn as_text(column: &dyn Array) -> Result<StringArray> {
     Ok(StringArray::from_iter_values((0..column.len()).map(|row| formatter.value(row).to_string())))
 }
 
-/// The batch as CSV can hold it: lists as text, and no text that starts a formula.
-fn defused(rows: &RecordBatch) -> Result<RecordBatch> {
-    fn defuse(text: &str) -> Cow<'_, str> {
-        if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+/// The batch as CSV can hold it: lists as text and, if it `defuses`, no text that starts a formula.
+fn for_csv(rows: &RecordBatch, defuses: bool) -> Result<RecordBatch> {
+    fn guarded(text: &str, defuses: bool) -> Cow<'_, str> {
+        if defuses && text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
             format!("'{text}").into()
         } else {
             text.into()
@@ -177,11 +183,16 @@ fn defused(rows: &RecordBatch) -> Result<RecordBatch> {
                 || matches!(kind, DataType::Dictionary(_, values) if values.is_string()) =>
             {
                 let text = cast(column, &DataType::Utf8View)?;
-                Arc::new(text.as_string_view().iter().map(|text| text.map(defuse)).collect::<StringArray>())
+                Arc::new(
+                    text.as_string_view()
+                        .iter()
+                        .map(|text| text.map(|text| guarded(text, defuses)))
+                        .collect::<StringArray>(),
+                )
             }
             _ => column.clone(),
         };
-        fields.push(Field::new(defuse(field.name()), column.data_type().clone(), true));
+        fields.push(Field::new(guarded(field.name(), defuses), column.data_type().clone(), true));
         columns.push(column);
     }
     Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)

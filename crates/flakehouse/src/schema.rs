@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::DataType::{self, Int32, Int64, Utf8, Utf8View as Text};
+use arrow::datatypes::DataType::{self, Boolean, Int32, Int64, Utf8, Utf8View as Text};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimeUnit};
 use md5::{Digest, Md5};
 
@@ -69,12 +69,14 @@ pub(crate) enum Log {
     /// Defects that one replay found in the past and a later one did not. Their ids stay taken.
     WithdrawnDefects,
     DefectEvents,
+    OwnerRules,
     Triage,
     RetiredUploads,
 }
 
 impl Log {
-    pub(crate) const PUBLIC: [Self; 4] = [Self::CaseAliases, Self::Defects, Self::DefectEvents, Self::Triage];
+    pub(crate) const PUBLIC: [Self; 5] =
+        [Self::CaseAliases, Self::Defects, Self::DefectEvents, Self::OwnerRules, Self::Triage];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -82,6 +84,7 @@ impl Log {
             Self::Defects => "defects",
             Self::WithdrawnDefects => "withdrawn_defects",
             Self::DefectEvents => "defect_events",
+            Self::OwnerRules => "owner_rules",
             Self::Triage => "triage",
             Self::RetiredUploads => "retired_uploads",
         }
@@ -105,6 +108,12 @@ impl Log {
                 ("sequence", Int64),
                 ("event defect_id case_id suite name launch_id reason origin", Text),
                 ("occurred_at recorded_at", time()),
+            ]),
+            Self::OwnerRules => columns(&[
+                ("line", Int64),
+                ("section pattern owner", Text),
+                ("excludes", Boolean),
+                ("regex segment", Text),
             ]),
             Self::Triage => columns(&[
                 ("record_id", Text),

@@ -44,6 +44,15 @@ pub(crate) enum Case {
         #[command(flatten)]
         signed: Signed,
     },
+    /// Say that a case is fixed; `query fix_checks` then shows whether its runs bear that out
+    Fixed {
+        case: String,
+        /// The first commit on a main branch that has the fix [default: every run from now on has it]
+        #[arg(long, value_name = "SHA")]
+        commit: Option<String>,
+        #[command(flatten)]
+        signed: Signed,
+    },
     /// Carry a case's history over a rename
     Alias {
         old: String,
@@ -86,6 +95,16 @@ impl Case {
                 let words = if off { "No longer critical:" } else { "Marked critical:" };
                 (Decision::Critical { case, critical: !off }, signed, words)
             }
+            Self::Fixed { case, commit, signed } => {
+                let id = app.project.find_case(&case).await?.case_id;
+                signed.decide(app, Decision::Fixed { case: id.clone(), commit }, "Recorded a fix of").await?;
+                let checks = if app.is_plain() {
+                    app.rows("fix_checks", &[("case_id", &id)]).await?
+                } else {
+                    Vec::new()
+                };
+                return checks.iter().try_for_each(|check| app.print(fix(check)));
+            }
             Self::Alias { old, new, signed } => {
                 (Decision::Alias { old, new }, signed, "Carried over the history of")
             }
@@ -108,12 +127,18 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     let id = app.project.find_case(case).await?.case_id;
     let (by_id, limit) = ([("case_id", id.as_str())], runs.to_string());
     let last_runs = [by_id[0], ("limit", &limit)];
-    let (found, defects, runs) = futures::try_join!(
+    let (found, identity, fixes, defects, runs) = futures::try_join!(
         app.rows("case", &by_id),
+        app.rows("case_identity", &by_id),
+        app.rows("fix_checks", &by_id),
         app.rows("defects", &by_id),
         app.rows("case_history", &last_runs)
     )?;
     let mut case = found.into_iter().next().context("the case has just been removed")?;
+    for field in ["path", "owners", "issue_url"] {
+        case[field] = identity.first().map_or(Value::Null, |row| row[field].clone());
+    }
+    case["fix"] = fixes.into_iter().next().into();
     let verdict = super::verdict::load(app, &id).await?;
     if !app.is_plain() {
         case["verdict"] = verdict;
@@ -138,10 +163,25 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
             (text(latest, "defect_id"), text(latest, "status"), minute(latest, "opened_at"));
         app.print(format!("Defect {id} is {status}; opened {opened}, {} in all.", defects.len()))?;
     }
+    for (words, field) in [("Owners", "owners"), ("Issue", "issue_url")]
+        .into_iter()
+        .filter(|(_, field)| case[field].is_string())
+    {
+        app.print(format!("{words}: {}", text(&case, field)))?;
+    }
+    if case["fix"].is_object() {
+        app.print(fix(&case["fix"]))?;
+    }
     if !verdict.is_null() {
         app.print(format!("\n{}", super::verdict::describe(&verdict)))?;
     }
     app.print(format!("\n{}", history(&runs)))
+}
+
+fn fix(check: &Value) -> String {
+    let [status, reason] = ["status", "reason"].map(|field| text(check, field));
+    let [before, after] = ["rate_before", "rate_after"].map(|field| percent(check, field));
+    format!("Fix: {status}. {reason} Failure rate before: {before}; since: {after}.")
 }
 
 fn history(runs: &[Value]) -> String {

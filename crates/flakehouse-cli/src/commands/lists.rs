@@ -68,16 +68,20 @@ impl Defects {
             };
             return nothing(app, &format!("No {kind}s.{hint}")).await;
         }
-        let mut listing = table(["defect", "status", "opened", "closed", "title"].map(|name| (name, false)));
+        let has_issues = rows.iter().any(|row| row["issue_url"].is_string());
+        let mut listing = table(
+            ["defect", "status", "opened", "closed", "title"]
+                .into_iter()
+                .chain(has_issues.then_some("issue"))
+                .map(|name| (name, false)),
+        );
         for row in &rows {
             let (opened, closed) = (minute(row, "opened_at"), minute(row, "closed_at"));
-            listing.add_row([
-                text(row, "defect_id"),
-                text(row, "status"),
-                opened,
-                closed,
-                text(row, "title"),
-            ]);
+            listing.add_row(
+                [text(row, "defect_id"), text(row, "status"), opened, closed, text(row, "title")]
+                    .into_iter()
+                    .chain(has_issues.then(|| text(row, "issue_url"))),
+            );
         }
         app.print(format!("{}\n\n{}.", listing.trim_fmt(), count(rows.len(), &kind)))
     }

@@ -15,7 +15,7 @@ pub(crate) async fn refresh(app: &App) -> Result<()> {
 
 #[derive(Args)]
 pub(crate) struct Recompute {
-    /// Change nothing, and show which cases would be flagged or cleared
+    /// Change nothing, and show which flags and open defects would change
     #[arg(long)]
     dry_run: bool,
     /// Settings to try, such as window=50 threshold=20
@@ -30,7 +30,7 @@ impl Recompute {
         }
         let changes = app.project.preview(&self.settings).await?;
         if changes.num_rows() == 0 && app.is_plain() {
-            return app.print("No case would be flagged or cleared.");
+            return app.print("No case would be flagged or cleared, and no defect would open or close.");
         }
         app.print_rows(&changes)
     }

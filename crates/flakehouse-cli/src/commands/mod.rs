@@ -9,6 +9,7 @@ pub(crate) mod lists;
 pub(crate) mod maintain;
 pub(crate) mod model;
 pub(crate) mod notify;
+pub(crate) mod owners;
 pub(crate) mod project;
 pub(crate) mod repeat;
 pub(crate) mod serve;

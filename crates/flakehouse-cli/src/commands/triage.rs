@@ -43,11 +43,25 @@ pub(crate) enum Defect {
         #[command(flatten)]
         signed: Signed,
     },
+    /// Take back the closing of a defect
+    Reopen {
+        /// The defect's id
+        id: String,
+        #[command(flatten)]
+        signed: Signed,
+    },
 }
 
 impl Defect {
     pub(crate) async fn run(self, app: &App) -> Result<()> {
-        let Self::Close { id, false_positive, signed } = self;
+        let (id, false_positive, signed) = match self {
+            Self::Close { id, false_positive, signed } => (id, false_positive, signed),
+            Self::Reopen { id, signed } => {
+                return signed
+                    .decide(app, Decision::ReopenDefect { defect_id: id }, "Reopened the defect of")
+                    .await;
+            }
+        };
         let words = if false_positive { "Recorded a false positive for" } else { "Closed the defect of" };
         signed.decide(app, Decision::CloseDefect { defect_id: id, false_positive }, words).await
     }

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, MacroDefinition, Statement, VisitMut,
-    visit_expressions_mut,
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, MacroDefinition, Statement, TableAlias,
+    TableFactor, VisitMut, VisitorMut, visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -15,7 +15,7 @@ use super::models::SQL;
 
 struct Macro {
     parameters: Vec<String>,
-    body: Expr,
+    body: MacroDefinition,
 }
 
 static MACROS: LazyLock<HashMap<String, Macro>> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static MACROS: LazyLock<HashMap<String, Macro>> = LazyLock::new(|| {
             .expect("the compiled-in macros parse")
     });
     let macros = statements.filter_map(|statement| match statement {
-        Statement::CreateMacro { name, args, definition: MacroDefinition::Expr(body), .. } => {
+        Statement::CreateMacro { name, args, definition: body, .. } => {
             let parameters = args.into_iter().flatten().map(|argument| argument.name.value).collect();
             Some((name.to_string(), Macro { parameters, body }))
         }
@@ -36,12 +36,39 @@ static MACROS: LazyLock<HashMap<String, Macro>> = LazyLock::new(|| {
 
 /// Replaces each call of a macro by its body, so that a plan holds built-in functions only.
 pub(crate) fn expand_macros(sql: &mut impl VisitMut) {
-    let _ = visit_expressions_mut(sql, |expression| {
+    let _ = sql.visit(&mut Expander);
+}
+
+struct Expander;
+
+impl VisitorMut for Expander {
+    type Break = ();
+
+    fn post_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<()> {
         if let Some(expansion) = expansion(expression) {
             *expression = enclosed(expansion);
         }
-        ControlFlow::<()>::Continue(())
-    });
+        ControlFlow::Continue(())
+    }
+
+    /// A table macro takes no arguments. What it becomes is visited next.
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { name, alias, args: Some(given), .. } = table
+            && let Some(Macro { body: MacroDefinition::Table(body), .. }) =
+                MACROS.get(&name.to_string().to_lowercase())
+            && given.args.is_empty()
+        {
+            let own = || TableAlias {
+                explicit: true,
+                name: Ident::new(name.to_string()),
+                columns: Vec::new(),
+                at: None,
+            };
+            let alias = Some(alias.take().unwrap_or_else(own));
+            *table = TableFactor::Derived { lateral: false, subquery: body.clone(), alias, sample: None };
+        }
+        ControlFlow::Continue(())
+    }
 }
 
 /// A literal stays bare, so that it can be a frame's offset.
@@ -52,7 +79,11 @@ fn enclosed(expression: Expr) -> Expr {
 /// A call with the wrong arguments is left for the planner to refuse.
 fn expansion(call: &Expr) -> Option<Expr> {
     let Expr::Function(function) = call else { return None };
-    let Macro { parameters, body } = MACROS.get(&function.name.to_string().to_lowercase())?;
+    let Macro { parameters, body: MacroDefinition::Expr(body) } =
+        MACROS.get(&function.name.to_string().to_lowercase())?
+    else {
+        return None;
+    };
     let FunctionArguments::List(list) = &function.args else { return None };
     let arguments = list.args.iter().map(|argument| match argument {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),

@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use arrow::compute::kernels::cast_utils::string_to_datetime;
-use chrono::Utc;
 use datafusion::scalar::ScalarValue;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use include_dir::{Dir, include_dir};
+
+use super::Parameter;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/queries");
 
@@ -29,10 +29,14 @@ pub enum QueryError {
     Missing { query: String, name: String },
     #[error("{name} must be {expected}, not {value:?}")]
     Value { name: String, value: String, expected: &'static str },
+    #[error("{name} must be one of {}, not {value:?}", choices.join(", "))]
+    Choice { name: String, value: String, choices: Vec<String> },
+    #[error("the project has no {name} {value:?}{}", if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) })]
+    NotFound { name: String, value: String, known: Vec<String> },
     #[error("{path}: {source}")]
     Unreadable { path: String, source: std::io::Error },
     #[error(
-        "{path}, line {line}: expected `-- @param NAME TYPE [= DEFAULT] -- HELP`, with a default that fits its type, one of text, integer, float, boolean, timestamp"
+        "{path}, line {line}: expected `-- @param NAME TYPE [IN (A, B) | IN TABLE.COLUMN] [= DEFAULT] -- HELP`, with a default that fits its type, one of text, integer, float, boolean, timestamp; or `-- @filters [NAME...]`"
     )]
     Declaration { path: String, line: usize },
     #[error("{path}: {placeholder} is used, but no `-- @param` line declares it")]
@@ -43,105 +47,6 @@ pub enum QueryError {
     NotASelect(String),
     #[error("{0}: a query's name has only letters, digits, _ and -")]
     Name(String),
-}
-
-/// The type of a parameter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum ParameterType {
-    Text,
-    Integer,
-    Float,
-    Boolean,
-    /// RFC 3339, or a date, which means its first moment in UTC.
-    Timestamp,
-}
-
-impl ParameterType {
-    /// The name that a query file uses.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Integer => "integer",
-            Self::Float => "float",
-            Self::Boolean => "boolean",
-            Self::Timestamp => "timestamp",
-        }
-    }
-
-    /// The value of this text, or null without one. The error says what was expected.
-    fn value(self, text: Option<&str>) -> Result<ScalarValue, &'static str> {
-        fn parse<T: std::str::FromStr>(
-            text: Option<&str>,
-            expected: &'static str,
-        ) -> Result<Option<T>, &'static str> {
-            text.map(str::parse).transpose().map_err(|_| expected)
-        }
-        Ok(match self {
-            Self::Text => ScalarValue::Utf8View(text.map(String::from)),
-            Self::Integer => ScalarValue::Int64(parse(text, "a whole number")?),
-            Self::Float => ScalarValue::Float64(parse(text, "a number")?),
-            Self::Boolean => ScalarValue::Boolean(parse(text, "true or false")?),
-            Self::Timestamp => {
-                let time = text.map(|text| string_to_datetime(&Utc, text)).transpose();
-                let time = time.map_err(|_| "a date or time such as 2026-01-31T09:00:00Z")?;
-                ScalarValue::TimestampMicrosecond(
-                    time.map(|time| time.timestamp_micros()),
-                    Some("UTC".into()),
-                )
-            }
-        })
-    }
-
-    fn sql(self) -> ast::DataType {
-        match self {
-            Self::Text => ast::DataType::Text,
-            Self::Integer => ast::DataType::BigInt(None),
-            Self::Float => ast::DataType::DoublePrecision,
-            Self::Boolean => ast::DataType::Boolean,
-            Self::Timestamp => ast::DataType::Timestamp(Some(6), ast::TimezoneInfo::None),
-        }
-    }
-}
-
-/// One `-- @param` line.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Parameter {
-    /// The name, which the SQL writes as `$name`.
-    pub name: String,
-    /// The type that values are checked against.
-    pub kind: ParameterType,
-    /// Whether a value must be given.
-    pub required: bool,
-    /// The value when none is given, unless that is null.
-    pub default: Option<String>,
-    /// What the parameter does.
-    pub help: String,
-}
-
-impl Parameter {
-    fn parse(line: &str) -> Option<Self> {
-        use ParameterType::{Boolean, Float, Integer, Text, Timestamp};
-        let (declaration, help) = line.split_once(" -- ").unwrap_or((line, ""));
-        let (declaration, default) =
-            declaration.split_once('=').map_or((declaration, None), |(a, b)| (a, Some(b.trim())));
-        let [name, kind] = declaration.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let kind =
-            [Text, Integer, Float, Boolean, Timestamp].into_iter().find(|known| known.as_str() == kind)?;
-        let value = default.filter(|text| !text.eq_ignore_ascii_case("null")).map(|text| {
-            let quoted = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
-            quoted.map_or_else(|| text.to_owned(), |text| text.replace("''", "'"))
-        });
-        kind.value(value.as_deref()).ok()?;
-        Some(Self {
-            name: name.into(),
-            kind,
-            required: default.is_none(),
-            default: value,
-            help: help.trim().into(),
-        })
-    }
 }
 
 /// One query file.
@@ -176,11 +81,16 @@ impl Query {
             .enumerate()
             .take_while(|(index, (at, text))| index == at && !text.is_empty() && !text.starts_with('@'));
         let description = opening.map(|(_, (_, text))| text).collect::<Vec<_>>().join(" ");
-        let declarations = comments().filter_map(|(at, text)| Some((at, text.strip_prefix("@param")?)));
-        let parameters = declarations.map(|(at, text)| {
-            Parameter::parse(text).ok_or_else(|| QueryError::Declaration { path: shown(), line: at + 1 })
-        });
-        let parameters: Vec<_> = parameters.collect::<Result<_, _>>()?;
+        let mut parameters = Vec::new();
+        for (at, text) in comments() {
+            let declared = match (text.strip_prefix("@param"), text.strip_prefix("@filters")) {
+                (Some(line), _) => Parameter::parse(line).map(|parameter| vec![parameter]),
+                (_, Some(names)) => Parameter::filters(names),
+                _ => continue,
+            };
+            parameters
+                .extend(declared.ok_or_else(|| QueryError::Declaration { path: shown(), line: at + 1 })?);
+        }
 
         let parsed = Parser::parse_sql(&GenericDialect, sql);
         let parsed = parsed.map_err(|source| QueryError::Syntax { path: shown(), source })?;
@@ -231,10 +141,18 @@ impl Query {
             let (query, name) = (self.name.clone(), name.clone());
             return Err(QueryError::UnknownParameter { query, name, known: known().collect() });
         }
-        let values = self.parameters.iter().map(|Parameter { name, kind, required, default, .. }| {
+        let values = self.parameters.iter().map(|parameter| {
+            let Parameter { name, kind, required, default, choices, .. } = parameter;
             let given = arguments.iter().rfind(|(key, _)| key == name).map(|(_, value)| value);
             if *required && given.is_none() {
                 return Err(QueryError::Missing { query: self.name.clone(), name: name.clone() });
+            }
+            if let Some(value) = given.filter(|value| !parameter.allows(value)) {
+                return Err(QueryError::Choice {
+                    name: name.clone(),
+                    value: value.clone(),
+                    choices: choices.clone(),
+                });
             }
             let text = given.or(default.as_ref());
             let wrong = |expected| QueryError::Value {

@@ -1,15 +1,21 @@
 //! Read-only SQL over one moment of a store.
 
-use std::sync::{Arc, PoisonError};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::TableReference;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
+use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext, cast, ident, lit};
 use datafusion::sql::parser::Statement;
 
 use super::plugin::{Source, Tables, install};
-use super::{Catalog, Projects, Queries, Query};
-use crate::engine::with_engine;
-use crate::{Project, Result, Store};
+use super::{Catalog, Parameter, Projects, Queries, Query, QueryError};
+use crate::engine::{analyzed, with_engine};
+use crate::{Project, Result, Store, batch, schema};
+
+/// An error lists the values of a column that has no more than this many.
+const LISTED_VALUES: usize = 30;
 
 /// A read-only view of a store at one moment: all the tables of a project agree with one another.
 ///
@@ -19,6 +25,8 @@ use crate::{Project, Result, Store};
 pub struct Session {
     context: SessionContext,
     tables: Arc<Tables>,
+    /// The arguments that have been found in their tables.
+    found: Arc<Mutex<HashSet<[String; 3]>>>,
 }
 
 pub(crate) fn own_context(store: &Store) -> SessionContext {
@@ -37,14 +45,22 @@ impl Store {
     /// first needs it.
     pub async fn session(&self, projects: Projects) -> Result<Session> {
         let (context, catalog) = (own_context(self), Catalog::list(self, &projects).await?);
-        Ok(Session { tables: install(&context, self, Source::Lazy(catalog))?, context })
+        Ok(Session {
+            tables: install(&context, self, Source::Lazy(catalog))?,
+            context,
+            found: Arc::default(),
+        })
     }
 
     /// Like [`Self::session`], in a context that you built, such as a cluster's. It reads every project at once.
     pub async fn session_in(&self, context: SessionContext, projects: Projects) -> Result<Session> {
         let catalog = Catalog::list(self, &projects).await?;
         catalog.load_all().await?;
-        Ok(Session { tables: install(&context, self, Source::Loaded(catalog))?, context })
+        Ok(Session {
+            tables: install(&context, self, Source::Loaded(catalog))?,
+            context,
+            found: Arc::default(),
+        })
     }
 }
 
@@ -96,12 +112,61 @@ impl Session {
     }
 
     /// Plans a named query, with `arguments` as pairs of a parameter's name and its typed-in value.
+    /// It refuses a value that the parameter's declaration does not allow, such as the id of no case.
     pub async fn query(&self, query: &Query, arguments: &[(String, String)]) -> Result<DataFrame> {
         let values = query.bind(arguments)?;
+        for parameter in &query.parameters {
+            if let Some((_, value)) = arguments.iter().rfind(|(name, _)| *name == parameter.name) {
+                self.require(parameter, value).await?;
+            }
+        }
         let state = self.context.state();
         let plan = state.statement_to_plan(query.statement()).await?;
         Self::read_only().verify_plan(&plan)?;
         Ok(DataFrame::new(state, plan.with_param_values(values)?))
+    }
+
+    /// The columns that a named query gives, whatever its arguments.
+    pub async fn columns(&self, query: &Query) -> Result<SchemaRef> {
+        let value = |Parameter { name, kind, default, .. }: &Parameter| {
+            Some((name.clone(), kind.value(default.as_deref()).ok()?))
+        };
+        let values: std::collections::HashMap<_, _> = query.parameters.iter().filter_map(value).collect();
+        let plan = self.context.state().statement_to_plan(query.statement()).await?;
+        Ok(schema::stored(analyzed(plan.with_param_values(values)?)?.schema().as_arrow()))
+    }
+
+    async fn require(&self, parameter: &Parameter, value: &str) -> Result<()> {
+        let Some((table, column)) = &parameter.found_in else { return Ok(()) };
+        let (key, found) = ([table, column, value].map(String::from), || {
+            self.found.lock().unwrap_or_else(PoisonError::into_inner)
+        });
+        if found().contains(&key) {
+            return Ok(());
+        }
+        let values = self.context.table(TableReference::bare(table.as_str())).await?;
+        let values = values.select([cast(ident(column), DataType::Utf8View).alias("value")])?;
+        let matches = values.clone().filter(ident("value").eq(lit(value)))?.collect().await?;
+        // An upload that no refresh has taken may hold it.
+        let catalog = self.tables.catalog().await?;
+        if matches.iter().any(|rows| rows.num_rows() > 0)
+            || catalog.load_all().await?.iter().any(|(_, views)| views.has_pending())
+        {
+            found().insert(key);
+            return Ok(());
+        }
+        let known = values
+            .distinct()?
+            .sort_by(vec![ident("value")])?
+            .limit(0, Some(LISTED_VALUES + 1))?
+            .collect()
+            .await?;
+        let known: Vec<_> = known
+            .iter()
+            .flat_map(|rows| batch::text(rows, "value").iter().flatten().map(String::from))
+            .collect();
+        let known = if known.len() > LISTED_VALUES { Vec::new() } else { known };
+        Err(QueryError::NotFound { name: parameter.name.clone(), value: value.into(), known }.into())
     }
 
     /// The underlying context. What runs on it directly is not held to reading.

@@ -66,6 +66,10 @@ impl Views {
         Self { pending, planned: Arc::default(), ..self }
     }
 
+    pub(super) fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     /// Puts `table` in place of whatever has this id.
     pub(crate) fn bind(&self, id: &str, table: Table) -> Self {
         let mut views = Self { planned: Arc::default(), ..self.clone() };
@@ -237,7 +241,7 @@ impl Views {
         let models = self.models.materialized().filter(|model| !model.is_team && !is_large(model));
         let tables = models
             .map(|model| model.id.as_str())
-            .chain([Log::Defects, Log::Triage, Log::CaseAliases].map(Log::name));
+            .chain([Log::Defects, Log::Triage, Log::CaseAliases, Log::OwnerRules].map(Log::name));
         let parts: Vec<_> = tables.flat_map(|table| snapshot.manifest.parts(table)).cloned().collect();
         // A failure shows again in the query that needs the file.
         snapshot.reader.open_all(&parts).await.ok();

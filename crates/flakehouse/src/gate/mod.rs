@@ -1,6 +1,7 @@
 //! Whether earlier history excuses a launch's failures. `sql/gate/` says whose each one is.
 
 mod steps;
+mod stored;
 
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;

@@ -65,7 +65,7 @@ impl Defect {
         self.defect_id.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 
-    pub(super) fn closed_for(&self, reason: &str) -> bool {
+    pub(crate) fn closed_for(&self, reason: &str) -> bool {
         self.close_reason.as_deref() == Some(reason)
     }
 }
@@ -299,4 +299,22 @@ struct Event<'a> {
     origin: &'a str,
     occurred_at: Option<DateTime<Utc>>,
     recorded_at: DateTime<Utc>,
+}
+
+impl Draft {
+    /// Opens a closed defect again, under its id.
+    pub(crate) async fn reopen(&mut self, defect: Defect) -> Result<Vec<Defect>> {
+        let open = Defect {
+            status: "open".into(),
+            closed_at: None,
+            closed_launch_id: None,
+            close_reason: None,
+            last_launch_at: None,
+            ..defect
+        };
+        let mut defects = Defects::live(self).await?;
+        defects.enter(vec![open], &Scope::None, None, None);
+        defects.write(self, |_| "triage").await?;
+        Ok(defects.opened)
+    }
 }

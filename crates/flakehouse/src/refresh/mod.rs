@@ -17,6 +17,7 @@ mod layers;
 mod line_up;
 mod mend;
 mod pass;
+mod preview;
 mod program;
 mod remote;
 mod replay;

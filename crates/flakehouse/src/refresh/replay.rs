@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
-use datafusion::prelude::{DataFrame, SessionContext, ident, lit};
+use datafusion::prelude::{SessionContext, ident, lit};
 
 use super::pass::{EXPIRED_RUNS, Pass};
 use super::update::Advanced;
 use super::{Scope, remote};
-use crate::catalog::{CARRIED_RUNS, CASE_SCORES, Kept, LAUNCH_CHECKS, Model, Models, Views, own_context};
+use crate::Result;
+use crate::catalog::{CARRIED_RUNS, Kept, LAUNCH_CHECKS, Model, Models, Views};
 use crate::schema::ATTEMPTS;
 use crate::store::{Draft, Part, Predicate, Snapshot};
-use crate::{Project, Result, batch, restarting};
 
 /// What to build again, beside the tables that are not built.
 #[derive(Debug, Clone)]
@@ -27,24 +26,6 @@ pub(crate) struct Rebuild {
 impl Rebuild {
     pub(crate) const UNBUILT: Self = Self { checked: Scope::None, tables: false };
     pub(crate) const EVERYTHING: Self = Self { checked: Scope::All, tables: true };
-}
-
-impl Project {
-    /// The cases that a recompute would flag or clear if `changes` were made to the settings.
-    /// It changes nothing.
-    pub async fn preview(&self, changes: &[(String, String)]) -> Result<RecordBatch> {
-        restarting(|| async {
-            let mut draft = self.draft().await?;
-            let stored = Views::of(&draft).scan(CASE_SCORES)?.build()?;
-            draft.manifest.settings = draft.manifest.settings.with(changes)?;
-            draft.manifest.models.clear();
-            draft.replay(&Rebuild { checked: Scope::All, tables: false }, false, None).await?;
-            let plan = Views::of(&draft).bind_plan("previous_scores", stored).plan("flag_changes")?;
-            let schema = crate::schema::stored(plan.schema().as_arrow());
-            batch::stack(&schema, &DataFrame::new(own_context(&self.store).state(), plan).collect().await?)
-        })
-        .await
-    }
 }
 
 impl Snapshot {

@@ -1,6 +1,8 @@
 //! People's decisions. Each is a record in the append-only table `triage`, committed with its effect.
 
 mod aliases;
+mod owners;
+mod settings;
 
 use std::sync::OnceLock;
 
@@ -11,14 +13,16 @@ use chrono::{DateTime, Utc};
 use flakehouse_reports::{Attempt, Status};
 use itertools::Itertools;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 pub(crate) use self::aliases::Alias;
+pub use self::owners::CodeOwners;
 use crate::case::find_row;
 use crate::refresh::{Edit, Rebuild, live_defects};
 use crate::schema::Log;
 use crate::store::Draft;
-use crate::{Case, Changes, Launch, Project, Result, batch};
+use crate::{Case, Changes, Defect, Launch, Project, Result, batch};
 
 /// Something that a person decides. A case is named as for [`Project::find_case`].
 #[derive(Debug, Clone)]
@@ -27,12 +31,20 @@ use crate::{Case, Changes, Launch, Project, Result, batch};
 pub enum Decision {
     /// Closes an open defect. If the case is still flagged at its next upload, a new one opens.
     CloseDefect { defect_id: String, false_positive: bool },
+    /// Takes back a person's closing of a defect, unless its case has had another since.
+    ReopenDefect { defect_id: String },
     /// Unflags a case, closes its defect and stops its checks.
     Archive { case: String },
     /// Has an archived case checked again, from its next upload.
     Restore { case: String },
     /// Puts a case first in the order to fix, or takes that back.
     Critical { case: String, critical: bool },
+    /// Claims that a case is fixed, from this commit or else from now on. `fix_checks` follows the claim.
+    Fixed { case: String, commit: Option<String> },
+    /// Notes the address of a case's issue in a tracker.
+    Issue { case: String, url: String },
+    /// Replaces the rules that give cases their owners.
+    Owners(CodeOwners),
     /// Has the runs of `old` count as runs of `new`, and replays that case.
     Alias { old: String, new: String },
     /// Records a result obtained by hand, as a launch of its own unless `launch` names one.
@@ -80,6 +92,12 @@ pub enum TriageError {
     NoSuchDefect(String),
     #[error("the defect {0} is already closed")]
     DefectClosed(String),
+    #[error("the defect {0} is open, was not closed by a person, or is no longer its case's latest")]
+    NotReopened(String),
+    #[error("{place}: {cause}")]
+    Owners { place: String, cause: String },
+    #[error("a commit is a hash or a name with no spaces, not {0:?}")]
+    Commit(String),
     #[error("{case} is already {state}")]
     Unchanged { case: Case, state: &'static str },
     #[error("the old and the new name are the same case: {0}")]
@@ -138,7 +156,21 @@ impl Record {
 impl Project {
     /// Refreshes, so that the decision meets the newest launch, then records and applies it.
     pub async fn decide(&self, decision: &Decision, signature: &Signature) -> Result<Decided> {
-        let record = Record::new(signature);
+        self.decide_as(decision, Record::new(signature)).await
+    }
+
+    /// Like [`Self::decide`]. The same decision with the same `key` is taken once, however often it is sent.
+    pub async fn decide_once(
+        &self,
+        decision: &Decision,
+        signature: &Signature,
+        key: &str,
+    ) -> Result<Decided> {
+        let record_id = hex::encode(&Sha256::digest(format!("{key:?} {decision:?} {signature:?}"))[..16]);
+        self.decide_as(decision, Record { record_id, ..Record::new(signature) }).await
+    }
+
+    async fn decide_as(&self, decision: &Decision, record: Record) -> Result<Decided> {
         let mut warnings = self.refresh().await?.warnings;
         let (case, mut changes) = match decision {
             Decision::DeleteLaunch { launch_id, environment } => {
@@ -150,6 +182,10 @@ impl Project {
             _ => self.commit_decision(decision, &record).await?,
         };
         changes.warnings.append(&mut warnings);
+        if matches!(decision, Decision::Settings(changes) if changes.iter().any(|(key, _)| key.ends_with("branches")))
+        {
+            changes.warnings.extend(self.unmatched_branches(&self.settings().await?).await?);
+        }
         Ok(Decided { record_id: record.record_id, case, changes })
     }
 
@@ -168,9 +204,17 @@ impl Project {
                     if deciding.apply(&mut draft).await?.is_none() {
                         return Ok(Changes::default());
                     }
-                    let is_recorded = matches!(decision, Decision::ManualResult { .. });
-                    let changes =
-                        if is_recorded { Changes::default() } else { draft.apply_decision().await? };
+                    let changes = match decision {
+                        Decision::ReopenDefect { defect_id } => {
+                            let closed = reopenable(&draft, defect_id).await?;
+                            Changes { opened: draft.reopen(closed).await?, ..Changes::default() }
+                        }
+                        Decision::ManualResult { .. }
+                        | Decision::Fixed { .. }
+                        | Decision::Issue { .. }
+                        | Decision::Owners(_) => Changes::default(),
+                        _ => draft.apply_decision().await?,
+                    };
                     draft.commit().await.map(|()| changes)
                 });
                 commit.await?
@@ -222,23 +266,13 @@ impl Edit for Deciding<'_> {
         }
         let mut record = self.record.clone();
         let rebuild = match self.decision {
-            Decision::Settings(changes) => change_settings(draft, changes, &mut record)?,
+            Decision::Settings(changes) => settings::change(draft, changes, &mut record)?,
             decision => describe(draft, decision, &mut record).await?,
         };
         record.append_to(draft).await?;
         record.case.map(|case| self.case.set(case));
         Ok(Some(rebuild))
     }
-}
-
-fn change_settings(draft: &mut Draft, changes: &[(String, String)], record: &mut Record) -> Result<Rebuild> {
-    let (detail, manifest) =
-        (changes.iter().map(|(key, value)| format!("{key}={value}")).join(" "), &mut draft.manifest);
-    (record.action, record.detail) = ("settings", Some(detail));
-    let settings = manifest.settings.with(changes)?;
-    manifest.settings_replayed &= settings == manifest.settings || manifest.results.is_empty();
-    manifest.settings = settings;
-    Ok(Rebuild::UNBUILT)
 }
 
 /// Fills in the record of a decision about a case.
@@ -273,6 +307,26 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
             record.action = if *false_positive { "false_positive" } else { "close" };
             record.defect_id = Some(defect_id.clone());
         }
+        Decision::ReopenDefect { defect_id } => {
+            record.about(&scores, find_row(&scores, &reopenable(draft, defect_id).await?.case_id)?);
+            (record.action, record.defect_id) = ("reopen", Some(defect_id.clone()));
+        }
+        Decision::Fixed { case, commit } => {
+            let commit = commit.as_deref().map(str::trim);
+            if let Some(wrong) = commit.filter(|text| text.is_empty() || text.contains(char::is_whitespace)) {
+                return Err(TriageError::Commit(wrong.into()).into());
+            }
+            record.about(&scores, find_row(&scores, case)?);
+            (record.action, record.detail) = ("fixed", commit.map(String::from));
+        }
+        Decision::Issue { case, url } => {
+            record.about(&scores, find_row(&scores, case)?);
+            (record.action, record.detail) = ("issue", Some(url.clone()));
+        }
+        Decision::Owners(owners) => {
+            (record.action, record.detail) = ("owners", Some(format!("rules: {}", owners.rules())));
+            draft.replace(Log::OwnerRules, &batch::from_structs(Log::OwnerRules.schema(), &owners.rows)?)?;
+        }
         Decision::Alias { old, new } => {
             let (old, new) = (find_row(&scores, old)?, Case::at(&scores, find_row(&scores, new)?));
             record.about(&scores, old);
@@ -287,4 +341,21 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
         Decision::ManualResult { .. } | Decision::DeleteLaunch { .. } | Decision::Settings(_) => {}
     }
     Ok(Rebuild::UNBUILT)
+}
+
+/// The defect, if it is the last word on its case and a person closed it.
+async fn reopenable(draft: &Draft, defect_id: &str) -> Result<Defect> {
+    let all: Vec<Defect> = batch::to_structs(&draft.read(Log::Defects).await?)?;
+    let defect = all.iter().find(|defect| defect.defect_id == defect_id);
+    let defect = defect.ok_or_else(|| TriageError::NoSuchDefect(defect_id.into()))?;
+    let mut others =
+        all.iter().filter(|other| other.case_id == defect.case_id && other.defect_id != defect_id);
+    let (scores, is_by_hand) =
+        (draft.scores().await?, defect.closed_for("manual") || defect.closed_for("false_positive"));
+    let is_archived = scores["archived"].as_boolean().value(find_row(&scores, &defect.case_id)?);
+    if !is_by_hand || is_archived || others.any(|other| other.is_open() || other.opened_at > defect.opened_at)
+    {
+        return Err(TriageError::NotReopened(defect_id.into()).into());
+    }
+    Ok(defect.clone())
 }

@@ -1,0 +1,51 @@
+//! What a recompute would change under other settings.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType::{Boolean, Utf8View};
+use datafusion::datasource::MemTable;
+use datafusion::prelude::DataFrame;
+use serde_json::json;
+
+use super::defects::Defects;
+use super::{Rebuild, Scope};
+use crate::catalog::{CASE_SCORES, Views, own_context};
+use crate::schema::{self, columns};
+use crate::{Project, Result, batch, restarting};
+
+impl Project {
+    /// The cases whose flag or open defect a recompute would change, if `changes` were made to the
+    /// settings. It changes nothing.
+    pub async fn preview(&self, changes: &[(String, String)]) -> Result<RecordBatch> {
+        restarting(|| async {
+            let mut draft = self.draft().await?;
+            let stored = Views::of(&draft).scan(CASE_SCORES)?.build()?;
+            draft.manifest.settings = draft.manifest.settings.with(changes)?;
+            draft.manifest.models.clear();
+            let replayed = draft.replay(&Rebuild { checked: Scope::All, tables: false }, false, None).await?;
+
+            let mut defects = Defects::whole(&draft).await?;
+            let were_open: HashSet<_> = defects.open().into_iter().map(|defect| defect.defect_id).collect();
+            defects.enter(replayed.spans, &Scope::All, draft.manifest.expired_before, Some(i64::MAX));
+            let opening = defects.opened.iter().filter(|defect| defect.is_open());
+            let closing = defects.closed.iter().filter(|defect| were_open.contains(&defect.defect_id));
+            let rows = opening
+                .chain(closing)
+                .map(|defect| json!({"case_id": defect.case_id, "opens": defect.is_open()}));
+            let rows = batch::from_structs(
+                columns(&[("case_id", Utf8View), ("opens", Boolean)]),
+                &rows.collect::<Vec<_>>(),
+            )?;
+            let changed = Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?);
+
+            let views =
+                Views::of(&draft).bind_plan("previous_scores", stored).bind("changed_defects", changed);
+            let plan = views.plan("flag_changes")?;
+            let schema = schema::stored(plan.schema().as_arrow());
+            batch::stack(&schema, &DataFrame::new(own_context(&self.store).state(), plan).collect().await?)
+        })
+        .await
+    }
+}
