@@ -1,4 +1,4 @@
--- Defects, newest first, each with its case's issue in a tracker. The filters on launches test the one that opened it.
+-- Defects, newest first, each with its case's issue in a tracker.
 --
 -- @param status text IN (open, closed, false_positive) = null -- only this status
 -- @param category text IN (Flakiness) = null -- only this category
@@ -10,7 +10,5 @@ LEFT JOIN case_issues ON defects.case_id = case_issues.case_id
 WHERE ($status IS NULL OR status = $status)
     AND ($category IS NULL OR category = $category)
     AND ($case_id IS NULL OR defects.case_id = $case_id)
-    AND chosen_kind(defects.case_id) AND chosen_time(opened_at)
-    AND ($branch IS NULL AND $environment IS NULL
-        OR opened_launch_id IN (SELECT launch_id FROM launch_totals WHERE chosen_place(branch, environment)))
+    AND chosen_defect()
 ORDER BY opened_at DESC, defect_id DESC

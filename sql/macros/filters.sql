@@ -49,6 +49,12 @@ CREATE MACRO chosen_launch() AS chosen_place(branch, environment) AND chosen_tim
     )
 );
 
+-- Whether the filters keep a row of `defects`. Those on launches test the one that opened it.
+CREATE MACRO chosen_defect() AS chosen_kind(defects.case_id) AND chosen_time(opened_at) AND (
+    $branch IS NULL AND $environment IS NULL
+    OR opened_launch_id IN (SELECT launch_id FROM launch_totals WHERE chosen_place(branch, environment))
+);
+
 CREATE MACRO day_number(moment) AS CAST(CAST(moment AS DATE) AS INTEGER);
 
 -- Whether a time is in the period: from `since`, or else for `days`, up to `until` or else the present.

@@ -21,7 +21,7 @@ pub struct Config {
     pub cors_origins: Vec<String>,
     /// The pause between rounds of refreshing, compacting and notifying. `None` turns them off.
     pub upkeep: Option<Duration>,
-    /// Where to announce each defect that an upload opens.
+    /// Where to announce events.
     pub targets: Vec<Target>,
     /// The bounds on each caller's work.
     pub limits: Limits,

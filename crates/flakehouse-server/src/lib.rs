@@ -19,6 +19,7 @@ mod app;
 mod config;
 mod intake;
 mod metrics;
+mod mount;
 mod notify;
 mod pages;
 mod postgres;
@@ -32,6 +33,7 @@ mod workers;
 
 pub use access::{Role, Token, TokenError, Tokens};
 pub use config::{Config, Limits};
+pub use mount::Mount;
 pub use notify::{Delivery, NotifyError, Target, TargetError};
 pub use routes::PACKED_REPORT;
 pub use server::{ServeError, Server};

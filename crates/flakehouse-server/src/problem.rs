@@ -86,13 +86,13 @@ impl IntoResponse for Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        use TriageError::{DefectClosed, NoSuchCase, NoSuchDefect, NoSuchLaunch, Unchanged};
+        use TriageError::{DefectClosed, NoSuchCase, NoSuchDefect, NoSuchLaunch, NotReopened, Unchanged};
         match error {
             Error::Sql(error) => error.into(),
-            Error::Query(QueryError::Unknown { .. })
+            Error::Query(QueryError::Unknown { .. } | QueryError::NotFound { .. })
             | Error::Model(ModelError::Unknown(_))
             | Error::Triage(NoSuchCase(_) | NoSuchDefect(_) | NoSuchLaunch(_)) => Self::not_found(error),
-            Error::Triage(DefectClosed(_) | Unchanged { .. })
+            Error::Triage(DefectClosed(_) | NotReopened(_) | Unchanged { .. })
             | Error::Model(ModelError::InUse { .. })
             | Error::Store(StoreError::Conflict | StoreError::Overtaken) => {
                 Self::new(StatusCode::CONFLICT, "conflict", error)

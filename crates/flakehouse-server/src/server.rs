@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::upkeep::Chore;
-use crate::{Config, TokenError, postgres, routes};
+use crate::{Config, Mount, TokenError, postgres, routes};
 
 /// How long work under way may go on after the order to stop. Cutting it off loses nothing.
 const GRACE: Duration = Duration::from_secs(30);
@@ -35,6 +35,10 @@ pub enum ServeError {
     Origin(String),
     #[error("the query {query} has a parameter named {name}, which the server needs for paging; rename it")]
     Reserved { query: String, name: String },
+    #[error("a base path is like /flakes, and begins with none of the server's own paths, unlike {0:?}")]
+    BasePath(String),
+    #[error("the public URL must be an http:// or https:// URL")]
+    PublicUrl,
     #[error("cannot start threads: {0}")]
     Threads(std::io::Error),
     #[error(transparent)]
@@ -73,7 +77,12 @@ impl Socket {
 impl Server {
     /// Reads the store's tokens and binds the sockets.
     pub async fn bind(store: Store, config: Config) -> Result<Self, ServeError> {
-        let app = App::new(store, config).await?;
+        Self::bind_at(store, config, Mount::default()).await
+    }
+
+    /// Like [`Self::bind`], behind a proxy.
+    pub async fn bind_at(store: Store, config: Config, mount: Mount) -> Result<Self, ServeError> {
+        let app = App::new(store, config, mount).await?;
         let (router, http) = (routes::router(app.clone())?, Socket::bind(&app, &app.config.listen).await?);
         let postgres = match &app.config.postgres {
             Some(address) => Some(Socket::bind(&app, address).await?),

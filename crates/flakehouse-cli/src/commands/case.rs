@@ -129,7 +129,7 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     let last_runs = [by_id[0], ("limit", &limit)];
     let (found, identity, fixes, defects, runs) = futures::try_join!(
         app.rows("case", &by_id),
-        app.rows("case_identity", &by_id),
+        app.rows("case_summary", &by_id),
         app.rows("fix_checks", &by_id),
         app.rows("defects", &by_id),
         app.rows("case_history", &last_runs)

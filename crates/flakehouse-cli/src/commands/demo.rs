@@ -8,7 +8,7 @@ use clap::Args;
 use flakehouse::render::{Format, RowWriter};
 use flakehouse::{Project, Store};
 use flakehouse_reports::table::Mapping;
-use flakehouse_server::Config;
+use flakehouse_server::{Config, Mount};
 use include_dir::{Dir, include_dir};
 
 use super::lists::{Defects, flaky};
@@ -41,7 +41,7 @@ impl Demo {
         }
         if self.serve {
             let config = Config { listen: self.listen, queries: app.queries()?, ..Config::default() };
-            return super::serve::serve(app, config).await;
+            return super::serve::serve(app, config, Mount::default()).await;
         }
         if !app.is_plain() {
             return flaky(app).await;

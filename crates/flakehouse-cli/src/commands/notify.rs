@@ -10,24 +10,28 @@ pub(crate) const VARIABLES: &str = "Notifications go to the targets that these v
   FLAKEHOUSE_WEBHOOK_URL, FLAKEHOUSE_WEBHOOK_SECRET
   FLAKEHOUSE_SLACK_WEBHOOK_URL
   FLAKEHOUSE_JIRA_URL, FLAKEHOUSE_JIRA_USER, FLAKEHOUSE_JIRA_TOKEN, FLAKEHOUSE_JIRA_PROJECT
+FLAKEHOUSE_WEBHOOK_EVENTS, _SLACK_EVENTS and _JIRA_EVENTS take all, or some of detected (the default),
+closed, broken, fix_confirmed and fix_refuted.
+FLAKEHOUSE_ROUTES=PAY sends the cases of FLAKEHOUSE_PAY_OWNERS to FLAKEHOUSE_PAY_SLACK_WEBHOOK_URL and so on.
 FLAKEHOUSE_PUBLIC_URL, the dashboard's address, adds links.";
 
-pub(super) fn targets() -> Result<Vec<Target>> {
-    Ok(Target::from_variables(|name| std::env::var(name).ok())?)
+pub(super) fn targets(public_url: Option<&str>) -> Result<Vec<Target>> {
+    let given = |name: &str| public_url.filter(|_| name == "FLAKEHOUSE_PUBLIC_URL").map(String::from);
+    Ok(Target::from_variables(|name| given(name).or_else(|| std::env::var(name).ok()))?)
 }
 
 pub(crate) async fn run(app: &App) -> Result<()> {
-    let targets = targets()?;
+    let targets = targets(None)?;
     ensure!(!targets.is_empty(), "no target is set; `flakehouse notify --help` lists the variables");
     // A target that is down must not keep the others from hearing.
     let mut failure = None;
     for target in &targets {
         match target.deliver(&app.project).await {
             Ok(Delivery::Sent(events)) => {
-                app.print(format!("{}: sent {}.", target.name(), count(events, "event")))?
+                app.print(format!("{}: sent {}.", target.label(), count(events, "event")))?
             }
             Ok(Delivery::Waiting(until)) => {
-                app.print(format!("{}: waiting until {}.", target.name(), until.format("%FT%TZ")))?;
+                app.print(format!("{}: waiting until {}.", target.label(), until.format("%FT%TZ")))?;
             }
             Err(error) => {
                 if let Some(earlier) = failure.replace(error) {

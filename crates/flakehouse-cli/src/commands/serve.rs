@@ -6,7 +6,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
-use flakehouse_server::{Config, Limits, Server};
+use flakehouse_server::{Config, Limits, Mount, Server};
 use indicatif::ProgressDrawTarget;
 use tracing_subscriber::EnvFilter;
 
@@ -21,6 +21,12 @@ pub(crate) struct Serve {
     /// Where to serve the Postgres protocol [default: nowhere]
     #[arg(long, env = "FLAKEHOUSE_POSTGRES", value_name = "HOST:PORT")]
     postgres: Option<String>,
+    /// The path under which a proxy serves it, such as /flakes
+    #[arg(long, env = "FLAKEHOUSE_BASE_PATH", value_name = "PATH")]
+    base_path: Option<String>,
+    /// The dashboard's address, for the commands that pages show [default: what each request tells]
+    #[arg(long, env = "FLAKEHOUSE_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
     /// While the store has no tokens, let anyone read and change everything, beyond loopback too
     #[arg(long)]
     allow_anonymous: bool,
@@ -77,7 +83,7 @@ impl Serve {
             allow_anonymous: self.allow_anonymous,
             cors_origins: self.cors_origin,
             upkeep: (self.upkeep > 0).then(|| Duration::from_secs(self.upkeep)),
-            targets: super::notify::targets()?,
+            targets: super::notify::targets(self.public_url.as_deref())?,
             limits: Limits {
                 time: Duration::from_secs(time_limit),
                 memory: query_memory.as_u64().try_into()?,
@@ -86,7 +92,8 @@ impl Serve {
                 upload_bytes: upload_limit.as_u64(),
             },
         };
-        serve(app, config).await
+        let mount = Mount::new(&self.base_path.unwrap_or_default(), self.public_url.as_deref())?;
+        serve(app, config, mount).await
     }
 }
 
@@ -103,11 +110,11 @@ impl Log {
 }
 
 /// Prints the addresses, and serves until SIGINT or SIGTERM.
-pub(super) async fn serve(app: &App, config: Config) -> Result<()> {
+pub(super) async fn serve(app: &App, config: Config, mount: Mount) -> Result<()> {
     app.bar.set_draw_target(ProgressDrawTarget::hidden());
     let stop = stop_signal()?;
-    let server = Server::bind(app.store.clone(), config).await?;
-    app.print(format!("Serving {} at http://{}", app.location, server.address()))?;
+    let server = Server::bind_at(app.store.clone(), config, mount.clone()).await?;
+    app.print(format!("Serving {} at http://{}{}", app.location, server.address(), mount.base_path()))?;
     if let Some(address) = server.postgres_address() {
         app.print(format!("Serving SQL at postgres://flakehouse@{address}/flakehouse"))?;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use flakehouse::{Project, Projects};
+use flakehouse::{Project, Projects, Signature};
 
 use super::{Role, Token, cookie, origin};
 use crate::app::App;
@@ -23,6 +23,10 @@ impl Caller {
         self.token.as_ref().map_or("anonymous", |token| &token.name)
     }
 
+    pub(crate) fn signature(&self, note: Option<String>) -> Signature {
+        Signature { author: self.name().into(), note: note.filter(|note| !note.trim().is_empty()) }
+    }
+
     pub(crate) fn role(&self) -> Role {
         self.token.as_ref().map_or(Role::Editor, |token| token.role)
     }
@@ -33,6 +37,11 @@ impl Caller {
 
     pub(crate) fn projects(&self) -> Projects {
         self.listed().cloned().map_or(Projects::All, Projects::Only)
+    }
+
+    /// Whether the token names this project.
+    pub(crate) fn is_made_for(&self, project: &str) -> bool {
+        self.listed().is_some() && self.sees(project)
     }
 
     pub(crate) fn sees(&self, project: &str) -> bool {

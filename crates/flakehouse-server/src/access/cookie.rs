@@ -7,7 +7,6 @@ use crate::app::App;
 use crate::problem::Problem;
 
 const PREFIX: &str = "flakehouse_token=";
-const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
 const SECONDS: u32 = 30 * 24 * 3600;
 
 /// The `Set-Cookie` value that signs a browser in, if `secret` is a token's. `request` has the
@@ -20,12 +19,20 @@ pub(crate) async fn sign_in(app: &App, request: &HeaderMap, secret: &str) -> Res
     // TLS ends at a proxy, so only the browser can say that it is in use.
     let https = request.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https://"));
     let secure = if https { "; Secure" } else { "" };
-    format!("{PREFIX}{secret}; {ATTRIBUTES}; Max-Age={SECONDS}{secure}").try_into().map_err(Problem::invalid)
+    format!("{PREFIX}{secret}; {}; Max-Age={SECONDS}{secure}", attributes())
+        .try_into()
+        .map_err(Problem::invalid)
 }
 
 /// The `Set-Cookie` value that signs a browser out.
 pub(crate) fn sign_out() -> HeaderValue {
-    format!("{PREFIX}; {ATTRIBUTES}; Max-Age=0").try_into().expect("the constants are ASCII")
+    format!("{PREFIX}; {}; Max-Age=0", attributes()).try_into().expect("a base path is ASCII")
+}
+
+/// Other programs on the proxy's host are not sent the token.
+fn attributes() -> String {
+    let base = crate::mount::base_path();
+    format!("Path={}; HttpOnly; SameSite=Strict", if base.is_empty() { "/" } else { &base })
 }
 
 pub(super) fn secret(request: &HeaderMap) -> Option<&str> {

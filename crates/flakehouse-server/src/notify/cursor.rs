@@ -2,6 +2,7 @@
 //!
 //! Each change creates the next numbered file, so of two senders only one goes on.
 
+use std::collections::BTreeSet;
 use std::io::Cursor as Content;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -12,11 +13,12 @@ use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::NotifyError;
+use super::event::{Event, Kind};
 
 /// A new target hears of the last day, and not of years of history.
-const LOOK_BACK: TimeDelta = TimeDelta::days(1);
+pub(super) const LOOK_BACK: TimeDelta = TimeDelta::days(1);
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Position {
     /// Events recorded before this are not for the target.
     pub(super) since: DateTime<Utc>,
@@ -27,13 +29,28 @@ pub(super) struct Position {
     pub(super) tries: u32,
     /// The end of a back-off, or of a sender's claim.
     pub(super) not_before: DateTime<Utc>,
+    /// The states that are no news any more.
+    #[serde(default)]
+    pub(super) announced: BTreeSet<String>,
+    /// The types that it has been following, so that any state not among those is new.
+    #[serde(default)]
+    pub(super) followed: BTreeSet<Kind>,
+}
+
+impl Position {
+    pub(super) fn pass(&mut self, event: &Event) {
+        self.announced.extend(event.state.clone());
+        if let Some(sequence) = event.sequence {
+            (self.sequence, self.event_id) = (sequence, event.event_id.clone());
+        }
+    }
 }
 
 pub(super) struct Cursor {
     store: Store,
     folder: Path,
     /// 0 before the first save.
-    pub(super) number: u64,
+    number: u64,
     pub(super) position: Position,
 }
 

@@ -10,8 +10,8 @@ use super::cursor::Cursor;
 use super::event::Event;
 use super::send::Refusal;
 
-/// How long a sender has a target to itself for one delivery, which is at most two requests.
-const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(4);
+/// How long a sender has a target to itself for one delivery, which is at most eight requests and a commit.
+const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(5 * 60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -33,7 +33,7 @@ pub enum NotifyError {
     Refused { target: &'static str, cause: String, waiting: usize, retry_at: DateTime<Utc> },
     #[error("{path} is damaged, so delete it: {source}")]
     Cursor { path: String, source: serde_json::Error },
-    #[error("defect_events has a row that cannot be read: {0}")]
+    #[error("an event cannot be read: {0}")]
     Events(serde_json::Error),
     #[error(transparent)]
     Store(#[from] flakehouse::Error),
@@ -42,21 +42,23 @@ pub enum NotifyError {
 impl Target {
     /// Sends the project's events that this target has not had. Any number of processes may call it at once.
     pub async fn deliver(&self, project: &Project) -> Result<Delivery, NotifyError> {
-        let mut cursor = Cursor::load(project, self.name()).await?;
+        let mut cursor = Cursor::load(project, &self.label()).await?;
         if Utc::now() < cursor.position.not_before {
             return Ok(Delivery::Waiting(cursor.position.not_before));
         }
         let mut sent = 0;
         // It looks again after sending, since others leave new events to whoever has the claim.
         loop {
-            let events = Event::after(project, &cursor.position, self.dashboard.as_ref()).await?;
+            let before = cursor.position.clone();
+            let mut events =
+                self.audience.sift(Event::after(project, &before, self).await?, &mut cursor.position);
             if events.is_empty() {
-                if cursor.number == 0 {
+                if cursor.position != before {
                     cursor.save().await?;
                 }
                 return Ok(Delivery::Sent(sent));
             }
-            if !self.drain(&mut cursor, &events).await? {
+            if !self.drain(project, &mut cursor, &mut events).await? {
                 return Ok(Delivery::Waiting(Utc::now() + CLAIM));
             }
             sent += events.len();
@@ -64,21 +66,27 @@ impl Target {
     }
 
     /// False if another sender has taken over.
-    async fn drain(&self, cursor: &mut Cursor, mut waiting: &[Event]) -> Result<bool, NotifyError> {
+    async fn drain(
+        &self,
+        project: &Project,
+        cursor: &mut Cursor,
+        mut waiting: &mut [Event],
+    ) -> Result<bool, NotifyError> {
         while !waiting.is_empty() {
             cursor.position.tries = cursor.position.tries.saturating_add(1);
             cursor.position.not_before = Utc::now() + CLAIM;
             if !cursor.save().await? {
                 return Ok(false);
             }
-            match self.send(waiting, cursor.position.tries > 1).await {
+            match self.send(project, waiting, cursor.position.tries > 1).await {
                 Ok(count) => {
-                    let (last, position) = (&waiting[count - 1], &mut cursor.position);
-                    (position.sequence, position.event_id, position.tries) =
-                        (last.sequence, last.event_id.clone(), 0);
-                    waiting = &waiting[count..];
+                    waiting[..count].iter().for_each(|event| cursor.position.pass(event));
+                    cursor.position.tries = 0;
+                    waiting = &mut waiting[count..];
                 }
-                Err(Refusal { cause, retry_after }) => {
+                Err(Refusal { cause, retry_after, .. }) => {
+                    let cause =
+                        self.route.iter().fold(cause, |cause, route| format!("route {route}: {cause}"));
                     let retry_at = Utc::now() + pause(cursor.position.tries, retry_after);
                     cursor.position.not_before = retry_at;
                     cursor.save().await?;

@@ -1,4 +1,4 @@
-//! The openings of defects that a target has not had yet.
+//! What can be announced.
 
 use chrono::{DateTime, Utc};
 use datafusion::scalar::ScalarValue;
@@ -6,47 +6,92 @@ use flakehouse::render::{Format, RowWriter, printable};
 use flakehouse::{Project, restarting};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use url::Url;
 
-use super::NotifyError;
 use super::cursor::Position;
 use super::send::beneath;
+use super::{NotifyError, Target};
 
-pub(super) const NAME: &str = "Flaky Test Detected";
+/// An event's type. A target gets only the first, unless it asks for others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Detected,
+    Closed,
+    Broken,
+    FixConfirmed,
+    FixRefuted,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Detected, Self::Closed, Self::Broken, Self::FixConfirmed, Self::FixRefuted];
+
+    /// Its word in a variable, its `type` in a webhook, and its name for people.
+    pub(super) fn words(self) -> [&'static str; 3] {
+        match self {
+            Self::Detected => ["detected", "flaky_test.detected", "Flaky Test Detected"],
+            Self::Closed => ["closed", "flaky_test.closed", "Defect Closed"],
+            Self::Broken => ["broken", "test.broken", "Test Broken on Main"],
+            Self::FixConfirmed => ["fix_confirmed", "fix.confirmed", "Fix Confirmed"],
+            Self::FixRefuted => ["fix_refuted", "fix.refuted", "Fix Refuted"],
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        self.words()[2]
+    }
+
+    /// Whether someone has work to do.
+    pub(super) fn is_trouble(self) -> bool {
+        !matches!(self, Self::Closed | Self::FixConfirmed)
+    }
+}
 
 /// A row of `events.sql`. What it serializes is the webhook's `data`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Event {
     #[serde(skip_serializing)]
-    pub(super) event_id: String,
+    pub(super) kind: Kind,
     #[serde(skip_serializing)]
-    pub(super) sequence: i64,
+    pub(super) event_id: String,
+    /// An event has either its place in the log of defects, or the state that it stands for.
+    #[serde(skip_serializing)]
+    pub(super) sequence: Option<i64>,
+    #[serde(skip_serializing)]
+    pub(super) state: Option<String>,
     #[serde(skip_serializing)]
     pub(super) recorded_at: DateTime<Utc>,
+    #[serde(default)]
     pub(super) project: String,
-    pub(super) defect_id: String,
     pub(super) case_id: String,
-    pub(super) suite: String,
+    suite: String,
     pub(super) name: String,
-    pub(super) title: String,
-    pub(super) severity: String,
-    pub(super) category: String,
-    pub(super) status: String,
-    pub(super) opened_at: DateTime<Utc>,
-    pub(super) launch_id: String,
-    pub(super) flaky_score: Option<f64>,
-    pub(super) passes: Option<i64>,
-    pub(super) failures: Option<i64>,
+    pub(super) owners: Option<Vec<String>>,
+    pub(super) defect_id: Option<String>,
+    pub(super) title: Option<String>,
+    severity: Option<String>,
+    category: Option<String>,
+    status: Option<String>,
+    opened_at: Option<DateTime<Utc>>,
+    pub(super) launch_id: Option<String>,
+    flaky_score: Option<f64>,
+    passes: Option<i64>,
+    failures: Option<i64>,
+    reason: Option<String>,
+    commit_sha: Option<String>,
+    pub(super) issue_url: Option<String>,
     /// The case's page in the dashboard.
     pub(super) url: Option<String>,
 }
 
 impl Event {
+    /// The logged events after `from`, then the present states that `target` may want.
     pub(super) async fn after(
         project: &Project,
         from: &Position,
-        dashboard: Option<&Url>,
+        target: &Target,
     ) -> Result<Vec<Self>, NotifyError> {
+        let wants = |kind| target.audience.kinds.contains(&kind);
         let values: Vec<(&str, ScalarValue)> = vec![
             (
                 "since",
@@ -54,6 +99,8 @@ impl Event {
             ),
             ("sequence", from.sequence.into()),
             ("event_id", ScalarValue::Utf8View(Some(from.event_id.clone()))),
+            ("broken", wants(Kind::Broken).into()),
+            ("fixes", (wants(Kind::FixConfirmed) || wants(Kind::FixRefuted)).into()),
         ];
         let read = || async {
             let frame = project.session().await?.sql(include_str!("events.sql")).await?;
@@ -69,16 +116,28 @@ impl Event {
         let mut events: Vec<Self> =
             serde_json::from_slice(&restarting(read).await?).map_err(NotifyError::Events)?;
         for event in &mut events {
-            event.url = dashboard
-                .map(|base| beneath(base, &["projects", &event.project, "cases", &event.case_id]).into());
+            event.project = project.name().into();
+            event.owners.get_or_insert_default();
+            let page = ["projects", project.name(), "cases", &event.case_id];
+            event.url = target.dashboard.as_ref().map(|base| beneath(base, &page).into());
         }
         Ok(events)
     }
 
     /// The same at every try and for every target, and unique among projects too.
     pub(super) fn id(&self) -> String {
-        let hash = Sha256::new().chain_update(&self.project).chain_update([31]).chain_update(&self.event_id);
-        format!("evt_{}", hex::encode(&hash.finalize()[..16]))
+        format!("evt_{}", self.within_project(&self.event_id))
+    }
+
+    /// The same for every event of the case.
+    pub(super) fn case_label(&self) -> String {
+        format!("case_{}", self.within_project(&self.case_id))
+    }
+
+    fn within_project(&self, id: &str) -> String {
+        hex::encode(
+            &Sha256::new().chain_update(&self.project).chain_update([31]).chain_update(id).finalize()[..16],
+        )
     }
 
     /// The suite and name, on one line.
@@ -87,13 +146,20 @@ impl Event {
         printable(&format!("{}{separator}{}", self.suite, self.name)).into_owned()
     }
 
-    /// Such as "score 40%: 15 passed, 10 failed".
-    pub(super) fn score(&self) -> String {
-        match (self.flaky_score, self.passes, self.failures) {
-            (Some(score), Some(passes), Some(failures)) => {
-                format!("score {:.0}%: {passes} passed, {failures} failed", score * 100.0)
-            }
-            _ => "no score at present".into(),
-        }
+    /// What happened, on one line, such as "score 40%: 15 passed, 10 failed". It may hold users' text.
+    pub(super) fn detail(&self) -> String {
+        let what =
+            match (self.kind, self.reason.as_deref(), self.flaky_score.zip(self.passes).zip(self.failures)) {
+                (Kind::Detected, _, Some(((score, passes), failures))) => {
+                    format!("score {:.0}%: {passes} passed, {failures} failed", score * 100.0)
+                }
+                (Kind::Closed, Some("cleared"), _) => "cleared by a check".into(),
+                (Kind::Closed, Some("manual"), _) => "closed by a person".into(),
+                (_, Some(reason), _) => reason.into(),
+                _ => "no score at present".into(),
+            };
+        let owners = self.owners.as_ref().filter(|owners| !owners.is_empty());
+        let owners = owners.map_or(String::new(), |owners| format!(" · owned by {}", owners.join(" ")));
+        printable(&format!("{what}{owners}")).into_owned()
     }
 }

@@ -1,5 +1,6 @@
-//! Announces each defect that an upload opens, at least once, from the store's event log.
+//! Announces defects, broken cases and the outcomes of fixes, each at least once.
 
+mod audience;
 mod cursor;
 mod deliver;
 mod event;
@@ -7,7 +8,9 @@ mod jira;
 mod send;
 mod slack;
 mod target;
+mod variables;
 mod webhook;
 
 pub use deliver::{Delivery, NotifyError};
-pub use target::{Target, TargetError};
+pub use target::Target;
+pub use variables::TargetError;

@@ -13,6 +13,13 @@ pub(super) struct Refusal {
     /// It holds no address, since a webhook's address is a secret.
     pub(super) cause: String,
     pub(super) retry_after: Option<Duration>,
+    pub(super) status: Option<reqwest::StatusCode>,
+}
+
+impl Refusal {
+    pub(super) fn because(cause: String) -> Self {
+        Self { cause, retry_after: None, status: None }
+    }
 }
 
 pub(super) fn client() -> reqwest::Result<Client> {
@@ -28,7 +35,7 @@ impl From<reqwest::Error> for Refusal {
             _ if error.is_connect() => "cannot connect".into(),
             _ => error.without_url().to_string(),
         };
-        Self { cause, retry_after: None }
+        Self::because(cause)
     }
 }
 
@@ -43,7 +50,7 @@ pub(super) async fn send(request: RequestBuilder, quote: bool) -> Result<Respons
     if quote && let Ok(Some(start)) = response.chunk().await {
         cause = format!("{cause}: {:.300}", String::from_utf8_lossy(&start));
     }
-    Err(Refusal { cause, retry_after })
+    Err(Refusal { cause, retry_after, status: Some(response.status()) })
 }
 
 /// `Retry-After` is a number of seconds or a date.

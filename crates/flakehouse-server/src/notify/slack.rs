@@ -5,12 +5,12 @@ use reqwest::Client;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::event::{Event, NAME};
+use super::event::Event;
 use super::send::{self, Refusal};
 
-/// Each has a block, and a message holds at most 50.
+/// Each has two blocks, and a message holds at most 50.
 const LISTED: usize = 10;
-/// A block holds 3,000 characters, and escaping makes up to five of one.
+/// A section holds 3,000 characters and a context's text 2,000, and escaping makes up to five of one.
 const NAME_CHARS: usize = 400;
 
 pub(super) async fn send(client: &Client, url: &Url, events: &[Event]) -> Result<(), Refusal> {
@@ -19,22 +19,33 @@ pub(super) async fn send(client: &Client, url: &Url, events: &[Event]) -> Result
 
 fn message(events: &[Event]) -> Value {
     let project = escape(&printable(&events[0].project));
-    let headline = match events.len() {
-        1 => format!("{NAME} in {project}"),
-        count => format!("{NAME}: {count} tests in {project}"),
+    let is_mixed = events.iter().any(|event| event.kind != events[0].kind);
+    let headline = match (events[0].kind.name(), events.len()) {
+        (_, count) if is_mixed => format!("{count} events in {project}"),
+        (name, 1) => format!("{name} in {project}"),
+        (name, count) => format!("{name}: {count} tests in {project}"),
     };
-    // A test's name is plain text, in which Slack reads no markup and makes no link or mention.
-    let plain =
-        |text: &str| json!({"type": "section", "text": {"type": "plain_text", "text": text, "emoji": false}});
+    // Users' text is plain text, in which Slack reads no markup and makes no link or mention.
+    let text = |text: &str| json!({"type": "plain_text", "text": text, "emoji": false});
+    let plain = |words: &str| json!({"type": "section", "text": text(words)});
+    let link = |url: &String, words: &str| json!({"type": "mrkdwn", "text": format!("<{}|{words}>", escape(&url.replace('|', "%7C"))), "verbatim": true});
     let mut blocks = vec![plain(&headline)];
-    for event in events.iter().take(LISTED) {
-        blocks.push(plain(&escape(&format!("{:.NAME_CHARS$}", event.case()))));
-        let defect = match &event.url {
-            Some(url) => format!("<{}|{}>", escape(&url.replace('|', "%7C")), event.defect_id),
-            None => event.defect_id.clone(),
-        };
-        let details = json!({"type": "mrkdwn", "text": format!("{} · defect {defect}", event.score()), "verbatim": true});
-        blocks.push(json!({"type": "context", "elements": [details]}));
+    let (troubles, others): (Vec<_>, Vec<_>) = events.iter().partition(|event| event.kind.is_trouble());
+    for event in troubles.into_iter().chain(others).take(LISTED) {
+        let kind = if is_mixed { format!("{}: ", event.kind.name()) } else { String::new() };
+        blocks.push(plain(&escape(&format!("{kind}{:.NAME_CHARS$}", event.case()))));
+        let subject = event.defect_id.as_ref().map_or("case".into(), |defect| format!("defect {defect}"));
+        let details = [
+            Some(text(&escape(&format!("{:.NAME_CHARS$}", event.detail())))),
+            event
+                .url
+                .as_ref()
+                .map(|url| link(url, &subject))
+                .or(event.defect_id.as_ref().map(|_| text(&subject))),
+            event.issue_url.as_ref().map(|url| link(url, "issue")),
+        ];
+        blocks
+            .push(json!({"type": "context", "elements": details.into_iter().flatten().collect::<Vec<_>>()}));
     }
     if events.len() > LISTED {
         blocks.push(plain(&format!("and {} more", events.len() - LISTED)));

@@ -9,7 +9,7 @@ use serde_json::json;
 use sha2::Sha256;
 use url::Url;
 
-use super::event::{Event, NAME};
+use super::event::Event;
 use super::send::{Refusal, send};
 
 pub(super) struct Webhook {
@@ -26,7 +26,9 @@ impl Webhook {
 
     pub(super) async fn send(&self, client: &Client, event: &Event) -> Result<(), Refusal> {
         let (id, now) = (event.id(), Utc::now().timestamp());
-        let body = json!({"id": id, "type": "flaky_test.detected", "event": NAME, "timestamp": event.recorded_at, "data": event});
+        let [_, kind, name] = event.kind.words();
+        let body =
+            json!({"id": id, "type": kind, "event": name, "timestamp": event.recorded_at, "data": event});
         let body = body.to_string();
         let request = client
             .post(self.url.clone())

@@ -10,28 +10,28 @@ pub(super) struct Asset {
     pub(super) path: &'static str,
     kind: &'static str,
     content: &'static str,
-    address: OnceLock<String>,
+    hash: OnceLock<String>,
 }
 
 pub(super) static STYLE: Asset = Asset {
     path: "/assets/dashboard.css",
     kind: "text/css; charset=utf-8",
     content: concat!(include_str!("assets/base.css"), include_str!("assets/parts.css")),
-    address: OnceLock::new(),
+    hash: OnceLock::new(),
 };
 
 pub(super) static ICON: Asset = Asset {
     path: "/assets/icon.svg",
     kind: "image/svg+xml",
     content: include_str!("assets/icon.svg"),
-    address: OnceLock::new(),
+    hash: OnceLock::new(),
 };
 
 impl Asset {
     /// It changes with the content, so a browser may keep the file for good.
-    pub(super) fn address(&self) -> &str {
-        self.address
-            .get_or_init(|| format!("{}?{}", self.path, hex::encode(&Sha256::digest(self.content)[..6])))
+    pub(super) fn address(&self) -> String {
+        let hash = self.hash.get_or_init(|| hex::encode(&Sha256::digest(self.content)[..6]));
+        format!("{}{}?{hash}", crate::mount::base_path(), self.path)
     }
 
     pub(super) async fn serve(&'static self) -> impl IntoResponse {

@@ -4,22 +4,32 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::parts::filters::{filter_form, kept};
 use super::parts::format::{duration, percent};
 use super::parts::layout::{Section, page};
 use super::parts::marks;
 use super::parts::notices::main_branch_notice;
 use super::parts::paging::Paging;
-use super::parts::panels::{case_name, choices, empty, ingest_command, sql_link};
+use super::parts::panels::{case_name, choices, empty, ingest_command, none_found, sql_link};
 use super::refusal::Refusal;
 use super::visit::Visit;
 
-const FILTERS: [(&str, &str); 6] = [
+const FILTERS: [(&str, &str); 7] = [
     ("active", "All"),
-    ("flagged", "Flaky"),
+    ("flagged", "Flagged"),
+    ("failed", "Failed lately"),
     ("retried", "Passed on retry"),
-    ("broken", "Broken"),
     ("gone", "Gone"),
+    ("critical", "Critical"),
     ("archived", "Archived"),
+];
+
+const VERDICTS: [(&str, &str); 5] = [
+    ("", "Any verdict"),
+    ("flaky", "Flaky"),
+    ("broken", "Broken"),
+    ("unknown", "Unknown"),
+    ("stable", "Stable"),
 ];
 
 #[derive(Deserialize)]
@@ -45,16 +55,18 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let (show, sort) = (here.get("show").unwrap_or("active"), here.get("sort").unwrap_or("score"));
     let paging = Paging::of(here);
     let (take, skip) = (Paging::SIZE.to_string(), paging.skipped().to_string());
-    let mut arguments = vec![("show", show), ("sort", sort), ("take", &take), ("skip", &skip)];
+    let mut arguments = visit.filters(&[("show", show), ("sort", sort), ("take", &take), ("skip", &skip)]);
+    arguments.extend(["verdict", "reverse"].into_iter().filter_map(|key| Some((key, here.get(key)?))));
     arguments.extend(search.map(|text| ("search", text)));
     let cases = visit.ask::<Case>("cases", &arguments).await?;
-    let notice = main_branch_notice(&visit).await?;
+    let (notice, filters) = (main_branch_notice(&visit).await?, filter_form(&visit).await?);
+    let is_reversed = here.get("reverse") == Some("true");
 
     let sortable = |key: &str, title: &str, number: bool| {
-        let order = if key == "name" { "ascending" } else { "descending" };
+        let order = if (key == "name") != is_reversed { "ascending" } else { "descending" };
         html! {
             th.number[number] aria-sort=[(key == sort).then_some(order)] {
-                a href=(here.with("sort", key).with("page", "")) { (title) }
+                a href=(here.with("sort", key).with("reverse", if key == sort && !is_reversed { "true" } else { "" }).with("page", "")) { (title) }
             }
         }
     };
@@ -70,20 +82,19 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
         div.toolbar {
             (choices("Filter", here, ("show", show), FILTERS))
             form.search role="search" action=(visit.home.at("cases")) {
-                input type="search" name="search" value=[search] aria-label="Search cases" placeholder="Name, suite or id";
-                @for key in ["show", "sort"] {
-                    @if let Some(value) = here.get(key) { input type="hidden" name=(key) value=(value); }
-                }
+                input type="search" name="search" value=[search] aria-label="Search cases" placeholder="Words of a name, or a case’s or defect’s id";
+                (kept(here, &["search"]))
                 button { "Search" }
             }
         }
+        div.toolbar { (choices("Verdict", here, ("verdict", here.get("verdict").unwrap_or_default()), VERDICTS)) (filters) }
         section.panel {
             @if let Some(first) = cases.first() {
                 table.cards {
                     thead.sorts { tr {
                         (sortable("name", "Case", false))
                         (sortable("score", "Score", false))
-                        th { "Verdict" }
+                        (sortable("verdict", "Verdict", false))
                         th.number { "Last results" }
                         (sortable("flake_rate", "Flake rate", true))
                         (sortable("retry_time", "Retry time", true))
@@ -109,7 +120,7 @@ fn row(visit: &Visit, case: &Case) -> Markup {
             td.lead { (case_name(&visit.home, &case.case_id, &case.suite, &case.name)) }
             td { span.badges {
                 (marks::score(case.flaky_score, case.flagged))
-                @if case.critical { span.badge.accent { "Critical" } }
+                (marks::critical(case.critical))
             } }
             td { span.badges {
                 (marks::verdict(case.verdict.as_deref()))
@@ -125,13 +136,17 @@ fn row(visit: &Visit, case: &Case) -> Markup {
 fn nothing(visit: &Visit, show: &str, search: Option<&str>) -> Markup {
     let all = visit.home.at("cases");
     match (search, show) {
+        _ if visit.cautions.nothing_counts || !visit.filters(&[]).is_empty() => none_found(visit, "", ""),
+        (None, _) if visit.here.get("verdict").is_some() => {
+            empty("No case here has this verdict", html! { a href=(all) { "See all cases" } })
+        }
         (Some(text), _) => empty(
             &format!("No case matches “{text}”"),
             html! { "Try fewer letters or another filter, or " a href=(all) { "see all cases" } "." },
         ),
         (_, "active") => empty(
             "No cases yet",
-            html! { "Send a report with " code { (ingest_command(visit.project.name())) } ", and reload." },
+            html! { "Send a report with " code { (ingest_command(visit)) } ", and reload." },
         ),
         (_, "flagged") => empty(
             "No case is flagged",

@@ -5,11 +5,12 @@ use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::parts::filters::filter_form;
 use super::parts::format::{count, label, moment};
 use super::parts::layout::{Section, page};
 use super::parts::marks;
 use super::parts::paging::Paging;
-use super::parts::panels::{choices, empty, sql_link};
+use super::parts::panels::{choices, empty, issue_link, none_found, sql_link};
 use super::refusal::Refusal;
 use super::triage::{self, Action};
 use super::visit::Visit;
@@ -26,6 +27,7 @@ pub(super) struct Defect {
     pub(super) opened_at: DateTime<Utc>,
     closed_at: Option<DateTime<Utc>>,
     close_reason: Option<String>,
+    issue_url: Option<String>,
 }
 
 impl Defect {
@@ -58,8 +60,20 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let (status, category) = (here.get("status").unwrap_or("open"), here.get("category"));
     let filters = [("status", Some(status).filter(|status| *status != "all")), ("category", category)];
     let arguments: Vec<_> = filters.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    let defects = visit.ask::<Defect>("defects", &arguments).await?;
-    let counts = visit.ask::<Counts>("defect_counts", &[]).await?;
+    let found = visit.ask::<Defect>("defects", &visit.filters(&arguments)).await?;
+    let (sql, mut defects, filter) = (found.sql.clone(), found.into_rows(), filter_form(&visit).await?);
+    // The defect that was just decided keeps its row, so that no other moves under the pointer.
+    let mut decided = None;
+    if let Some(case_id) = visit.done.as_ref().and_then(|done| done.case_id.as_deref()) {
+        let latest =
+            visit.ask::<Defect>("defects", &[("case_id", case_id)]).await?.into_rows().into_iter().next();
+        decided = latest.as_ref().map(|defect| defect.defect_id.clone());
+        defects.extend(
+            latest.filter(|latest| defects.iter().all(|defect| defect.defect_id != latest.defect_id)),
+        );
+        defects.sort_by(|a, b| (b.opened_at, &b.defect_id).cmp(&(a.opened_at, &a.defect_id)));
+    }
+    let counts = visit.ask::<Counts>("defect_counts", &visit.filters(&[])).await?;
 
     let tab = |status: &'static str, of: fn(&Counts) -> i64| {
         let chosen = counts.iter().filter(|row| category.is_none_or(|category| row.category == category));
@@ -86,12 +100,13 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
             h1 { "Defects" }
             p.muted {
                 "One opens when a check finds a case flaky, and closes when a check no longer does. "
-                (sql_link(&defects.sql, "the defects"))
+                (sql_link(&sql, "the defects"))
             }
         } }
         div.toolbar {
             div.actions { (choices("Status", here, ("status", status), statuses)) (sql_link(&counts.sql, "the counts")) }
             (choices("Category", here, ("category", category.unwrap_or_default()), categories))
+            (filter)
         }
         section.panel {
             @if defects.is_empty() {
@@ -102,7 +117,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
                         th { "Defect" } th { "Status" } th.optional { "Severity" } th.optional { "Category" }
                         th { "Opened (UTC)" } th.number { (ending) }
                     } }
-                    tbody { @for defect in paging.cut(&defects) { (row(&visit, defect)) } }
+                    tbody { @for defect in paging.cut(&defects) { (row(&visit, defect, decided.as_ref() == Some(&defect.defect_id))) } }
                 }
                 footer {
                     @if visit.may_edit() {
@@ -118,22 +133,22 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     Ok(page(&visit, Section::Defects, "Defects", content))
 }
 
-fn row(visit: &Visit, defect: &Defect) -> Markup {
+fn row(visit: &Visit, defect: &Defect, is_decided: bool) -> Markup {
     let actions = [Action::Close, Action::FalsePositive, Action::Archive];
     html! {
-        tr {
+        tr id=[is_decided.then_some("decided")] {
             td.lead {
                 a href=(visit.home.at("cases").at(&defect.case_id)) { (defect.title) }
-                small { @if !defect.suite.is_empty() { (defect.suite) " · " } (defect.defect_id) }
+                small { @if !defect.suite.is_empty() { (defect.suite) " · " } (defect.defect_id) " " (issue_link(defect.issue_url.as_deref())) }
             }
-            td { (marks::defect_status(&defect.status)) }
+            td.status { (marks::defect_status(&defect.status)) }
             td.optional { (defect.severity) }
             td.optional { (defect.category) }
             td.muted data-label="Opened" { (moment(defect.opened_at)) }
             @if !defect.is_open() {
-                td.muted.number data-label="Closed" { (defect.ending()) }
+                td.muted.number.ending data-label="Closed" { (defect.ending()) }
             } @else if visit.may_edit() {
-                td { (triage::form(visit, &defect.case_id, Some(&defect.defect_id), &actions, html! {})) }
+                td.ending { (triage::form(visit, &defect.case_id, Some(&defect.defect_id), &actions, html! {})) }
             } @else {
                 td {}
             }
@@ -143,14 +158,19 @@ fn row(visit: &Visit, defect: &Defect) -> Markup {
 
 fn nothing(visit: &Visit, never_any: bool, status: &str) -> Markup {
     let all = html! { a href=(visit.home.at("defects").with("status", "all")) { "See all defects" } };
-    if never_any {
+    if visit.cautions.nothing_counts || !visit.filters(&[]).is_empty() {
+        none_found(visit, "", "")
+    } else if never_any {
         let rule = html! { a href=(visit.home.at("settings")) { "the rule" } };
         empty(
             "No defects yet",
             html! { "Keep sending results. One opens by itself when a case meets " (rule) "." },
         )
     } else if status == "open" {
-        empty("No open defects", all)
+        empty(
+            "No open defects",
+            html! { "A flake need not have one: see " a href=(visit.home.at("flakes")) { "the list to fix" } ". " (all) },
+        )
     } else {
         empty("No defect fits these filters", all)
     }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::link::Link;
 use super::parts::layout::bare;
 use super::refusal::Refusal;
-use crate::access::{Caller, cookie};
+use crate::access::{Caller, PROOF, cookie, form_proof};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -34,9 +34,9 @@ pub(super) async fn ask(
     RawQuery(query): RawQuery,
 ) -> Response {
     let query = query.unwrap_or_default();
-    let next = url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "next");
-    let next = onward(&next.unwrap_or_default().1);
-    if caller.is_ok() {
+    let given = |name| url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name);
+    let next = onward(&given("next").unwrap_or_default().1);
+    if caller.is_ok() && given("other").is_none() {
         return Redirect::to(&next.to_string()).into_response();
     }
     // A browser withholds the cookie when it follows a link from a chat or a ticket. It sends it
@@ -44,7 +44,8 @@ pub(super) async fn ask(
     let foreign = headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
     let again = Link::to("/sign-in").with("next", &next).with("again", 1);
     let again = (foreign && !query.ends_with("again=1")).then(|| [(REFRESH, format!("0; url={again}"))]);
-    (again, form(&next, false)).into_response()
+    let unsaved = "Your token is no longer valid, so nothing was saved. Sign in to get back what you typed, and send it again.";
+    (again, form(&next, &headers, given("unsaved").map(|_| unsaved))).into_response()
 }
 
 #[derive(Deserialize)]
@@ -64,25 +65,27 @@ pub(super) async fn sign_in(
     match cookie::sign_in(&app, &headers, &token).await {
         Ok(cookie) => Ok(([(SET_COOKIE, cookie)], Redirect::to(&next.to_string())).into_response()),
         Err(Problem { status: StatusCode::UNAUTHORIZED, .. }) => {
-            Ok((StatusCode::FORBIDDEN, form(&next, true)).into_response())
+            Ok((StatusCode::FORBIDDEN, form(&next, &headers, Some("That token is unknown or revoked.")))
+                .into_response())
         }
         Err(problem) => Err(problem.into()),
     }
 }
 
 pub(super) async fn sign_out() -> impl IntoResponse {
-    ([(SET_COOKIE, cookie::sign_out())], Redirect::to("/sign-in"))
+    ([(SET_COOKIE, cookie::sign_out())], Redirect::to(&Link::to("/sign-in").to_string()))
 }
 
 fn onward(next: &str) -> Link {
     Link::local(next).unwrap_or_else(|| Link::to("/"))
 }
 
-fn form(next: &Link, refused: bool) -> Response {
+fn form(next: &Link, headers: &HeaderMap, notice: Option<&str>) -> Response {
+    let action = Link::to("/sign-in").with(PROOF, form_proof(headers).unwrap_or_default());
     let content = html! {
-        form.panel.narrow method="post" action="/sign-in" { div.body {
+        form.panel.narrow method="post" action=(action) { div.body {
             h1 { "Sign in" }
-            @if refused { p.notice.wrong role="alert" { "That token is unknown or revoked." } }
+            @if let Some(notice) = notice { p.notice.wrong role="alert" { (notice) } }
             input type="hidden" name="next" value=(next);
             label for="token" { b { "Token" } }
             input #token type="password" name="token" autocomplete="current-password" required autofocus;

@@ -4,7 +4,9 @@ use std::fmt;
 
 use url::form_urlencoded;
 
-/// A path on this server, with its query.
+use crate::mount::base_path;
+
+/// A path on this server, with its query. It is written with the server's base path.
 #[derive(Debug, Clone)]
 pub(crate) struct Link {
     path: String,
@@ -42,6 +44,15 @@ impl Link {
         Self { anchor: Some(anchor), ..self.clone() }
     }
 
+    /// Without its parameters.
+    pub(super) fn bare(&self) -> Self {
+        Self { path: self.path.clone(), ..Self::to("") }
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     pub(super) fn get(&self, key: &str) -> Option<&str> {
         self.pairs.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str())
     }
@@ -50,6 +61,7 @@ impl Link {
     /// form can be made to lead elsewhere.
     pub(super) fn local(text: &str) -> Option<Self> {
         let (path, query) = text.split_once('?').unwrap_or((text, ""));
+        let path = path.strip_prefix(&*base_path()).filter(|rest| rest.starts_with('/')).unwrap_or(path);
         let plain = path.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\#".contains(&byte));
         let pairs = form_urlencoded::parse(query.as_bytes()).into_owned().filter(|pair| !pair.1.is_empty());
         let link = Self { path: path.into(), pairs: pairs.collect(), anchor: None };
@@ -60,7 +72,7 @@ impl Link {
 impl fmt::Display for Link {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish();
-        write!(out, "{}{}{query}", self.path, if query.is_empty() { "" } else { "?" })?;
+        write!(out, "{}{}{}{query}", base_path(), self.path, if query.is_empty() { "" } else { "?" })?;
         self.anchor.map_or(Ok(()), |anchor| write!(out, "#{anchor}"))
     }
 }

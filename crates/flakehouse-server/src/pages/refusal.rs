@@ -14,11 +14,33 @@ pub(crate) struct Refusal {
     problem: Problem,
     /// Where the visitor goes from here.
     onward: Link,
+    /// The project whose form was sent, if that is what was refused.
+    unsaved: Option<Link>,
 }
 
 impl Refusal {
     pub(super) fn leading_to(self, onward: Link) -> Self {
         Self { onward, ..self }
+    }
+
+    /// For a form of the project at `home` whose sender may not save it.
+    pub(super) fn of_form(self, home: &Link) -> Self {
+        Self { onward: home.clone(), unsaved: Some(home.clone()), ..self }
+    }
+
+    /// Has such a sender return to what they typed, at the address that `place` makes of the project's.
+    pub(super) fn keeping(self, place: impl FnOnce(&Link) -> Link) -> Self {
+        Self { onward: self.unsaved.as_ref().map_or(self.onward, place), ..self }
+    }
+
+    /// Says first what did succeed.
+    pub(super) fn after(mut self, done: &str) -> Self {
+        self.problem.detail = format!("{done}: {}", self.problem.detail);
+        self
+    }
+
+    pub(super) fn is_conflict(&self) -> bool {
+        self.problem.status == StatusCode::CONFLICT
     }
 
     /// Stands for one panel of a page whose others could be answered.
@@ -34,7 +56,7 @@ impl Refusal {
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
-        Self { problem, onward: Link::to("/") }
+        Self { problem, onward: Link::to("/"), unsaved: None }
     }
 }
 
@@ -53,10 +75,11 @@ impl From<FormRejection> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Problem { status, detail, .. } = self.problem;
+        let sign_in = Link::to("/sign-in").with("next", &self.onward);
         let title = match status {
             StatusCode::UNAUTHORIZED => {
-                return Redirect::to(&Link::to("/sign-in").with("next", self.onward).to_string())
-                    .into_response();
+                let sign_in = sign_in.with("unsaved", if self.unsaved.is_some() { "1" } else { "" });
+                return Redirect::to(&sign_in.to_string()).into_response();
             }
             StatusCode::FORBIDDEN => "Not allowed",
             StatusCode::NOT_FOUND => "Not found",
@@ -68,7 +91,13 @@ impl IntoResponse for Refusal {
             section.panel.narrow { div.body {
                 h1 { (title) }
                 p { (sentence(&detail)) }
-                p { a href=(self.onward) { "Back to the dashboard" } }
+                @if status == StatusCode::FORBIDDEN {
+                    @if self.unsaved.is_some() { p { "Nothing was saved." } }
+                    p { a href=(sign_in.with("other", 1)) { "Sign in with another token" } }
+                    p { a href=(Link::to("/")) { "Back to the dashboard" } }
+                } @else {
+                    p { a href=(self.onward) { "Back to the dashboard" } }
+                }
             } }
         };
         (status, bare(title, content)).into_response()

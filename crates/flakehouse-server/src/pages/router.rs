@@ -9,7 +9,7 @@ use axum::routing::{any, get, post};
 
 use super::assets::{ICON, STYLE};
 use super::refusal::Refusal;
-use super::{browse, case, defects, entrance, launches, overview, settings, sql, triage};
+use super::{browse, case, defects, entrance, fix, launch, overview, settings, sql, triage};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -24,10 +24,15 @@ pub(crate) fn routes() -> Router<App> {
         .route("/sign-out", post(entrance::sign_out))
         .route("/projects/{project}", get(overview::show))
         .route("/projects/{project}/", get(overview::show))
+        .route("/projects/{project}/flakes", get(fix::flakes))
+        .route("/projects/{project}/broken", get(fix::broken))
+        .route("/projects/{project}/fixes", get(fix::fixes))
+        .route("/projects/{project}/slower", get(fix::slower))
+        .route("/projects/{project}/owners", get(fix::owners))
         .route("/projects/{project}/cases", get(browse::show))
         .route("/projects/{project}/cases/{case_id}", get(case::show))
-        .route("/projects/{project}/launches", get(launches::list))
-        .route("/projects/{project}/launch", get(launches::show))
+        .route("/projects/{project}/launches", get(launch::list))
+        .route("/projects/{project}/launch", get(launch::show))
         .route("/projects/{project}/defects", get(defects::show))
         .route("/projects/{project}/triage", post(triage::submit))
         .route("/projects/{project}/settings", get(settings::show).post(settings::submit))
@@ -49,7 +54,8 @@ async fn guard(mut response: Response) -> Response {
         (CONTENT_SECURITY_POLICY, POLICY),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "same-origin"),
-        (CACHE_CONTROL, "private, no-cache"),
+        // Back must show neither a signed-out visitor's pages, nor a form or a notice that is out of date.
+        (CACHE_CONTROL, "no-store"),
     ];
     for (name, value) in defaults {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));

@@ -16,6 +16,10 @@ use super::parts::layout::{Section, page};
 use super::parts::panels::shell_word;
 use super::refusal::Refusal;
 use super::visit::Visit;
+use crate::mount::base_path;
+
+/// The files of `sql/macros/` that define tables.
+const MACROS: [&str; 2] = ["filters", "owners"];
 
 pub(super) async fn list(visit: Visit) -> Response {
     let content = html! {
@@ -63,21 +67,28 @@ pub(super) async fn view(visit: Visit) -> Result<Response, Refusal> {
 /// How to get the same rows outside the dashboard.
 fn usage(visit: &Visit, query: &Query) -> Markup {
     let project = visit.project.name();
-    let mut command = format!("flakehouse --project {} query {}", shell_word(project), query.name);
-    let mut rows = Some(Link::to("/v1/projects").at(project).at("queries").at(&query.name));
+    let mut command = format!("--project {} query {}", shell_word(project), query.name);
+    let (mut rows, mut is_whole) = (Link::to("/v1/projects").at(project).at("queries").at(&query.name), true);
     for parameter in &query.parameters {
         let name = &parameter.name;
         if let Some(value) = visit.here.get(name) {
             command = format!("{command} {}", shell_word(&format!("{name}={value}")));
-            rows = rows.map(|link| link.with(name, value));
+            rows = rows.with(name, value);
         } else if parameter.required {
-            (command, rows) = (format!("{command} {name}=…"), None);
+            (command, rows, is_whole) = (format!("{command} {name}=…"), rows.with(name, "VALUE"), false);
         }
     }
+    let url = shell_word(&format!("{}{}", visit.address, &rows.to_string()[base_path().len()..]));
+    // The bucket's name is not for everyone who has a token.
+    let commands = match (visit.account(), visit.project.store().location()) {
+        (Some(_), _) => format!(r#"curl -H "Authorization: Bearer $FLAKEHOUSE_TOKEN" {url}"#),
+        (None, Some(store)) => format!("flakehouse --store {} {command}\ncurl {url}", shell_word(&store)),
+        (None, None) => format!("curl {url}"),
+    };
     html! {
         section.panel {
-            header { h2 { "Run it" } @if let Some(rows) = rows { a href=(rows) { "Rows as JSON" } } }
-            div.body { pre.code { (command) } }
+            header { h2 { "Run it" } @if is_whole { span.facts { a href=(rows) { "Rows as JSON" } a href=(rows.with("format", "csv")) { "Download CSV" } } } }
+            div.body { pre.code { (commands) } }
             @if !query.parameters.is_empty() {
                 table.cards {
                     thead { tr { th { "Parameter" } th { "Type" } th { "Value" } th { "Meaning" } } }
@@ -88,7 +99,7 @@ fn usage(visit: &Visit, query: &Query) -> Markup {
                                 td { code { "$" (parameter.name) } }
                                 td.muted { (parameter.kind.as_str()) }
                                 td { code.clip title=[value] { (value.unwrap_or(NONE)) } }
-                                td.lead { (prose(&parameter.help)) }
+                                td.lead { (prose(&parameter.help)) @if !parameter.choices.is_empty() { small { (parameter.choices.join(", ")) } } }
                             }
                         }
                     }
@@ -136,8 +147,12 @@ fn views_under(sql: &str) -> Vec<(String, &'static str)> {
     let (mut views, mut tables, mut opened) = (Vec::<(String, &str)>::new(), tables_in(sql), 0);
     loop {
         for table in tables {
+            let is_macro =
+                |name: &String| view_sql(name).is_some_and(|sql| sql.contains(&format!("MACRO {table}(")));
+            let macros = MACROS.iter().map(|file| format!("macros/{file}")).filter(is_macro);
             let names = [table.clone(), format!("refresh/{table}"), format!("verdict/{table}")];
-            let found = names.into_iter().find_map(|name| view_sql(&name).map(|sql| (name, sql)));
+            let found =
+                names.into_iter().chain(macros).find_map(|name| view_sql(&name).map(|sql| (name, sql)));
             views.extend(found.filter(|found| !views.contains(found)));
         }
         let Some((_, sql)) = views.get(opened) else { return views };

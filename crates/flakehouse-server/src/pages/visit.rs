@@ -1,19 +1,21 @@
 //! One request for a page of a project: who asks, for what, and the way to the queries.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::extract::{FromRequestParts, Path};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
-use flakehouse::{Decision, Project, Queries};
+use flakehouse::{Decision, Project, Queries, Settings};
 use serde::de::DeserializeOwned;
 
 use super::link::Link;
+use super::parts::notices::Cautions;
 use super::refusal::Refusal;
+use super::triage::Done;
 use crate::Role;
-use crate::access::Caller;
+use crate::access::{Caller, PROOF, form_proof};
 use crate::app::App;
 use crate::problem::Problem;
 use crate::query::{Encoding, Reading};
@@ -28,8 +30,12 @@ pub(crate) struct Visit {
     /// The project's overview.
     pub(super) home: Link,
     pub(super) here: Link,
-    /// The decision whose form led here.
-    pub(super) done: Option<String>,
+    /// The decision whose form led here, if it still stands.
+    pub(super) done: Option<Done>,
+    pub(super) cautions: Cautions,
+    /// The server's address, for commands.
+    pub(super) address: String,
+    proof: Option<String>,
     cut_short: AtomicBool,
 }
 
@@ -43,6 +49,12 @@ pub(super) struct Shown {
 pub(super) struct Answer<T> {
     rows: Vec<T>,
     pub(super) sql: Link,
+}
+
+impl<T> Answer<T> {
+    pub(super) fn into_rows(self) -> Vec<T> {
+        self.rows
+    }
 }
 
 impl<T> Deref for Answer<T> {
@@ -62,31 +74,47 @@ impl FromRequestParts<App> for Visit {
         let home = Link::project(&name);
         let asked = request.uri.path_and_query().and_then(|asked| Link::local(asked.as_str()));
         let asked = asked.unwrap_or_else(|| home.clone());
-        let (done, here) = (asked.get("done").map(String::from), asked.with("done", ""));
+        let (done, here) = (asked.get("done"), asked.with("done", "").with(PROOF, ""));
 
-        let caller = Caller::from_request_parts(request, app).await.map_err(|problem| {
-            // After signing in, a visitor gets the page that they asked for. A form is not sent again.
-            let returns = problem.status == StatusCode::UNAUTHORIZED && request.method.is_safe();
-            Refusal::from(problem).leading_to(if returns { here.clone() } else { home.clone() })
-        })?;
-        let project = caller.project(app, &name, Role::Viewer)?;
-        let reading = Reading::for_page(project.clone());
-        let (mut projects, _) = tokio::try_join!(app.projects(&caller), reading.version(app))?;
+        // With another token, a visitor gets the page that they asked for. A form is not sent again.
+        let is_form = !request.method.is_safe();
+        let refused = |problem| match Refusal::from(problem) {
+            refusal if is_form => refusal.of_form(&home),
+            refusal => refusal.leading_to(here.clone()),
+        };
+        let caller = Caller::from_request_parts(request, app).await.map_err(refused)?;
+        let project = caller.project(app, &name, Role::Viewer).map_err(refused)?;
+        let (mut projects, reading) = tokio::try_join!(app.projects(&caller), app.reading(&caller, &name))?;
         if !projects.contains(&name) {
             projects.push(name);
         }
-        Ok(Self {
+        let mut visit = Self {
             app: app.clone(),
             caller,
             project,
-            reading,
+            reading: reading.for_page(),
             projects,
             home,
             here,
-            done,
+            done: None,
+            cautions: Cautions::default(),
+            address: app.mount.address(&request.headers),
+            proof: form_proof(&request.headers),
             cut_short: false.into(),
-        })
+        };
+        if !is_form {
+            visit.cautions = visit.ask("cautions", &[]).await?.rows.pop().unwrap_or_default();
+        }
+        if let Some(record_id) = done {
+            visit.done = visit.ask("decision", &[("record_id", record_id)]).await?.rows.pop();
+        }
+        Ok(visit)
     }
+}
+
+/// Tells one showing of a form from any other, so that sending it twice decides once.
+pub(super) fn fresh_key() -> String {
+    RandomState::new().hash_one(()).to_string()
 }
 
 impl Visit {
@@ -110,7 +138,7 @@ impl Visit {
         Ok(self.ask::<Shown>("settings", &[]).await?.first().copied().unwrap_or_default())
     }
 
-    /// The cases that `changes` to the settings would flag or clear.
+    /// The cases whose flag or defect `changes` to the settings would change.
     pub(super) async fn preview<T: DeserializeOwned>(
         &self,
         changes: Vec<(String, String)>,
@@ -119,9 +147,37 @@ impl Visit {
         Ok(Answer { rows, sql: self.home.at("view").with("name", "refresh/flag_changes") })
     }
 
-    pub(super) async fn decide(&self, decision: Decision, note: Option<String>) -> Result<(), Refusal> {
-        self.app.decide(&self.caller, self.project.name(), decision, note).await?;
-        Ok(())
+    /// The gate's rows for these cases of a launch.
+    pub(super) async fn blame<T: DeserializeOwned>(
+        &self,
+        id: &str,
+        environment: &str,
+        cases: Vec<String>,
+    ) -> Result<Vec<T>, Refusal> {
+        Ok(self.app.blame(&self.project, [id.into(), environment.into()], cases).await?.parse()?)
+    }
+
+    pub(super) async fn unmatched_branches(&self, settings: &Settings) -> Result<Vec<String>, Refusal> {
+        let (project, settings) = (self.project.clone(), settings.clone());
+        Ok(self.app.workers.finish(async move { Ok(project.unmatched_branches(&settings).await?) }).await?)
+    }
+
+    /// Takes a decision once for each `key` of a form, and gives the id of its record.
+    pub(super) async fn decide(
+        &self,
+        decision: Decision,
+        note: Option<String>,
+        key: Option<String>,
+    ) -> Result<String, Refusal> {
+        let (project, signature, key) =
+            (self.as_editor()?, self.caller.signature(note), key.unwrap_or_else(fresh_key));
+        let deciding = async move { Ok(project.decide_once(&decision, &signature, &key).await?.record_id) };
+        Ok(self.app.workers.finish(deciding).await?)
+    }
+
+    /// Has later queries see what has been committed since the visit began.
+    pub(super) fn look_again(&mut self) {
+        self.reading = Reading::of(self.project.clone());
     }
 
     pub(super) async fn recompute(&self) -> Result<(), Refusal> {
@@ -130,8 +186,28 @@ impl Visit {
         Ok(())
     }
 
-    pub(super) fn as_editor(&self) -> Result<Project, Problem> {
-        self.caller.project(&self.app, self.project.name(), Role::Editor)
+    pub(super) fn as_editor(&self) -> Result<Project, Refusal> {
+        let project = self.caller.project(&self.app, self.project.name(), Role::Editor);
+        project.map_err(|problem| Refusal::from(problem).of_form(&self.home))
+    }
+
+    pub(super) fn author(&self) -> &str {
+        self.caller.name()
+    }
+
+    /// Where a form posts to reach `link`.
+    pub(super) fn action(&self, link: Link) -> Link {
+        link.with(PROOF, self.proof.as_deref().unwrap_or_default())
+    }
+
+    /// The days that the address asks for.
+    pub(super) fn days(&self) -> String {
+        self.here
+            .get("days")
+            .and_then(|days| days.parse::<u32>().ok())
+            .unwrap_or(30)
+            .clamp(1, 1000)
+            .to_string()
     }
 
     pub(super) fn may_edit(&self) -> bool {

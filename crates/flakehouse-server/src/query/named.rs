@@ -15,7 +15,7 @@ use crate::problem::Problem;
 /// One look at a project, which the queries of one request share, so that each file is fetched once.
 #[derive(Clone)]
 pub(crate) struct Reading {
-    project: Project,
+    pub(crate) project: Project,
     /// Whether several queries are to come.
     is_page: bool,
     version: Arc<OnceCell<u64>>,
@@ -28,8 +28,8 @@ impl Reading {
         Self { project, is_page: false, version: Arc::default(), session: Arc::default() }
     }
 
-    pub(crate) fn for_page(project: Project) -> Self {
-        Self { is_page: true, ..Self::of(project) }
+    pub(crate) fn for_page(self) -> Self {
+        Self { is_page: true, ..self }
     }
 
     pub(crate) async fn version(&self, app: &App) -> Result<u64, Problem> {
@@ -53,7 +53,7 @@ impl Reading {
 impl App {
     /// The largest page that the limits allow.
     pub(crate) fn first_page(&self) -> Page {
-        Page { offset: 0, size: self.config.limits.rows }
+        Page { offset: 0, size: self.config.limits.rows, counts: false }
     }
 
     /// Runs the named `query` under the limits, or answers from the cache. [`Rows::parse`] reads JSON.
@@ -80,17 +80,17 @@ impl App {
         let read = || async {
             let (state, plan) =
                 reading.session(&self).await?.query(query, &key.arguments).await?.into_parts();
-            let rows = key.page.read(DataFrame::new(guarded(state, &guard), plan), &guard).await;
+            let rows =
+                key.page.encode(DataFrame::new(guarded(state, &guard), plan), &guard, key.encoding).await;
             if rows.as_ref().is_err_and(flakehouse::Error::is_stale) {
                 reading.session.lock().await.take();
             }
             rows
         };
-        let (schema, batches) = restarting(read).await?;
-        Ok(Rows::encode(schema, &batches, key.page.size, key.encoding)?)
+        Ok(restarting(read).await?)
     }
 
-    /// All the cases that `changes` to the settings would flag or clear. It changes nothing.
+    /// All the cases whose flag or defect `changes` to the settings would change. It changes nothing.
     pub(crate) async fn preview(
         &self,
         project: &Project,
@@ -100,7 +100,23 @@ impl App {
         let project = self.runner.store.project(project.name())?;
         self.limited(|_| async move {
             let rows = project.preview(&changes).await?;
-            Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, encoding)?)
+            let total = Some(rows.num_rows());
+            Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, total, encoding)?)
+        })
+        .await
+    }
+
+    /// The gate's rows for some cases of a stored launch.
+    pub(crate) async fn blame(
+        &self,
+        project: &Project,
+        launch: [String; 2],
+        case_ids: Vec<String>,
+    ) -> Result<Rows, Problem> {
+        let project = self.runner.store.project(project.name())?;
+        self.limited(|_| async move {
+            let rows = project.blame(&launch[0], &launch[1], &case_ids).await?;
+            Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, None, Encoding::Json)?)
         })
         .await
     }

@@ -17,6 +17,7 @@ use crate::problem::Problem;
 pub(crate) enum Encoding {
     Json,
     Csv,
+    RawCsv,
     Arrow,
 }
 
@@ -25,6 +26,7 @@ impl From<Encoding> for Format {
         match encoding {
             Encoding::Json => Self::Json,
             Encoding::Csv => Self::Csv,
+            Encoding::RawCsv => Self::RawCsv,
             Encoding::Arrow => Self::Arrow,
         }
     }
@@ -35,6 +37,8 @@ impl From<Encoding> for Format {
 pub(crate) struct Page {
     pub(crate) offset: usize,
     pub(crate) size: usize,
+    /// Whether to count the rows of all pages.
+    pub(crate) counts: bool,
 }
 
 impl Page {
@@ -44,10 +48,28 @@ impl Page {
         frame: DataFrame,
         guard: &Guard,
     ) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>)> {
+        self.scan(frame, guard).await.map(|(schema, batches, _)| (schema, batches))
+    }
+
+    pub(crate) async fn encode(
+        self,
+        frame: DataFrame,
+        guard: &Guard,
+        encoding: Encoding,
+    ) -> flakehouse::Result<Rows> {
+        let (schema, batches, seen) = self.scan(frame, guard).await?;
+        Rows::encode(schema, &batches, self.size, self.counts.then_some(seen), encoding)
+    }
+
+    async fn scan(
+        self,
+        frame: DataFrame,
+        guard: &Guard,
+    ) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>, usize)> {
         let mut stream = frame.execute_stream().await?;
         let (mut skip, mut wanted, mut batches) = (self.offset, self.size.saturating_add(1), Vec::new());
-        let mut counted = Vec::new();
-        while wanted > 0
+        let (mut counted, mut total) = (Vec::new(), 0);
+        while (wanted > 0 || self.counts)
             && let Some(batch) = stream.try_next().await?
         {
             let first = skip.min(batch.num_rows());
@@ -57,9 +79,9 @@ impl Page {
                 counted.push(guard.keep(&rows)?);
                 batches.push(rows);
             }
-            (skip, wanted) = (skip - first, wanted - length);
+            (skip, wanted, total) = (skip - first, wanted - length, total + batch.num_rows());
         }
-        Ok((stream.schema(), batches))
+        Ok((stream.schema(), batches, total))
     }
 }
 
@@ -69,6 +91,8 @@ pub(crate) struct Rows {
     pub(crate) etag: HeaderValue,
     /// Whether the result goes on after these rows.
     pub(crate) more: bool,
+    /// The rows of all pages, if they were counted.
+    pub(crate) total: Option<usize>,
 }
 
 impl Rows {
@@ -77,6 +101,7 @@ impl Rows {
         schema: SchemaRef,
         batches: &[RecordBatch],
         size: usize,
+        total: Option<usize>,
         encoding: Encoding,
     ) -> flakehouse::Result<Self> {
         let (mut writer, mut left) = (RowWriter::new(encoding.into(), schema, Vec::new())?, size);
@@ -87,9 +112,9 @@ impl Rows {
         let more = batches.iter().map(RecordBatch::num_rows).sum::<usize>() > size;
         let body = writer.finish()?;
         // Weak, because gzip may change the bytes.
-        let hash = Sha256::new().chain_update(&body).chain_update([u8::from(more)]).finalize();
+        let hash = Sha256::new().chain_update(&body).chain_update(format!("{more} {total:?}")).finalize();
         let etag = format!("W/\"{}\"", hex::encode(&hash[..16])).try_into().expect("hex is ASCII");
-        Ok(Self { body: body.into(), etag, more })
+        Ok(Self { body: body.into(), etag, more, total })
     }
 
     /// The rows of a JSON answer, as structs or as `serde_json::Value`s.

@@ -1,5 +1,6 @@
 //! SQL that a caller wrote.
 
+use datafusion::common::ParamValues;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
@@ -16,6 +17,7 @@ impl App {
         &self,
         projects: Projects,
         sql: String,
+        values: Option<ParamValues>,
         page: Page,
         encoding: Encoding,
     ) -> Result<Rows, Problem> {
@@ -30,10 +32,13 @@ impl App {
                 let session =
                     app.runner.store.session(projects.clone()).await?.with_queries(&app.config.queries);
                 session.prepare(&statement).await?;
-                page.read(plan(session.context(), statement.clone(), &guard).await?, &guard).await
+                let mut frame = plan(session.context(), statement.clone(), &guard).await?;
+                if let Some(values) = values.clone() {
+                    frame = frame.with_param_values(values)?;
+                }
+                page.encode(frame, &guard, encoding).await
             };
-            let (schema, batches) = restarting(read).await?;
-            Ok(Rows::encode(schema, &batches, page.size, encoding)?)
+            Ok(restarting(read).await?)
         })
         .await
     }

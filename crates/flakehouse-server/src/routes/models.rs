@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::StringRejection;
 use axum::response::Response;
-use flakehouse::{ModelError, Projects, Signature};
+use flakehouse::{ModelError, Projects};
 
 use super::extract::{Path, Query};
 use super::read;
@@ -15,7 +15,7 @@ use crate::Role;
 use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
-use crate::query::{Encoding, Reading};
+use crate::query::Encoding;
 
 // The document takes its parameters from the query's file.
 #[utoipa::path(get, path = "/v1/projects/{project}/models", tag = "models")]
@@ -41,9 +41,8 @@ pub(super) async fn rows(
     Path((project, model)): Path<(String, String)>,
     wanted: Wanted,
 ) -> Result<Response, Problem> {
-    wanted.refuse_arguments()?;
-    let stored = caller.project(&app, &project, Role::Viewer)?;
-    let reading = Reading::of(stored.clone());
+    let (reading, wanted) = (app.reading(&caller, &project).await?, wanted.alone()?);
+    let stored = reading.project.clone();
     let known = app.query(&reading, "models", Vec::new(), app.first_page(), Encoding::Json).await?;
     if !known.parse::<serde_json::Value>()?.iter().any(|row| row["name"] == *model) {
         return Err(flakehouse::Error::from(ModelError::Unknown(model)).into());
@@ -56,7 +55,7 @@ pub(super) async fn rows(
         Ok(format!("{select} ORDER BY {}", places.join(", ")))
     });
     let sql = ordered.await?;
-    Ok(wanted.answer(app.sql(Projects::Only(vec![project]), sql, wanted.page, wanted.encoding).await?))
+    Ok(wanted.answer(app.sql(Projects::Only(vec![project]), sql, None, wanted.page, wanted.encoding).await?))
 }
 
 /// Add or replace a model, and fill it from history
@@ -70,9 +69,9 @@ pub(super) async fn add(
     Query(Note { note }): Query<Note>,
     sql: Result<String, StringRejection>,
 ) -> Result<Json<Changed>, Problem> {
-    let project = caller.project(&app, &project, Role::Editor)?;
+    let project = app.existing(&caller, &project, Role::Editor).await?;
     let sql = sql.map_err(|refused| Problem::new(refused.status(), "invalid", refused.body_text()))?;
-    let signature = Signature { author: caller.name().into(), note };
+    let signature = caller.signature(note);
     app.workers
         .finish(async move { Ok(Json(project.add_models(&[(model, sql)], &signature).await?.into())) })
         .await
@@ -87,7 +86,6 @@ pub(super) async fn remove(
     Path((project, model)): Path<(String, String)>,
     Query(Note { note }): Query<Note>,
 ) -> Result<Json<Changed>, Problem> {
-    let (project, signature) =
-        (caller.project(&app, &project, Role::Editor)?, Signature { author: caller.name().into(), note });
+    let (project, signature) = (app.existing(&caller, &project, Role::Editor).await?, caller.signature(note));
     app.workers.finish(async move { Ok(Json(project.remove_model(&model, &signature).await?.into())) }).await
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::triage::Recorded;
-use super::wanted::{ARROW, CSV, JSON, OFFSET, PAGE_SIZE};
+use super::wanted::{ARROW, COUNT, CSV, FORMAT, FORMATS, JSON, OFFSET, PAGE_SIZE};
 use crate::ServeError;
 use crate::problem::{MEDIA_TYPE, ProblemBody};
 
@@ -16,30 +16,39 @@ const PROJECT: &str = "/v1/projects/{project}";
 #[openapi(components(schemas(ProblemBody, Recorded)))]
 struct Base;
 
-pub(super) fn document(routes: utoipa::openapi::OpenApi, queries: &Queries) -> Result<Value, ServeError> {
+pub(super) fn document(
+    routes: utoipa::openapi::OpenApi,
+    queries: &Queries,
+    base_path: &str,
+) -> Result<Value, ServeError> {
     let mut document = json!(Base::openapi().merge_from(routes));
     document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
     document["security"] = json!([{"token": []}]);
+    document["servers"] = json!([{"url": if base_path.is_empty() { "/" } else { base_path }}]);
+    for query in queries.iter() {
+        document["components"]["schemas"][row_name(&query.name)] = json!({"type": "object"});
+    }
     let paths = &mut document["paths"];
     paths.as_object_mut().and_then(|paths| paths.remove(&format!("{PROJECT}/queries/{{name}}")));
     for query in queries.iter() {
-        paths[format!("{PROJECT}/queries/{}", query.name)] =
-            named(query, "queries", &format!("query_{}", query.name))?;
-        if query.name == "defects" {
-            paths[format!("{PROJECT}/defects")] = named(query, "read", "defects")?;
-        }
-        if query.name == "models" {
-            paths[format!("{PROJECT}/models")] = named(query, "models", "models")?;
+        let name = query.name.as_str();
+        paths[format!("{PROJECT}/queries/{name}")]["get"] =
+            named(query, "queries", &format!("query_{name}"))?;
+        if ["defects", "launches", "models"].contains(&name) {
+            paths[format!("{PROJECT}/{name}")]["get"] =
+                named(query, if name == "models" { name } else { "read" }, name)?;
         }
     }
+    paths[format!("{PROJECT}/cases/{{case}}")]["get"]["responses"]["200"]["content"][JSON]["schema"] =
+        row("case_summary");
     let sql = &mut paths["/v1/sql"]["post"];
-    (sql["parameters"], sql["responses"]) = (json!(paging()), rows());
+    (sql["parameters"], sql["responses"]) = (json!(options()), rows(json!({"type": "object"})));
     let model = &mut paths[format!("{PROJECT}/models/{{model}}")]["get"];
-    (model["parameters"], model["responses"]) = (json!(paging()), rows());
+    (model["parameters"], model["responses"]) = (json!(options()), rows(json!({"type": "object"})));
     let settings =
         Settings::KEYS.iter().map(|name| json!({"name": name, "in": "query", "schema": {"type": "string"}}));
     let preview = &mut paths[format!("{PROJECT}/settings/preview")]["get"];
-    (preview["parameters"], preview["responses"]) = (settings.collect(), rows());
+    (preview["parameters"], preview["responses"]) = (settings.collect(), rows(json!({"type": "object"})));
 
     for (path, item) in paths.as_object_mut().into_iter().flatten() {
         for operation in item.as_object_mut().into_iter().flat_map(|methods| methods.values_mut()) {
@@ -79,34 +88,61 @@ fn named(query: &Query, tag: &str, id: &str) -> Result<Value, ServeError> {
     {
         return Err(ServeError::Reserved { query: query.name.clone(), name: taken.name.clone() });
     }
-    let parameters: Vec<_> = query.parameters.iter().map(parameter).chain(paging()).collect();
+    let is_free = |option: &Value| query.parameters.iter().all(|own| option["name"] != own.name);
+    let parameters: Vec<_> =
+        query.parameters.iter().map(parameter).chain(options().into_iter().filter(is_free)).collect();
     let summary = &query.description;
     Ok(
-        json!({"get": {"operationId": id, "tags": [tag], "summary": summary, "parameters": parameters, "responses": rows()}}),
+        json!({"operationId": id, "tags": [tag], "summary": summary, "parameters": parameters, "responses": rows(row(&query.name))}),
     )
 }
 
-fn parameter(Parameter { name, kind, required, default, help, .. }: &Parameter) -> Value {
+/// Such as `FixOrderRow`.
+pub(super) fn row_name(query: &str) -> String {
+    let words = query.split('_').map(|word| word.split_at(word.len().min(1)));
+    words.map(|(first, rest)| first.to_uppercase() + rest).chain(["Row".into()]).collect()
+}
+
+fn row(query: &str) -> Value {
+    json!({"$ref": format!("#/components/schemas/{}", row_name(query))})
+}
+
+fn parameter(Parameter { name, kind, required, default, help, choices, .. }: &Parameter) -> Value {
     let mut schema = match kind {
         ParameterType::Text | ParameterType::Timestamp => json!({"type": "string"}),
         ParameterType::Integer => json!({"type": "integer", "format": "int64"}),
         ParameterType::Float => json!({"type": "number"}),
         ParameterType::Boolean => json!({"type": "boolean"}),
     };
+    let is_text = schema["type"] == "string";
+    let literal = |text: &String| text.parse().ok().filter(|_| !is_text).unwrap_or_else(|| json!(text));
     if let Some(text) = default {
-        let literal = text.parse().ok().filter(|_| schema["type"] != "string");
-        schema["default"] = literal.unwrap_or_else(|| json!(text));
+        schema["default"] = literal(text);
+    }
+    if !choices.is_empty() {
+        schema["enum"] = choices.iter().map(literal).collect();
     }
     let hint = if *kind == ParameterType::Timestamp { " (RFC 3339, or a date)" } else { "" };
     json!({"name": name, "in": "query", "required": required, "description": format!("{help}{hint}"), "schema": schema})
 }
 
-fn paging() -> [Value; 2] {
-    [(OFFSET, 0, "The rows to pass over."), (PAGE_SIZE, 1, "The rows wanted. The default and the most is the server's row limit.")]
-        .map(|(name, least, help)| json!({"name": name, "in": "query", "description": help, "schema": {"type": "integer", "minimum": least}}))
+/// The parameters of every route that gives rows.
+fn options() -> [Value; 4] {
+    let whole = |least| json!({"type": "integer", "minimum": least});
+    [
+        (OFFSET, whole(0), "The rows to pass over."),
+        (PAGE_SIZE, whole(1), "The rows wanted. The default and the most is the server's row limit."),
+        (COUNT, json!({"type": "boolean"}), "Whether to count the rows of all pages, in `Flakehouse-Total`."),
+        (
+            FORMAT,
+            json!({"type": "string", "enum": FORMATS.map(|(word, _)| word)}),
+            "The encoding, in place of `Accept`.",
+        ),
+    ]
+    .map(|(name, schema, help)| json!({"name": name, "in": "query", "description": help, "schema": schema}))
 }
 
-fn rows() -> Value {
+fn rows(row: Value) -> Value {
     let header = |description| json!({"description": description, "schema": {"type": "string"}});
     json!({
         "200": {
@@ -114,10 +150,11 @@ fn rows() -> Value {
             "headers": {
                 "ETag": header("For `If-None-Match`."),
                 "Link": header("The next page, as `rel=\"next\"`, if there is one."),
+                "Flakehouse-Total": header("The rows of all pages, with `count=true`."),
                 "Flakehouse-Truncated": header("`true` if the result goes on after these rows."),
             },
             "content": {
-                JSON: {"schema": {"type": "array", "items": {"type": "object"}}},
+                JSON: {"schema": {"type": "array", "items": row}},
                 CSV: {"schema": {"type": "string"}},
                 ARROW: {},
             },

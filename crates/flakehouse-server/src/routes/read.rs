@@ -3,16 +3,17 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
+use datafusion::common::{ParamValues, ScalarValue};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::extract::{Body, Path};
 use super::wanted::Wanted;
-use crate::Role;
 use crate::access::Caller;
 use crate::app::App;
 use crate::problem::Problem;
-use crate::query::Reading;
+use crate::query::Encoding;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ProjectName {
@@ -44,6 +45,8 @@ struct QueryParameter {
     required: bool,
     default: Option<String>,
     help: String,
+    /// The only values that it takes, unless this is empty.
+    choices: Vec<String>,
 }
 
 /// The named queries
@@ -57,6 +60,7 @@ pub(super) async fn queries(State(app): State<App>, _: Caller) -> Json<Vec<Named
             required: parameter.required,
             default: parameter.default,
             help: parameter.help,
+            choices: parameter.choices,
         });
         NamedQuery {
             name: query.name.clone(),
@@ -86,7 +90,8 @@ pub(super) async fn query(
     Path((project, name)): Path<(String, String)>,
     wanted: Wanted,
 ) -> Result<Response, Problem> {
-    let reading = Reading::of(caller.project(&app, &project, Role::Viewer)?);
+    let reading = app.reading(&caller, &project).await?;
+    let wanted = wanted.beside(&app.config.queries.get(&name)?.parameters)?;
     Ok(wanted
         .answer(app.query(&reading, &name, wanted.arguments.clone(), wanted.page, wanted.encoding).await?))
 }
@@ -102,12 +107,67 @@ pub(super) async fn defects(
     query(app, caller, Path((project, "defects".into())), wanted).await
 }
 
+// The document takes its parameters from the query's file.
+#[utoipa::path(get, path = "/v1/projects/{project}/launches", tag = "read")]
+pub(super) async fn launches(
+    app: State<App>,
+    caller: Caller,
+    Path(project): Path<String>,
+    wanted: Wanted,
+) -> Result<Response, Problem> {
+    query(app, caller, Path((project, "launches".into())), wanted).await
+}
+
+/// One case, with its owners, scores and verdict
+#[utoipa::path(get, path = "/v1/projects/{project}/cases/{case}", tag = "read", operation_id = "case",
+    responses((status = OK, description = "The row of the query `case_summary`.", body = Object)))]
+pub(super) async fn case(
+    State(app): State<App>,
+    caller: Caller,
+    Path((project, case)): Path<(String, String)>,
+) -> Result<Json<Value>, Problem> {
+    let reading = app.reading(&caller, &project).await?;
+    let is_id = case.len() == 16 && case.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let (stored, text) = (reading.project.clone(), case.clone());
+    let id = if is_id {
+        text
+    } else {
+        app.limited(|_| async move { Ok(stored.find_case(&text).await?.case_id) }).await?
+    };
+    let rows = app
+        .query(&reading, "case_summary", vec![("case_id".into(), id)], app.first_page(), Encoding::Json)
+        .await?;
+    rows.parse()?.pop().map(Json).ok_or_else(|| Problem::not_found(format!("no case has the id {case:?}")))
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Sql {
     /// One statement that only reads.
     #[schema(example = "SELECT project, name, flaky_score FROM case_scores WHERE flagged")]
     sql: String,
+    /// Values to bind: an array for `$1`, `$2` and so on, or an object for `$name`.
+    params: Option<Value>,
+}
+
+fn bound(params: Value) -> Result<ParamValues, Problem> {
+    let scalar = |value: Value| match value {
+        Value::Null => Ok(ScalarValue::Null),
+        Value::Bool(truth) => Ok(truth.into()),
+        Value::Number(number) => Ok(number.as_i64().map_or(number.as_f64().into(), ScalarValue::from)),
+        Value::String(text) => Ok(text.into()),
+        other => {
+            Err(Problem::invalid(format!("each of params is text, a number, a boolean or null, not {other}")))
+        }
+    };
+    match params {
+        Value::Array(values) => Ok(values.into_iter().map(scalar).collect::<Result<Vec<_>, _>>()?.into()),
+        Value::Object(values) => {
+            let pairs = values.into_iter().map(|(name, value)| Ok((name, scalar(value)?)));
+            Ok(pairs.collect::<Result<Vec<_>, Problem>>()?.into())
+        }
+        other => Err(Problem::invalid(format!("params is an array or an object, not {other}"))),
+    }
 }
 
 /// Run read-only SQL over the projects that the caller sees
@@ -116,8 +176,8 @@ pub(super) async fn sql(
     State(app): State<App>,
     caller: Caller,
     wanted: Wanted,
-    Body(Sql { sql }): Body<Sql>,
+    Body(Sql { sql, params }): Body<Sql>,
 ) -> Result<Response, Problem> {
-    wanted.refuse_arguments()?;
-    Ok(wanted.answer(app.sql(caller.projects(), sql, wanted.page, wanted.encoding).await?))
+    let (wanted, values) = (wanted.alone()?, params.map(bound).transpose()?);
+    Ok(wanted.answer(app.sql(caller.projects(), sql, values, wanted.page, wanted.encoding).await?))
 }

@@ -1,8 +1,9 @@
 //! Joins the routes and the pages, and wraps them in what every request passes through.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::{
     ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, ETAG, IF_NONE_MATCH, LINK, RETRY_AFTER,
     X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
@@ -12,18 +13,19 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
 use bytes::Bytes;
+use tokio::sync::OnceCell;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 use tower_http::cors::CorsLayer;
 use url::Url;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::wanted::TRUNCATED;
-use super::{gate, models, openapi, read, settings, system, triage, upload};
+use super::wanted::{TOTAL, TRUNCATED};
+use super::{gate, models, openapi, owners, read, row_types, settings, system, triage, upload};
 use crate::access::{Caller, refuse_other_sites};
 use crate::app::App;
 use crate::problem::Problem;
-use crate::{ServeError, metrics};
+use crate::{ServeError, metrics, mount};
 
 /// The limit on any body but an upload's.
 const BODY_BYTES: usize = 1 << 20;
@@ -38,7 +40,9 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(read::query))
         .routes(routes!(read::defects))
         .routes(routes!(read::sql))
-        .routes(routes!(upload::upload))
+        .routes(routes!(read::launches, upload::upload))
+        .routes(routes!(read::case))
+        .routes(routes!(owners::set, owners::clear))
         .routes(routes!(gate::gate))
         .routes(routes!(settings::show, settings::change))
         .routes(routes!(settings::preview))
@@ -46,6 +50,8 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(models::rows, models::add, models::remove))
         .routes(routes!(triage::close))
         .routes(routes!(triage::false_positive))
+        .routes(routes!(triage::reopen))
+        .routes(routes!(triage::fixed))
         .routes(routes!(triage::archive))
         .routes(routes!(triage::restore))
         .routes(routes!(triage::critical))
@@ -53,9 +59,21 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(triage::record_result))
         .routes(routes!(triage::delete_launch))
         .split_for_parts();
-    let document = Bytes::from(openapi::document(described, &app.config.queries)?.to_string());
+    let document = Arc::new((
+        openapi::document(described, &app.config.queries, app.mount.base_path())?,
+        OnceCell::new(),
+    ));
+    let describe = |State(app): State<App>, _: Caller| async move {
+        let (outline, typed) = &*document;
+        let fill = || async {
+            Ok::<_, Problem>(Bytes::from(
+                app.workers.finish(row_types::fill(app.clone(), outline.clone())).await?.to_string(),
+            ))
+        };
+        Ok::<_, Problem>(([(CONTENT_TYPE, "application/json")], typed.get_or_try_init(fill).await?.clone()))
+    };
     let mut router = routes
-        .route("/openapi.json", get(|_: Caller| async { ([(CONTENT_TYPE, "application/json")], document) }))
+        .route("/openapi.json", get(describe))
         .route("/v1/{*rest}", axum::routing::any(no_route))
         .method_not_allowed_fallback(wrong_method)
         .merge(crate::pages::routes())
@@ -66,11 +84,20 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
     if !app.config.cors_origins.is_empty() {
         router = router.layer(cors(&app.config.cors_origins)?);
     }
-    Ok(router.layer(middleware::from_fn_with_state(app.clone(), metrics::observe)).with_state(app))
+    let router: Router =
+        router.layer(middleware::from_fn_with_state(app.clone(), metrics::observe)).with_state(app.clone());
+    // A layer runs after routing, so the path is changed in a router around this one.
+    Ok(Router::new()
+        .fallback_service(router)
+        .layer(middleware::from_fn_with_state(app.mount.clone(), mount::strip)))
 }
 
 async fn no_route(uri: Uri) -> Problem {
-    Problem::not_found(format!("there is no route {}; /openapi.json lists them", uri.path()))
+    Problem::not_found(format!(
+        "there is no route {}; {}/openapi.json lists them",
+        uri.path(),
+        mount::base_path()
+    ))
 }
 
 async fn wrong_method(method: Method) -> Problem {
@@ -95,6 +122,6 @@ fn cors(origins: &[String]) -> Result<CorsLayer, ServeError> {
         .allow_origin(origins.collect::<Result<Vec<_>, _>>()?)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
         .allow_headers([ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, IF_NONE_MATCH])
-        .expose_headers([ETAG, LINK, RETRY_AFTER, TRUNCATED])
+        .expose_headers([ETAG, LINK, RETRY_AFTER, TOTAL, TRUNCATED])
         .max_age(Duration::from_secs(600)))
 }

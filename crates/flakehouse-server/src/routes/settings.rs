@@ -22,7 +22,7 @@ pub(super) async fn show(
     caller: Caller,
     Path(project): Path<String>,
 ) -> Result<Json<Settings>, Problem> {
-    Ok(Json(caller.project(&app, &project, Role::Viewer)?.settings().await?))
+    Ok(Json(app.existing(&caller, &project, Role::Viewer).await?.settings().await?))
 }
 
 /// Change settings, from each case's next check
@@ -59,15 +59,15 @@ fn typed(value: &Value) -> Option<String> {
     }
 }
 
-/// All the cases that other settings would flag or clear; it changes nothing
+/// All the cases whose flag or open defect other settings would change; it changes nothing
 #[utoipa::path(get, path = "/v1/projects/{project}/settings/preview", tag = "read")]
 pub(super) async fn preview(
     State(app): State<App>,
     caller: Caller,
     Path(project): Path<String>,
-    Query(changes): Query<Vec<(String, String)>>,
     wanted: Wanted,
 ) -> Result<Response, Problem> {
-    let project = caller.project(&app, &project, Role::Viewer)?;
-    Ok(wanted.answer(app.preview(&project, changes, wanted.encoding).await?))
+    let project = app.existing(&caller, &project, Role::Viewer).await?;
+    let wanted = wanted.beside(&[])?;
+    Ok(wanted.answer(app.preview(&project, wanted.arguments.clone(), wanted.encoding).await?))
 }

@@ -64,6 +64,17 @@ pub(super) async fn false_positive(
         .map(recorded)
 }
 
+/// Take back the closing of a defect
+#[utoipa::path(post, path = "/v1/projects/{project}/defects/{defect}/reopen", tag = "triage", request_body = Option<Note>)]
+pub(super) async fn reopen(
+    State(app): State<App>,
+    caller: Caller,
+    Path((project, defect_id)): Path<(String, String)>,
+    Body(Note { note }): Body<Note>,
+) -> Answer {
+    app.decide(&caller, &project, Decision::ReopenDefect { defect_id }, note).await.map(recorded)
+}
+
 /// Unflag a case, close its defect and stop its checks
 #[utoipa::path(post, path = "/v1/projects/{project}/cases/{case}/archive", tag = "triage", request_body = Option<Note>)]
 pub(super) async fn archive(
@@ -104,6 +115,25 @@ pub(super) async fn critical(
 ) -> Answer {
     let decision = Decision::Critical { case, critical: critical.unwrap_or(true) };
     app.decide(&caller, &project, decision, note).await.map(recorded)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fixed {
+    /// The first commit on a main branch that has the fix. By default, every run from now on has it.
+    commit: Option<String>,
+    note: Option<String>,
+}
+
+/// Say that a case is fixed; the query `fix_checks` follows the claim
+#[utoipa::path(post, path = "/v1/projects/{project}/cases/{case}/fixed", tag = "triage", request_body = Option<Fixed>)]
+pub(super) async fn fixed(
+    State(app): State<App>,
+    caller: Caller,
+    Path((project, case)): Path<(String, String)>,
+    Body(Fixed { commit, note }): Body<Fixed>,
+) -> Answer {
+    app.decide(&caller, &project, Decision::Fixed { case, commit }, note).await.map(recorded)
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,10 +1,13 @@
 //! What a request for rows asks for, and the answer's headers: encoding, paging and revalidation.
 
 use axum::extract::FromRequestParts;
-use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, LINK, VARY};
+use axum::http::header::{
+    ACCEPT, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, ETAG, IF_NONE_MATCH, LINK, VARY,
+};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use flakehouse::Parameter;
 use url::form_urlencoded;
 
 use crate::app::App;
@@ -12,6 +15,15 @@ use crate::problem::Problem;
 use crate::query::{Encoding, Page, Rows};
 
 pub(super) const TRUNCATED: HeaderName = HeaderName::from_static("flakehouse-truncated");
+pub(super) const TOTAL: HeaderName = HeaderName::from_static("flakehouse-total");
+pub(super) const FORMAT: &str = "format";
+pub(super) const COUNT: &str = "count";
+pub(super) const FORMATS: [(&str, Encoding); 4] = [
+    ("json", Encoding::Json),
+    ("csv", Encoding::Csv),
+    ("raw-csv", Encoding::RawCsv),
+    ("arrow", Encoding::Arrow),
+];
 pub(super) const OFFSET: &str = "offset";
 pub(super) const PAGE_SIZE: &str = "page_size";
 pub(super) const JSON: &str = "application/json";
@@ -23,6 +35,8 @@ pub(super) struct Wanted {
     pub(super) arguments: Vec<(String, String)>,
     pub(super) page: Page,
     pub(super) encoding: Encoding,
+    /// Whether the address names the encoding, as a link to a download does.
+    is_download: bool,
     uri: Uri,
     /// The tags of answers that the caller already has.
     known: Option<HeaderValue>,
@@ -46,7 +60,14 @@ impl FromRequestParts<App> for Wanted {
             }
         }
         let known = request.headers.get(IF_NONE_MATCH).filter(|_| request.method.is_safe()).cloned();
-        Ok(Self { arguments, page, encoding: preferred(&request.headers), uri: request.uri.clone(), known })
+        Ok(Self {
+            arguments,
+            page,
+            encoding: preferred(&request.headers),
+            is_download: false,
+            uri: request.uri.clone(),
+            known,
+        })
     }
 }
 
@@ -68,21 +89,41 @@ fn preferred(headers: &HeaderMap) -> Encoding {
 }
 
 impl Wanted {
+    /// Takes `format` and `count` out of the arguments, unless they are among the query's `own`.
+    pub(super) fn beside(mut self, own: &[Parameter]) -> Result<Self, Problem> {
+        let is_ours = |name: &str| {
+            [FORMAT, COUNT].contains(&name) && own.iter().all(|parameter| parameter.name != name)
+        };
+        for (name, value) in self.arguments.extract_if(.., |(name, _)| is_ours(name)) {
+            let wrong =
+                |allowed: &str| Problem::invalid(format!("{name} must be one of {allowed}, not {value:?}"));
+            if name == COUNT {
+                self.page.counts = value.parse().map_err(|_| wrong("true, false"))?;
+            } else {
+                let known = FORMATS.into_iter().find(|(word, _)| *word == value);
+                self.encoding = known.ok_or_else(|| wrong(&FORMATS.map(|(word, _)| word).join(", ")))?.1;
+                self.is_download = self.encoding != Encoding::Json;
+            }
+        }
+        Ok(self)
+    }
+
     /// For a route that has no parameters of its own.
-    pub(super) fn refuse_arguments(&self) -> Result<(), Problem> {
-        match self.arguments.first() {
+    pub(super) fn alone(self) -> Result<Self, Problem> {
+        let wanted = self.beside(&[])?;
+        match wanted.arguments.first() {
             Some((name, _)) => Err(Problem::invalid(format!(
-                "there is no parameter {name:?}; this route takes offset and page_size"
+                "there is no parameter {name:?}; this route takes offset, page_size, count and format"
             ))),
-            None => Ok(()),
+            None => Ok(wanted),
         }
     }
 
-    pub(super) fn answer(&self, Rows { body, etag, more }: Rows) -> Response {
-        let kind = match self.encoding {
-            Encoding::Json => JSON,
-            Encoding::Csv => "text/csv; charset=utf-8",
-            Encoding::Arrow => ARROW,
+    pub(super) fn answer(&self, Rows { body, etag, more, total }: Rows) -> Response {
+        let (kind, ending) = match self.encoding {
+            Encoding::Json => (JSON, "json"),
+            Encoding::Csv | Encoding::RawCsv => ("text/csv; charset=utf-8", "csv"),
+            Encoding::Arrow => (ARROW, "arrows"),
         };
         let mut response = match self.has(&etag) {
             true => StatusCode::NOT_MODIFIED.into_response(),
@@ -92,6 +133,13 @@ impl Wanted {
         headers.insert(ETAG, etag);
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("private, no-cache"));
         headers.insert(VARY, HeaderValue::from_static("accept"));
+        headers.extend(total.map(|total| (TOTAL, total.into())));
+        if self.is_download {
+            let name = self.uri.path().rsplit('/').next().unwrap_or_default();
+            let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+            let file = format!("attachment; filename=\"{name}.{ending}\"");
+            headers.extend(file.try_into().map(|file| (CONTENT_DISPOSITION, file)));
+        }
         if more {
             headers.insert(TRUNCATED, HeaderValue::from_static("true"));
             headers.extend(self.next_page().try_into().map(|link| (LINK, link)));
@@ -111,11 +159,12 @@ impl Wanted {
     }
 
     fn next_page(&self) -> String {
+        let asked = form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes());
         let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(&self.arguments)
+            .extend_pairs(asked.filter(|(name, _)| name != OFFSET && name != PAGE_SIZE))
             .append_pair(PAGE_SIZE, &self.page.size.to_string())
             .append_pair(OFFSET, &self.page.offset.saturating_add(self.page.size).to_string())
             .finish();
-        format!("<{}?{query}>; rel=\"next\"", self.uri.path())
+        format!("<{}{}?{query}>; rel=\"next\"", crate::mount::base_path(), self.uri.path())
     }
 }

@@ -237,7 +237,9 @@ impl Views {
 
     pub(super) async fn prefetch(&self) {
         let Some(snapshot) = &self.snapshot else { return };
-        let is_large = |model: &Model| model.id == super::CARRIED_RUNS || model.is_by_environment();
+        let is_large = |model: &Model| {
+            [super::CARRIED_RUNS, "job_failures"].contains(&model.id.as_str()) || model.is_by_environment()
+        };
         let models = self.models.materialized().filter(|model| !model.is_team && !is_large(model));
         let tables = models
             .map(|model| model.id.as_str())

@@ -176,6 +176,14 @@ impl Store {
         &self.objects
     }
 
+    /// What [`Self::open`] takes to open this store from any working folder, unless you built its objects.
+    pub fn location(&self) -> Option<String> {
+        let url: &Url = self.url.as_ref();
+        String::from_utf8(hex::decode(url.host_str()?).ok()?)
+            .ok()
+            .filter(|location| !location.starts_with("custom://"))
+    }
+
     /// The folder of a local store.
     pub(crate) fn folder(&self) -> Option<&std::path::Path> {
         self.folder.as_deref()

@@ -1,31 +1,41 @@
 //! A case's defects, the decisions taken about it, and the form that takes another.
 
+use futures::future::OptionFuture;
 use maud::{Markup, html};
 
 use super::summary::Case;
 use crate::pages::defects::Defect;
+use crate::pages::fix::Check;
 use crate::pages::parts::format::moment;
 use crate::pages::parts::{marks, panels};
 use crate::pages::refusal::Refusal;
-use crate::pages::triage::{self, Action};
+use crate::pages::triage::{self, Action, Record};
 use crate::pages::visit::Visit;
 
 pub(super) async fn panel(visit: &Visit, case: &Case) -> Result<Markup, Refusal> {
     let this = [("case_id", case.case_id.as_str())];
     let defects = visit.ask::<Defect>("defects", &this).await?;
-    let decisions = visit.ask("decisions", &this).await?;
+    let decisions = visit.ask::<Record>("decisions", &this).await?;
+    let is_claimed = decisions.iter().any(|record| record.action == "fixed" || record.action == "alias");
+    let fix = OptionFuture::from(is_claimed.then(|| visit.ask::<Check>("fix_checks", &this))).await;
     let open = defects.iter().find(|defect| defect.is_open());
 
     let mut actions = open.map_or(Vec::new(), |_| vec![Action::Close, Action::FalsePositive]);
     actions.push(if case.archived { Action::Restore } else { Action::Archive });
     actions.push(if case.critical { Action::NotCritical } else { Action::Critical });
+    actions.push(Action::Fixed);
+    let has_just_closed = open.is_none() && visit.done.as_ref().is_some_and(|done| done.defect_id.is_some());
     let note = html! {
         // As the form's first button, it keeps Enter in the note from taking a decision.
         button disabled hidden {}
-        input type="text" name="note" maxlength="500" aria-label="Note" placeholder="A note for the record (optional)";
+        input type="text" name="note" maxlength="500" value=[visit.here.get("note")] aria-label="Note" placeholder="A note for the record (optional)";
+        input.short type="text" name="commit" maxlength="100" value=[visit.here.get("commit")] aria-label="Commit of the fix"
+            placeholder="Fix’s commit (optional)" autocapitalize="off" spellcheck="false";
+        // The other buttons keep their places, so that a second click meets none of them.
+        @if has_just_closed { button disabled { "Close" } button disabled { "False positive" } }
     };
     let content = html! {
-        div.body {
+        div.body #decided {
             @if visit.may_edit() {
                 (triage::form(visit, &case.case_id, open.map(|defect| defect.defect_id.as_str()), &actions, note))
             } @else {
@@ -49,6 +59,13 @@ pub(super) async fn panel(visit: &Visit, case: &Case) -> Result<Markup, Refusal>
         }
     };
     Ok(html! {
+        @match &fix {
+            Some(Ok(checks)) => @for check in checks.iter() {
+                (panels::panel("Fix", "", &checks.sql, html! { div.body { (check.describe()) } }))
+            },
+            Some(Err(refusal)) => (refusal.in_place_of("Fix")),
+            None => {},
+        }
         (panels::panel("Defects and triage", "", &defects.sql, content))
         (triage::log("Decisions", &decisions))
     })

@@ -3,5 +3,6 @@
 mod decide;
 mod runs;
 mod summary;
+mod times;
 
 pub(super) use summary::show;

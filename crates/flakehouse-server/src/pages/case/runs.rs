@@ -12,21 +12,21 @@ use crate::pages::parts::panels::{choices, empty, launch_link, panel};
 use crate::pages::visit::{Answer, Visit};
 
 /// More runs than this would blur into one another.
-const CHARTED: usize = 120;
+pub(super) const CHARTED: usize = 120;
 
 #[derive(Deserialize)]
 pub(super) struct Run {
     launch_id: String,
-    launch_time: DateTime<Utc>,
-    environment: String,
+    pub(super) launch_time: DateTime<Utc>,
+    pub(super) environment: String,
     commit_sha: Option<String>,
     branch: Option<String>,
     source: String,
     status: String,
-    outcome: Option<String>,
+    pub(super) outcome: Option<String>,
     flaky_run: bool,
     retries: i64,
-    duration_ms: Option<i64>,
+    pub(super) duration_ms: Option<i64>,
     flaky_score: Option<f64>,
     /// Null on a branch that does not count.
     flagged: Option<bool>,
@@ -92,7 +92,7 @@ pub(super) fn table(visit: &Visit, history: &Answer<Run>) -> Markup {
         } @else {
             table.cards.top-aligned {
                 thead { tr {
-                    th { "Launch" } th { "Result" } th { "Time (UTC)" } th { "Branch" } th.optional { "Commit" }
+                    th { "Launch" } th { "Result" } th { "Time (UTC)" } th { "Branch" } th { "Commit" }
                     th.number { "Duration" } th.number { "Score" }
                 } }
                 tbody { @for run in paging.cut(&runs) { (row(visit, run)) } }
@@ -118,7 +118,7 @@ fn row(visit: &Visit, run: &Run) -> Markup {
             } }
             td.muted { (moment(run.launch_time)) }
             td { @if let Some(branch) = &run.branch { span.clip title=(branch) { (branch) } } }
-            td.optional { @if let Some(sha) = &run.commit_sha { (commit(sha)) } }
+            td { @if let Some(sha) = &run.commit_sha { (commit(sha)) } }
             td.number { (duration(run.duration_ms)) }
             td.number data-label="Score" { (percent(run.flaky_score)) }
         }

@@ -7,20 +7,18 @@ use futures::future::OptionFuture;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{decide, runs};
+use super::{decide, runs, times};
 use crate::pages::link::Link;
 use crate::pages::parts::format::{burden, commit, count, counted, day, duration, label, moment, percent};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::marks;
-use crate::pages::parts::panels::{panel, tile};
+use crate::pages::parts::panels::{issue_link, owners, panel, tile};
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::{Answer, Visit};
 
 #[derive(Deserialize)]
 pub(super) struct Case {
     pub(super) case_id: String,
-    suite: String,
-    name: String,
     executions: i64,
     passes: i64,
     failures: i64,
@@ -36,6 +34,16 @@ pub(super) struct Case {
     pub(super) critical: bool,
     last_seen_at: DateTime<Utc>,
     why: String,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    case_id: String,
+    suite: String,
+    name: String,
+    path: Option<String>,
+    owners: Option<String>,
+    issue_url: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -84,10 +92,14 @@ pub(crate) async fn show(
     Path((_, case_id)): Path<(String, String)>,
 ) -> Result<Response, Refusal> {
     let this = [("case_id", case_id.as_str())];
+    let missing = || visit.missing(format!("This project has no case with the id “{case_id}”."));
+    let identity = visit
+        .ask::<Identity>("case_summary", &this)
+        .await
+        .map_err(|refusal| refusal.leading_to(visit.home.clone()))?;
+    let identity = identity.first().ok_or_else(missing)?;
     let found = visit.ask::<Case>("case", &this).await?;
-    let Some(case) = found.first() else {
-        return Err(visit.missing(format!("This project has no case with the id “{case_id}”.")));
-    };
+    let Some(case) = found.first() else { return uncounted(&visit, identity).await };
     let verdict = visit.ask::<Verdict>("case_verdict", &this).await?;
     let holds = |test: fn(&Verdict) -> bool| verdict.first().is_some_and(test);
     let calm = holds(|found| found.verdict == "stable" || found.gone);
@@ -96,27 +108,26 @@ pub(crate) async fn show(
     let causes = OptionFuture::from((!calm).then(|| visit.ask("likely_causes", &this)));
     let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this)));
     let heirs = OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this)));
-    let (causes, places, heirs, history) =
-        tokio::join!(causes, places, heirs, visit.ask("case_history", &this));
+    let (causes, places, heirs, history, times) = tokio::join!(
+        causes,
+        places,
+        heirs,
+        visit.ask("case_history", &this),
+        visit.ask("case_duration", &this)
+    );
     let triage = decide::panel(&visit, case).await?;
     let threshold = visit.settings().await?.threshold;
 
+    let facts = html! {
+        span.badges {
+            @if case.flagged { (marks::score(case.flaky_score, true)) } @else { span.badge { "Not flagged" } }
+            (marks::critical(case.critical))
+            @if case.archived { span.badge { "Archived" } }
+        }
+        span { "Last run " (moment(case.last_seen_at)) " UTC" }
+    };
     let content = html! {
-        div.heading { div {
-            @if !case.suite.is_empty() {
-                p { a href=(visit.home.at("cases").with("search", &case.suite)) { (case.suite) } }
-            }
-            h1 { (case.name) }
-            p.facts {
-                span.badges {
-                    @if case.flagged { (marks::score(case.flaky_score, true)) } @else { span.badge { "Not flagged" } }
-                    @if case.critical { span.badge.accent { "Critical" } }
-                    @if case.archived { span.badge { "Archived" } }
-                }
-                span { "Last run " (moment(case.last_seen_at)) " UTC" }
-                span { "Id " code { (case.case_id) } }
-            }
-        } }
+        (heading(&visit, identity, facts))
         (tiles(case, &found.sql))
         div.columns {
             (panel("The rule", "", &found.sql, html! {
@@ -140,13 +151,47 @@ pub(crate) async fn show(
             }
         }
         @if let Ok(history) = &history { (runs::chart(history, threshold)) }
+        @match (&times, &history) {
+            (Ok(times), Ok(history)) => (times::chart(times, history)),
+            (Err(refusal), _) => (refusal.in_place_of("Duration")),
+            _ => {},
+        }
         (triage)
         @match &history {
             Ok(history) => (runs::table(&visit, history)),
             Err(refusal) => (refusal.in_place_of("Runs")),
         }
     };
-    Ok(page(&visit, Section::Cases, &case.name, content))
+    Ok(page(&visit, Section::Cases, &identity.name, content))
+}
+
+/// A case that has run only on branches that the settings leave out.
+async fn uncounted(visit: &Visit, case: &Identity) -> Result<Response, Refusal> {
+    let history = visit.ask("case_history", &[("case_id", &case.case_id)]).await?;
+    let content = html! {
+        (heading(visit, case, html! {}))
+        p.notice {
+            "This case has no score and no verdict, because none of its runs has been counted: see "
+            a href=(visit.home.at("settings")) { "the Branches setting" } "."
+        }
+        (runs::table(visit, &history))
+    };
+    Ok(page(visit, Section::Cases, &case.name, content))
+}
+
+fn heading(visit: &Visit, case: &Identity, facts: Markup) -> Markup {
+    html! {
+        div.heading { div {
+            @if !case.suite.is_empty() { p { a href=(visit.home.at("cases").with("search", &case.suite)) { (case.suite) } } }
+            h1 { (case.name) }
+            p.facts {
+                (facts)
+                span title=[&case.path] { (owners(case.owners.as_deref())) }
+                span { "Id " code { (case.case_id) } }
+                (issue_link(case.issue_url.as_deref()))
+            }
+        } }
+    }
 }
 
 fn tiles(case: &Case, sql: &Link) -> Markup {

@@ -2,15 +2,19 @@
 
 use axum::response::Response;
 use chrono::NaiveDate;
+use futures::future::OptionFuture;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::charts::{flakiness, retry_burden};
-use super::lists::{SHORT, fix_first, most_retried, newly_flagged};
+use super::lists::{SHORT, excerpt, most_retried, newly_flagged};
+use crate::pages::fix::{broken_table, flakes_table, owners_table};
 use crate::pages::link::Link;
+use crate::pages::parts::filters::filter_form;
 use crate::pages::parts::format::{burden, count, counted, day, duration, percent};
 use crate::pages::parts::layout::{Section, page};
-use crate::pages::parts::panels::{choices, no_results, tile};
+use crate::pages::parts::notices::{detector_notice, main_branch_notice};
+use crate::pages::parts::panels::{choices, no_results, none_found, tile};
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::Visit;
 
@@ -22,6 +26,7 @@ struct Headline {
     last_day: Option<NaiveDate>,
     executions: i64,
     flaky_runs: i64,
+    retries: i64,
     retry_ms: i64,
     flake_rate: Option<f64>,
     success_rate: Option<f64>,
@@ -31,6 +36,8 @@ struct Headline {
     cases: i64,
     flagged_cases: i64,
     open_defects: i64,
+    flaky_cases: i64,
+    broken_cases: i64,
 }
 
 #[derive(Deserialize)]
@@ -40,25 +47,39 @@ struct FailedModel {
 }
 
 pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
-    let days = visit.here.get("days").and_then(|days| days.parse::<u32>().ok()).unwrap_or(30);
-    let (days, short) = (days.clamp(1, 1000).to_string(), SHORT.to_string());
-    let (range, few) = ([("days", days.as_str())], [("limit", short.as_str())]);
+    let (days, short) = (visit.days(), SHORT.to_string());
+    let (range, few, all) =
+        (visit.filters(&[("days", &days)]), visit.filters(&[("limit", &short)]), visit.filters(&[]));
 
-    let headline = visit.ask::<Headline>("overview", &range).await?;
+    let (headline, filters) =
+        tokio::try_join!(visit.ask::<Headline>("overview", &range), filter_form(&visit))?;
     let Some(now @ &Headline { first_day: Some(first), last_day: Some(last), .. }) = headline.first() else {
-        let content = html! { h1 { "Overview" } (no_results(visit.project.name())) };
+        let content = html! {
+            h1 { "Overview" }
+            @if all.is_empty() && !visit.cautions.nothing_counts {
+                (no_results(&visit))
+            } @else {
+                (filters)
+                section.panel { (none_found(&visit, "", "")) }
+            }
+        };
         return Ok(page(&visit, Section::Overview, "Overview", content));
     };
-    let flaky_days = visit.ask("flake_rate_by_day", &range).await?;
-    let retry_days = visit.ask("retry_burden_by_day", &range).await?;
-    let newly = match visit.settings().await?.show_newly_flagged {
-        true => Some(visit.ask("newly_flagged", &range).await?),
-        false => None,
-    };
-    let to_fix = visit.ask("fix_order", &few).await?;
-    let retried = visit.ask("retry_burden_by_case", &few).await?;
-
-    let failed = visit.ask::<FailedModel>("models", &[("failed", "true")]).await?;
+    // Two at a time, since each takes one of the server's places for queries.
+    let (to_fix, broken) = tokio::try_join!(visit.ask("fix_first", &range), visit.ask("broken_cases", &all))?;
+    let (flaky_days, retry_days) =
+        tokio::try_join!(visit.ask("flake_rate_by_day", &range), visit.ask("retry_burden_by_day", &range))?;
+    let (retried, advice) =
+        tokio::try_join!(visit.ask("retry_burden_by_case", &few), detector_notice(&visit))?;
+    let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
+    let newly = OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range)));
+    let (newly, owners) =
+        tokio::join!(newly, OptionFuture::from(owners.then(|| visit.ask("owners", &range))));
+    let (newly, owners) = (newly.transpose()?, owners.transpose()?);
+    let (failed, notice) = tokio::try_join!(
+        visit.ask::<FailedModel>("models", &[("failed", "true")]),
+        main_branch_notice(&visit)
+    )?;
 
     let content = html! {
         @for FailedModel { name, error } in failed.iter() {
@@ -75,15 +96,24 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
                     (day(last)) " · " (counted(now.executions, "execution", "executions"))
                 }
             }
-            (choices("Time range", &visit.here, ("days", &days), RANGES))
+            div.toolbar { (filters) (choices("Time range", &visit.here.with("since", ""), ("days", &days), RANGES)) }
         }
+        (notice)
+        (advice)
         (tiles(&visit, now, &headline.sql))
+        div.columns.uneven {
+            (excerpt(&visit, ("Fix first", "Critical cases, then flakes by their cost in this range", "flakes"), &to_fix, |rows| flakes_table(&visit, rows, false)))
+            (excerpt(&visit, ("Broken", "Failing on a main branch, with no recovery", "broken"), &broken, |rows| broken_table(&visit, rows, false)))
+        }
         div.columns.wide {
             (flakiness(&flaky_days, now.target_flake_rate))
             (retry_burden(&retry_days))
         }
+        @if let Some(owners) = &owners {
+            (excerpt(&visit, ("By owner", "Flake rate over the rule’s window, and cost in this range", "owners"), owners, |rows| owners_table(&visit, rows)))
+        }
         @if let Some(newly) = &newly { (newly_flagged(&visit, newly)) }
-        div.columns.wide { (fix_first(&visit, &to_fix)) (most_retried(&visit, &retried)) }
+        (most_retried(&visit, &retried))
     };
     Ok(page(&visit, Section::Overview, "Overview", content))
 }
@@ -93,6 +123,7 @@ fn tiles(visit: &Visit, now: &Headline, sql: &Link) -> Markup {
     let against_target = html! {
         @match now.flake_rate {
             Some(rate) if rate > now.target_flake_rate => span.over { "▲ Above the " (target) " target" },
+            Some(_) if now.retries == 0 && now.flaky_cases > 0 => "With no retries, it cannot show the flakes",
             Some(_) => span.within { "✓ Within the " (target) " target" },
             None => { "The target is " (target) },
         }
@@ -102,18 +133,19 @@ fn tiles(visit: &Visit, now: &Headline, sql: &Link) -> Markup {
     let first_tries =
         html! { "of executions passed" br; (percent(now.first_attempt_failure_rate)) " failed at first try" };
     let time = html! { "retries per execution" br; (duration(now.retry_ms)) " retrying" };
-    let flagged =
-        html! { a href=(visit.home.at("cases").with("show", "flagged")) { (count(now.flagged_cases)) } };
+    let cases = |key: &str, value: &str, text: String| html! { a href=(visit.filtered("cases").with(key, value)) { (text) } };
     let defects = html! {
-        "of " (counted(now.cases, "case", "cases")) ", as of now" br;
-        a href=(visit.home.at("defects")) { (counted(now.open_defects, "open defect", "open defects")) }
+        "of " (counted(now.cases, "case", "cases")) " · "
+        a href=(visit.filtered("defects")) { (counted(now.open_defects, "open defect", "open defects")) } br;
+        "By the verdict, " (cases("verdict", "flaky", format!("{} flaky", count(now.flaky_cases))))
+        " and " (cases("verdict", "broken", format!("{} broken", count(now.broken_cases))))
     };
     html! {
         dl.tiles {
-            (tile("Flake rate", sql, percent(now.flake_rate), against_target))
-            (tile("Success rate", sql, percent(now.success_rate), first_tries))
-            (tile("Retry burden", sql, burden(now.retry_burden), time))
-            (tile("Flagged flaky", sql, flagged, defects))
+            (tile("Flake rate", sql, cases("show", "retried", percent(now.flake_rate)), against_target))
+            (tile("Success rate", sql, cases("show", "failed", percent(now.success_rate)), first_tries))
+            (tile("Retry burden", sql, cases("sort", "retry_time", burden(now.retry_burden)), time))
+            (tile("Flagged", sql, cases("show", "flagged", count(now.flagged_cases)), defects))
         }
     }
 }

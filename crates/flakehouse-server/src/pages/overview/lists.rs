@@ -4,9 +4,9 @@ use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::pages::parts::format::{count, duration, label, moment, percent};
+use crate::pages::parts::format::{count, duration, moment};
 use crate::pages::parts::marks;
-use crate::pages::parts::panels::{case_name, empty, panel};
+use crate::pages::parts::panels::{case_name, none_found, panel};
 use crate::pages::visit::{Answer, Visit};
 
 /// The rows of each short list.
@@ -25,16 +25,6 @@ pub(super) struct NewlyFlagged {
 }
 
 #[derive(Deserialize)]
-pub(super) struct ToFix {
-    case_id: String,
-    suite: String,
-    name: String,
-    priority: String,
-    flake_rate: Option<f64>,
-    flaky_score: Option<f64>,
-}
-
-#[derive(Deserialize)]
 pub(super) struct Retried {
     case_id: String,
     suite: String,
@@ -46,7 +36,7 @@ pub(super) struct Retried {
 pub(super) fn newly_flagged(visit: &Visit, cases: &Answer<NewlyFlagged>) -> Markup {
     let content = html! {
         @if cases.is_empty() {
-            (empty("Nothing new in this range", "A case appears here when a check opens a defect for it. Try a longer range."))
+            (none_found(visit, "Nothing new in this range", "A case appears here when a check opens a defect for it. Try a longer range."))
         } @else {
             table.cards {
                 thead { tr { th { "Case" } th { "Score" } th.number { "Passed" } th.number { "Failed" } th { "Flagged (UTC)" } } }
@@ -70,33 +60,25 @@ pub(super) fn newly_flagged(visit: &Visit, cases: &Answer<NewlyFlagged>) -> Mark
     panel("Newly flagged", "Cases whose defect opened in this range and is still open", &cases.sql, content)
 }
 
-pub(super) fn fix_first(visit: &Visit, cases: &Answer<ToFix>) -> Markup {
+/// The first rows of a list that has a `page` of its own.
+pub(super) fn excerpt<T>(
+    visit: &Visit,
+    (title, about, page): (&str, &str, &str),
+    rows: &Answer<T>,
+    table: impl Fn(&[T]) -> Markup,
+) -> Markup {
+    let whole = visit.filtered(page).with("days", visit.here.get("days").unwrap_or_default());
     let content = html! {
-        @if cases.is_empty() {
-            (empty("Nothing to fix", "No case is flagged, and none needed a retry to pass."))
-        } @else {
-            table.cards {
-                thead { tr { th { "Case" } th { "Why" } th.number { "Score" } th.number { "Flake rate" } } }
-                tbody {
-                    @for case in cases.iter() {
-                        tr {
-                            td.lead { (case_name(&visit.home, &case.case_id, &case.suite, &case.name)) }
-                            td.muted { (label(&case.priority)) }
-                            td.number data-label="Score" { (percent(case.flaky_score)) }
-                            td.number data-label="Flake rate" { (percent(case.flake_rate)) }
-                        }
-                    }
-                }
-            }
-        }
+        (table(&rows[..rows.len().min(SHORT)]))
+        @if !rows.is_empty() { footer { a href=(whole) { "See all " (count(rows.len() as i64)) } } }
     };
-    panel("Fix first", "Critical cases, then flagged ones, then those that need retries", &cases.sql, content)
+    panel(title, about, &rows.sql, content)
 }
 
 pub(super) fn most_retried(visit: &Visit, cases: &Answer<Retried>) -> Markup {
     let content = html! {
         @if cases.is_empty() {
-            (empty("No retries", "If your runner retries, have it report every attempt, not only the last."))
+            (none_found(visit, "No retries", "If your runner retries, have it report every attempt, not only the last."))
         } @else {
             table.cards {
                 thead { tr { th { "Case" } th.number { "Retries" } th.number { "Time" } } }

@@ -50,6 +50,15 @@ pub(crate) fn duration(milliseconds: impl Into<Option<i64>>) -> String {
     }
 }
 
+/// A duration that a query has computed, such as a median.
+pub(crate) fn measured(milliseconds: f64) -> String {
+    duration(milliseconds.round() as i64)
+}
+
+pub(crate) fn environment(name: &str) -> &str {
+    if name.is_empty() { "Unnamed" } else { name }
+}
+
 pub(crate) fn day(date: NaiveDate) -> String {
     date.format("%-d %b %Y").to_string()
 }
@@ -62,7 +71,7 @@ pub(crate) fn moment(time: DateTime<Utc>) -> Markup {
 pub(crate) fn commit(sha: &str) -> Markup {
     // Only a hash is shortened: the start of a name such as v4.4.0-7558-gabc tells no commit.
     let is_hash = sha.bytes().all(|byte| byte.is_ascii_hexdigit());
-    html! { code title=(sha) { (if is_hash { &sha[..sha.len().min(8)] } else { sha }) } }
+    html! { code.clip title=(sha) { (if is_hash { &sha[..sha.len().min(8)] } else { sha }) } }
 }
 
 /// A stored word such as `false_positive`, as a label.

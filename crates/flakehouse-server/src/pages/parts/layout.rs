@@ -5,13 +5,13 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::pages::assets::{ICON, STYLE};
 use crate::pages::link::Link;
-use crate::pages::triage;
 use crate::pages::visit::Visit;
 
 /// A tab of the navigation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Section {
     Overview,
+    ToFix,
     Cases,
     Launches,
     Defects,
@@ -20,12 +20,20 @@ pub(crate) enum Section {
 }
 
 impl Section {
-    const ALL: [Self; 6] =
-        [Self::Overview, Self::Cases, Self::Launches, Self::Defects, Self::Settings, Self::Queries];
+    const ALL: [Self; 7] = [
+        Self::Overview,
+        Self::ToFix,
+        Self::Cases,
+        Self::Launches,
+        Self::Defects,
+        Self::Settings,
+        Self::Queries,
+    ];
 
     fn tab(self, home: &Link) -> (&'static str, Link) {
         match self {
             Self::Overview => ("Overview", home.clone()),
+            Self::ToFix => ("To fix", home.at("flakes")),
             Self::Cases => ("Browse", home.at("cases")),
             Self::Launches => ("Launches", home.at("launches")),
             Self::Defects => ("Defects", home.at("defects")),
@@ -58,13 +66,12 @@ pub(crate) fn page(visit: &Visit, section: Section, title: &str, content: Markup
             }
         }
         @if let Some(account) = visit.account() {
-            form.account method="post" action="/sign-out" { span { (account) } button { "Sign out" } }
+            form.account method="post" action=(visit.action(Link::to("/sign-out"))) { span { (account) } button { "Sign out" } }
         }
     };
     let content = html! {
-        @if let Some(text) = visit.done.as_deref().and_then(triage::confirmation) {
-            p.notice role="status" { (text) }
-        }
+        @if let Some(done) = &visit.done { (done.toast(visit)) }
+        (visit.cautions.show(visit))
         @if let Some(limit) = visit.reached_row_limit() {
             p.notice.wrong { "A list on this page ends early, at the server’s limit of " (limit) " rows." }
         }
@@ -92,7 +99,7 @@ fn frame(title: &str, bar: Markup, content: Markup) -> Response {
             body {
                 a.skip href="#content" { "Skip to content" }
                 header.top { div {
-                    a.brand href="/" { img src=(ICON.address()) alt="" width="22" height="22"; "Flakehouse" }
+                    a.brand href=(Link::to("/")) { img src=(ICON.address()) alt="" width="22" height="22"; "Flakehouse" }
                     (bar)
                 } }
                 main #content tabindex="-1" { (content) }

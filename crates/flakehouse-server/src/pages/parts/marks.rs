@@ -87,11 +87,15 @@ pub(crate) fn legend() -> Markup {
 pub(crate) fn score(flaky_score: Option<f64>, flagged: bool) -> Markup {
     html! {
         @if flagged {
-            span.badge.flagged title="Flagged by the rule" { "Flaky " (percent(flaky_score)) }
+            span.badge.flagged title="Flagged by the rule" { "Flagged " (percent(flaky_score)) }
         } @else {
             span.badge title="The flaky score; not flagged" { (percent(flaky_score)) }
         }
     }
+}
+
+pub(crate) fn critical(critical: bool) -> Markup {
+    html! { @if critical { span.badge.accent { "Critical" } } }
 }
 
 /// Why the lists leave a case out, if they do.

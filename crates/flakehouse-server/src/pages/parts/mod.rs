@@ -1,6 +1,7 @@
 //! What several pages are made of.
 
 pub(super) mod chart;
+pub(super) mod filters;
 pub(super) mod format;
 pub(super) mod layout;
 pub(super) mod marks;

@@ -3,6 +3,8 @@
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::format::{count, counted};
+use super::panels::{launch_link, sql_link};
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::Visit;
 
@@ -21,6 +23,69 @@ pub(crate) async fn main_branch_notice(visit: &Visit) -> Result<Markup, Refusal>
             p.notice.wrong {
                 "No launch is on a main branch (" (found.main_branches) "), so a failure alone counts for nothing in a verdict. "
                 a href=(visit.home.at("settings")) { "Name the main branches" } "."
+            }
+        }
+    })
+}
+
+/// The row of the query `cautions`.
+#[derive(Default, Deserialize)]
+pub(crate) struct Cautions {
+    branches: String,
+    pub(crate) nothing_counts: bool,
+    future_launches: i64,
+    future_launch_id: Option<String>,
+}
+
+impl Cautions {
+    /// Stands at the top of every page.
+    pub(crate) fn show(&self, visit: &Visit) -> Markup {
+        html! {
+            @if self.nothing_counts {
+                p.notice.wrong role="alert" {
+                    "The Branches setting, " code { (self.branches) } ", matches no launch, so nothing counts and the lists are empty. "
+                    a href=(visit.home.at("settings")) { "Change the setting" } "."
+                }
+            }
+            @if let Some(id) = &self.future_launch_id {
+                p.notice.wrong role="alert" {
+                    "Launch " a href=(launch_link(&visit.home, id, "")) { (id) } " is dated in the future"
+                    @if self.future_launches > 1 { ", with " (count(self.future_launches - 1)) " more" }
+                    ". Trends leave it out, but it passes for the newest run of its cases, which upsets their verdicts. "
+                    "Remove it with " code { "flakehouse launch delete" } ", and upload it with its true time."
+                }
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Advice {
+    defects: i64,
+    cases: i64,
+    flaky_cases: i64,
+    missed_cases: i64,
+    flaps: bool,
+    misses: bool,
+}
+
+/// Offers the verdict where the rule's defects serve badly.
+pub(crate) async fn detector_notice(visit: &Visit) -> Result<Markup, Refusal> {
+    let found = visit.ask::<Advice>("detector_advice", &[]).await?;
+    let preview = visit.home.at("settings").with("detector", "evidence").with("intent", "preview");
+    Ok(html! {
+        @if let Some(advice) = found.first().filter(|advice| advice.flaps || advice.misses) {
+            p.notice {
+                "Defects follow the rule. "
+                @if advice.flaps {
+                    "They close and come back: " (counted(advice.cases, "case", "cases")) " got "
+                    (count(advice.defects)) " defects in four weeks. "
+                }
+                @if advice.misses {
+                    "It misses " (count(advice.missed_cases)) " of " (counted(advice.flaky_cases, "case", "cases"))
+                    " that the verdict finds flaky. "
+                }
+                a href=(preview) { "Preview defects by the verdict" } ". " (sql_link(&found.sql, "this advice"))
             }
         }
     })

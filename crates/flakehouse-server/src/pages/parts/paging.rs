@@ -30,8 +30,8 @@ impl<'a> Paging<'a> {
         Self { page: self.page.min(total.div_ceil(Self::SIZE)).max(1), ..self }
     }
 
-    pub(crate) fn cut<'r, T>(&self, rows: &'r [T]) -> impl Iterator<Item = &'r T> + use<'r, T> {
-        rows.iter().skip(self.skipped()).take(Self::SIZE)
+    pub(crate) fn cut<'r, T>(&self, rows: &'r [T]) -> &'r [T] {
+        rows.chunks(Self::SIZE).nth(self.page - 1).unwrap_or_default()
     }
 
     /// Says where in `total` rows this page is, with links that land on the element `anchor`.

@@ -3,6 +3,7 @@
 use maud::{Markup, Render, html};
 
 use crate::pages::link::{Link, external};
+use crate::pages::visit::Visit;
 
 /// The link from a figure to the query that gave it.
 pub(crate) fn sql_link(sql: &Link, subject: &str) -> Markup {
@@ -35,6 +36,26 @@ pub(crate) fn tile(title: &str, sql: &Link, figure: impl Render, note: impl Rend
 /// Stands where rows would, and says what to do about it.
 pub(crate) fn empty(title: &str, advice: impl Render) -> Markup {
     html! { div.empty { strong { (title) } p { (advice) } } }
+}
+
+/// Like [`empty`], for a list that filters or a setting may have emptied. Then it gives no good news.
+pub(crate) fn none_found(visit: &Visit, title: &str, advice: impl Render) -> Markup {
+    match visit.filters(&[]).is_empty() {
+        _ if visit.cautions.nothing_counts => {
+            empty("No launch counts", "The Branches setting matches none of them.")
+        }
+        true => empty(title, advice),
+        false => empty("Nothing fits these filters", "Check the filters’ spelling, or clear them."),
+    }
+}
+
+pub(crate) fn owners(names: Option<&str>) -> &str {
+    names.unwrap_or("No owner")
+}
+
+/// A link to a case's issue, which reads as its key.
+pub(crate) fn issue_link(url: Option<&str>) -> Markup {
+    html! { @if let Some(url) = url.and_then(external) { a href=(url) rel="noreferrer" { (url.rsplit('/').next().unwrap_or_default()) " ↗" } } }
 }
 
 /// Links that set the parameter `key`, as pairs of a value and its label.
@@ -79,17 +100,22 @@ pub(crate) fn shell_word(text: &str) -> String {
     if plain && !text.is_empty() { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-pub(crate) fn ingest_command(project: &str) -> String {
-    format!("flakehouse --project {} ingest reports/", shell_word(project))
+pub(crate) fn ingest_command(visit: &Visit) -> String {
+    let token = if visit.account().is_some() { "FLAKEHOUSE_TOKEN=… " } else { "" };
+    format!(
+        "{token}flakehouse --project {} ingest reports/ --server {}",
+        shell_word(visit.project.name()),
+        shell_word(&visit.address)
+    )
 }
 
 /// What a project shows before its first upload.
-pub(crate) fn no_results(project: &str) -> Markup {
+pub(crate) fn no_results(visit: &Visit) -> Markup {
     html! {
         section.panel.empty {
             h2 { "No results yet" }
-            p { "Send the reports of a test run to this store, and reload. JUnit XML and most runners’ own formats are read." }
-            pre { (ingest_command(project)) }
+            p { "Send the reports of a test run to this server, and reload. JUnit XML and most runners’ own formats are read." }
+            pre { (ingest_command(visit)) }
             p { "To look around with sample data first, run " code { "flakehouse demo --serve" } "." }
         }
     }

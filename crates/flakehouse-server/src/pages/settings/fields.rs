@@ -1,6 +1,4 @@
-//! Each setting's field: its help, how it is drawn, and whether it was edited.
-
-use std::collections::HashMap;
+//! Each setting's field: its help, and how it is drawn.
 
 use flakehouse::Settings;
 use maud::{Markup, html};
@@ -16,11 +14,11 @@ enum Input {
 }
 
 pub(super) struct Field {
-    key: &'static str,
-    label: &'static str,
+    pub(super) key: &'static str,
+    pub(super) label: &'static str,
     input: Input,
     help: &'static str,
-    value: fn(&Settings) -> String,
+    pub(super) value: fn(&Settings) -> String,
 }
 
 const RULE: &[Field] = &[
@@ -102,50 +100,33 @@ const OVERVIEW: &[Field] = &[
 pub(super) const GROUPS: [(&str, &[Field]); 3] =
     [("The rule", RULE), ("Defects and verdicts", VERDICTS), ("Overview", OVERVIEW)];
 
-/// What a form holds, by the name of each field.
-pub(super) type Typed = HashMap<String, String>;
-
-/// The fields that the visitor edited. A form remembers what it was loaded with, so that one left
-/// open does not undo what another person saved since.
-pub(super) fn changes(present: &Settings, typed: &Typed) -> Vec<(String, String)> {
-    let edited = GROUPS.into_iter().flat_map(|(_, fields)| fields).filter_map(|field| {
-        let value = typed.get(field.key)?.trim();
-        // Without its sign, 0.5 would be read as a ratio.
-        let sign = if field.key == "target_flake_rate" && !value.ends_with('%') { "%" } else { "" };
-        (value != field.loaded(present, typed)).then(|| (field.key.into(), format!("{value}{sign}")))
-    });
-    edited.collect()
-}
-
 impl Field {
-    fn loaded(&self, present: &Settings, typed: &Typed) -> String {
-        typed.get(&format!("was_{}", self.key)).cloned().unwrap_or_else(|| (self.value)(present))
-    }
-
-    pub(super) fn draw(&self, present: &Settings, typed: &Typed) -> Markup {
+    /// With the text that was `typed` in place of the present value, and what is `wrong` with it.
+    pub(super) fn draw(&self, present: &Settings, typed: Option<&str>, wrong: Option<&str>) -> Markup {
         let Self { key, label, input, help, .. } = self;
-        let loaded = self.loaded(present, typed);
-        let (value, help_id) = (typed.get(*key).unwrap_or(&loaded), format!("{key}-help"));
+        let (loaded, help_id, invalid) =
+            ((self.value)(present), format!("{key}-help"), wrong.map(|_| "true"));
+        let value = typed.unwrap_or(&loaded);
         html! {
             div.field {
                 label for=(key) { (label) }
                 span {
                     @match input {
                         Input::Number(min, max, step, unit) => {
-                            input #(key) name=(key) value=(value) aria-describedby=(help_id)
+                            input #(key) name=(key) value=(value) aria-describedby=(help_id) aria-invalid=[invalid]
                                 type="number" min=(min) max=(max) step=(step) required;
                             (unit)
                         },
                         Input::Text(otherwise) => {
-                            input #(key) name=(key) value=(value) aria-describedby=(help_id)
+                            input #(key) name=(key) value=(value) aria-describedby=(help_id) aria-invalid=[invalid]
                                 type="text" placeholder=(otherwise) autocapitalize="off" spellcheck="false";
                         },
-                        Input::Choice(options) => select #(key) name=(key) aria-describedby=(help_id) {
-                            @for (option, text) in *options { option value=(option) selected[option == value] { (text) } }
+                        Input::Choice(options) => select #(key) name=(key) aria-describedby=(help_id) aria-invalid=[invalid] {
+                            @for (option, text) in *options { option value=(option) selected[*option == value] { (text) } }
                         },
                     }
                 }
-                p #(help_id) { (help) }
+                p #(help_id) { @if let Some(wrong) = wrong { b.fault { (wrong) ". " } } (help) }
                 input type="hidden" name={ "was_" (key) } value=(loaded);
             }
         }

@@ -7,62 +7,145 @@ use axum::response::{IntoResponse, Redirect, Response};
 use flakehouse::{Decision, Settings};
 use maud::{Markup, html};
 
-use super::fields::{GROUPS, Typed, changes};
+use super::edits::{Edits, Typed};
+use super::fields::GROUPS;
 use super::preview::preview;
+use crate::pages::link::Link;
+use crate::pages::parts::format::sentence;
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::refusal::Refusal;
 use crate::pages::triage;
-use crate::pages::visit::Visit;
+use crate::pages::visit::{Visit, fresh_key};
 
+/// The address may hold edits that are not saved, and ask for their preview.
 pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
-    render(&visit, &visit.project.settings().await?, &Typed::new(), html! {}).await
+    let present = visit.project.settings().await?;
+    let edits = Edits::of(
+        &visit.here.pairs().map(|(key, value)| (key.into(), value.into())).collect(),
+        Some(&present),
+    );
+    let outcome = match edits.applied_to(&present) {
+        Err(_) => return refuse(&visit, &present, &edits).await,
+        Ok(next) if visit.here.get("intent") == Some("preview") => {
+            let cases = visit.preview(edits.changes()).await?;
+            html! { (unmatched(&visit, &next, &edits).await?.unwrap_or_default()) (preview(&visit, &edits.changes(), &cases)) }
+        }
+        Ok(_) if !edits.is_empty() => {
+            html! { p.notice role="status" { "The form has edits that are not saved yet." } }
+        }
+        Ok(_) if visit.done.as_ref().is_none_or(|done| done.action != "settings") => html! {},
+        Ok(_) if visit.project.is_recomputed().await? => {
+            said("The settings are saved, and every case is checked under them.")
+        }
+        Ok(_) => said("The settings are saved. They apply from each case’s next upload."),
+    };
+    render(&visit, &present, &edits, outcome).await
 }
 
 pub(crate) async fn submit(
-    visit: Visit,
+    visit: Result<Visit, Refusal>,
     form: Result<Form<Typed>, FormRejection>,
 ) -> Result<Response, Refusal> {
-    let (present, typed) = (visit.as_editor()?.settings().await?, form?.0);
-    let changes = changes(&present, &typed);
-    if let Err(error) = present.with(&changes) {
-        let notice = html! { p.notice.wrong role="alert" { "Nothing was saved: " (error) "." } };
-        return Ok((StatusCode::BAD_REQUEST, render(&visit, &present, &typed, notice).await?).into_response());
+    let typed = form?.0;
+    let kept =
+        |refusal: Refusal| refusal.keeping(|home| Edits::of(&typed, None).added_to(home.at("settings")));
+    let visit = visit.map_err(kept)?;
+    let project = visit.as_editor().map_err(kept)?;
+    let present = project.settings().await?;
+    let edits = Edits::of(&typed, Some(&present));
+    if let Some(changed) = Edits::outdated(&typed, &present) {
+        let notice = html! {
+            p.notice.wrong role="alert" {
+                "Nothing was saved, because this form was out of date: " (changed) ". It now shows the present settings with your edits."
+            }
+        };
+        return Ok((StatusCode::CONFLICT, render(&visit, &present, &edits, notice).await?).into_response());
     }
-    let done = match typed.get("intent").map(String::as_str) {
-        Some("save") if changes.is_empty() => "unchanged",
-        Some(intent @ ("save" | "recompute")) => intent,
-        _ => {
-            let preview = preview(&visit, &changes, &visit.preview(changes.clone()).await?);
-            return render(&visit, &present, &typed, preview).await;
+    let Ok(next) = edits.applied_to(&present) else { return refuse(&visit, &present, &edits).await };
+    let here = visit.home.at("settings");
+    let recomputes = match typed.get("intent").map(String::as_str) {
+        Some(intent @ ("save" | "recompute")) => intent == "recompute",
+        _ => return Ok(redirect(edits.added_to(here).with("intent", "preview"))),
+    };
+    if typed.get("warned") != Some(&edits.to_string())
+        && let Some(warning) = unmatched(&visit, &next, &edits).await?
+    {
+        return render(&visit, &present, &edits, warning).await;
+    }
+    if edits.is_empty() {
+        if recomputes {
+            visit.recompute().await?;
+        }
+        let outcome = if recomputes {
+            "Every case is checked again under these settings."
+        } else {
+            "Nothing was changed: these settings are already saved."
+        };
+        return render(&visit, &present, &edits, said(outcome)).await;
+    }
+    let record_id =
+        visit.decide(Decision::Settings(edits.changes()), None, typed.get("key").cloned()).await?;
+    if recomputes {
+        let partly = |refusal: Refusal| {
+            refusal.after("The settings were saved, but the recompute failed").leading_to(here.clone())
+        };
+        visit.recompute().await.map_err(partly)?;
+    }
+    Ok(redirect(here.with("done", record_id)))
+}
+
+fn redirect(to: Link) -> Response {
+    Redirect::to(&to.to_string()).into_response()
+}
+
+fn said(words: &str) -> Markup {
+    html! { p.notice role="status" { (words) } }
+}
+
+async fn refuse(visit: &Visit, present: &Settings, edits: &Edits) -> Result<Response, Refusal> {
+    let notice = html! {
+        @if let Err(fault) = edits.applied_to(present) {
+            p.notice.wrong role="alert" { "Nothing was saved: " a href={ "#" (fault.key) } { (fault.words) } "." }
         }
     };
-    if !changes.is_empty() {
-        visit.decide(Decision::Settings(changes), None).await?;
-    }
-    if done == "recompute" {
-        visit.recompute().await?;
-    }
-    Ok(Redirect::to(&visit.home.at("settings").with("done", done).to_string()).into_response())
+    Ok((StatusCode::BAD_REQUEST, render(visit, present, edits, notice).await?).into_response())
+}
+
+/// A warning, if edited branches match no launch. A form that has shown it may save them.
+async fn unmatched(visit: &Visit, next: &Settings, edits: &Edits) -> Result<Option<Markup>, Refusal> {
+    let warnings = visit.unmatched_branches(next).await?;
+    let warnings: Vec<_> = warnings.iter().filter_map(|warning| edits.labelled(warning)).collect();
+    Ok((!warnings.is_empty()).then(|| html! {
+        p.notice.wrong role="alert" {
+            "Nothing is saved yet. " @for warning in warnings { (sentence(&warning)) " " } "To keep it all the same, press Save."
+            input type="hidden" name="warned" value=(edits);
+        }
+    }))
 }
 
 async fn render(
     visit: &Visit,
     present: &Settings,
-    typed: &Typed,
+    edits: &Edits,
     outcome: Markup,
 ) -> Result<Response, Refusal> {
     let earlier = visit.ask("decisions", &[("action", "settings")]).await?;
+    let fault = edits.applied_to(present).err();
     let content = html! {
         h1 { "Quality settings" }
         @if !visit.may_edit() { p.notice { "Changing the settings needs an editor’s token." } }
-        form.stack method="post" action=(visit.home.at("settings")) {
+        form.stack method="post" action=(visit.action(visit.home.at("settings"))) {
             (outcome)
+            input type="hidden" name="key" value=(fresh_key());
             fieldset disabled[!visit.may_edit()] {
                 @for (index, (title, fields)) in GROUPS.into_iter().enumerate() {
                     section.panel {
                         header { h2 { (title) } }
                         @if index == 0 { (rule(present)) }
-                        @for field in fields { (field.draw(present, typed)) }
+                        @for field in fields {
+                            @let wrong = fault.as_ref().filter(|fault| fault.key == field.key).map(|fault| fault.words.as_str());
+                            (field.draw(present, edits.get(field.key), wrong))
+                        }
                     }
                 }
             }

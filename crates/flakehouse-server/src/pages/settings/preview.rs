@@ -1,4 +1,4 @@
-//! The cases that a change would flag or clear.
+//! The cases whose flag or defect a change would change.
 
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -20,31 +20,38 @@ pub(super) struct FlagChange {
     flaky_score: Option<f64>,
     executions: Option<i64>,
     failures: Option<i64>,
+    defect: Option<String>,
 }
 
 pub(super) fn preview(visit: &Visit, changes: &[(String, String)], cases: &Answer<FlagChange>) -> Markup {
-    let flagged = cases.iter().filter(|case| case.change == "flagged").count();
-    let number = |cases: usize| counted(cases as i64, "case", "cases");
+    let flags = |change| cases.iter().filter(|case| case.change == change).count() as i64;
+    // A defect that is replaced both closes and opens.
+    let defects = |other| {
+        cases.iter().filter(|case| case.defect.as_ref().is_some_and(|defect| defect != other)).count() as i64
+    };
     let figure = |number: Option<i64>| number.map_or(NONE.into(), count);
     let content = html! {
         div.body { p role="status" {
             @if changes.is_empty() { "With no setting changed" } @else { "With" }
             @for (key, value) in changes { " " code { (key) "=" (value) } }
-            ", the rule would flag " b { (counted(flagged as i64, "more case", "more cases")) } " and clear " b { (number(cases.len() - flagged)) } "."
+            ", a recompute would flag " b { (counted(flags("flagged"), "more case", "more cases")) }
+            " and clear " b { (counted(flags("cleared"), "case", "cases")) } ". It would open "
+            b { (counted(defects("closed"), "defect", "defects")) } " and close " b { (count(defects("opened"))) } "."
         } }
         @if cases.is_empty() {
-            (empty("The same cases stay flagged", "To flag more of them, lower the threshold."))
+            (empty("The same cases stay flagged, with the same open defects", "To flag more of them, lower the threshold."))
         } @else {
             table.cards {
                 thead { tr {
-                    th { "Case" } th { "Would be" } th.number { "Score now" } th.number { "New score" }
+                    th { "Case" } th { "Flag" } th { "Defect" } th.number { "Score now" } th.number { "New score" }
                     th.number { "Failed" }
                 } }
                 tbody {
                     @for case in cases.iter().take(LISTED) {
                         tr {
                             td.lead { (case_name(&visit.home, &case.case_id, &case.suite, &case.name)) }
-                            td { @if case.change == "flagged" { span.badge.flagged { "Flagged" } } @else { span.badge.pass { "Cleared" } } }
+                            td { @if case.change == "flagged" { span.badge.flagged { "Flagged" } } @else if case.change == "cleared" { span.badge { "Cleared" } } }
+                            td { @if let Some(defect) = &case.defect { span.badge.accent[defect != "closed"] { "Defect " (defect) } } }
                             td.number data-label="Now" { (percent(case.present_score)) }
                             td.number data-label="New" { (percent(case.flaky_score)) }
                             td.number data-label="Failed" { (figure(case.failures)) " of " (figure(case.executions)) }
@@ -57,5 +64,5 @@ pub(super) fn preview(visit: &Visit, changes: &[(String, String)], cases: &Answe
             }
         }
     };
-    panel("Preview", "Nothing is saved yet. It covers the rule, and not verdicts.", &cases.sql, content)
+    panel("Preview", "Nothing is saved yet.", &cases.sql, content)
 }

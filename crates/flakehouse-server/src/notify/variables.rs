@@ -1,0 +1,154 @@
+//! The targets that the environment names.
+
+use url::Url;
+
+use super::audience::Audience;
+use super::event::Kind;
+use super::jira::Jira;
+use super::send;
+use super::target::{Service, Target};
+use super::webhook::Webhook;
+
+/// A variable that cannot be used. It is named, and its value is not.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum TargetError {
+    #[error("{0} must be an http:// or https:// URL")]
+    Url(&'static str),
+    #[error("{missing} must be set too, since {given} is")]
+    Missing { missing: &'static str, given: &'static str },
+    #[error(
+        "FLAKEHOUSE_WEBHOOK_SECRET must be 24 or more random bytes in base64, such as `openssl rand -base64 32` gives"
+    )]
+    Secret,
+    #[error(
+        "{0} must be all, or some of detected, closed, broken, fix_confirmed and fix_refuted, with commas between"
+    )]
+    Events(&'static str),
+    #[error("FLAKEHOUSE_ROUTES must list names of letters and digits, each once")]
+    Routes,
+    #[error(
+        "the route {0} needs FLAKEHOUSE_{0}_OWNERS, and one of FLAKEHOUSE_{0}_SLACK_WEBHOOK_URL, _WEBHOOK_URL and _JIRA_PROJECT"
+    )]
+    EmptyRoute(String),
+    #[error("in the route {route}, whose variables begin with FLAKEHOUSE_{route}_: {source}")]
+    Route { route: String, source: Box<TargetError> },
+    #[error("cannot set up HTTP: {0}")]
+    Client(#[from] reqwest::Error),
+}
+
+/// The variables of one route, or those outside any.
+struct Variables<'a> {
+    lookup: &'a dyn Fn(&str) -> Option<String>,
+    route: Option<&'a str>,
+}
+
+impl Variables<'_> {
+    fn own(&self, name: &str) -> Option<String> {
+        let name = self.route.map_or(name.into(), |route| name.replacen('_', &format!("_{route}_"), 1));
+        (self.lookup)(&name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// A route need not repeat what it shares with the others.
+    fn text(&self, name: &str) -> Option<String> {
+        self.own(name).or_else(|| Variables { route: None, ..*self }.own(name))
+    }
+
+    fn needed(&self, missing: &'static str, given: &'static str) -> Result<String, TargetError> {
+        self.text(missing).ok_or(TargetError::Missing { missing, given })
+    }
+
+    fn url(&self, name: &'static str) -> Result<Option<Url>, TargetError> {
+        let web =
+            |text: String| Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        self.text(name).map(|text| web(text).ok_or(TargetError::Url(name))).transpose()
+    }
+
+    fn kinds(&self, name: &'static str) -> Result<Vec<Kind>, TargetError> {
+        let kind = |word: &String| Kind::ALL.into_iter().find(|kind| kind.words()[0] == word);
+        match self.text(name).as_deref() {
+            None => Ok(vec![Kind::Detected]),
+            Some("all") => Ok(Kind::ALL.into()),
+            text => list(text).iter().map(kind).collect::<Option<_>>().ok_or(TargetError::Events(name)),
+        }
+    }
+
+    fn targets(&self) -> Result<Vec<Target>, TargetError> {
+        const WEBHOOK: &str = "FLAKEHOUSE_WEBHOOK_URL";
+        const SLACK: &str = "FLAKEHOUSE_SLACK_WEBHOOK_URL";
+        const JIRA: &str = "FLAKEHOUSE_JIRA_URL";
+        const PROJECT: &str = "FLAKEHOUSE_JIRA_PROJECT";
+        let mut services = Vec::new();
+        if let Some(url) = self.url(WEBHOOK)?.filter(|_| self.own(WEBHOOK).is_some()) {
+            let webhook = Webhook::new(url, &self.needed("FLAKEHOUSE_WEBHOOK_SECRET", WEBHOOK)?);
+            services
+                .push((Service::Webhook(webhook.ok_or(TargetError::Secret)?), "FLAKEHOUSE_WEBHOOK_EVENTS"));
+        }
+        if let Some(url) = self.url(SLACK)?.filter(|_| self.own(SLACK).is_some()) {
+            services.push((Service::Slack(url), "FLAKEHOUSE_SLACK_EVENTS"));
+        }
+        if self.own(JIRA).is_some() || self.route.is_some() && self.own(PROJECT).is_some() {
+            let jira = Jira {
+                api: self.url(JIRA)?.ok_or(TargetError::Missing { missing: JIRA, given: PROJECT })?,
+                user: self.needed("FLAKEHOUSE_JIRA_USER", JIRA)?,
+                token: self.needed("FLAKEHOUSE_JIRA_TOKEN", JIRA)?,
+                project: self.needed(PROJECT, JIRA)?,
+                issue_type: self.text("FLAKEHOUSE_JIRA_ISSUE_TYPE").unwrap_or_else(|| "Bug".into()),
+            };
+            services.push((Service::Jira(jira), "FLAKEHOUSE_JIRA_EVENTS"));
+        }
+        let owners = self.route.map(|_| list(self.own("FLAKEHOUSE_OWNERS").as_deref()));
+        let target = |(service, events): (Service, _)| {
+            Ok(Target {
+                service: service.into(),
+                route: self.route.map(str::to_lowercase),
+                audience: Audience { kinds: self.kinds(events)?, owners: owners.clone(), others: Vec::new() },
+                client: send::client()?,
+                dashboard: self.url("FLAKEHOUSE_PUBLIC_URL")?,
+            })
+        };
+        services.into_iter().map(target).collect()
+    }
+}
+
+fn list(text: Option<&str>) -> Vec<String> {
+    text.unwrap_or_default().split([',', ' ']).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+impl Target {
+    /// The targets that the `FLAKEHOUSE_WEBHOOK_*`, `FLAKEHOUSE_SLACK_*` and `FLAKEHOUSE_JIRA_*` variables
+    /// configure, and those of each route in `FLAKEHOUSE_ROUTES`. `lookup` gives a variable's value; an empty
+    /// one counts as unset.
+    pub fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Result<Vec<Self>, TargetError> {
+        let shared = Variables { lookup: &lookup, route: None };
+        let (routes, last) = (
+            list(shared.own("FLAKEHOUSE_ROUTES").map(|names| names.to_uppercase()).as_deref()),
+            shared.targets()?,
+        );
+        let mut targets = Vec::new();
+        for (place, route) in routes.iter().enumerate() {
+            if !route.bytes().all(|byte| byte.is_ascii_alphanumeric()) || routes[..place].contains(route) {
+                return Err(TargetError::Routes);
+            }
+            let own = Variables { route: Some(route), ..shared }.targets();
+            let own =
+                own.map_err(|source| TargetError::Route { route: route.clone(), source: source.into() })?;
+            if own.first().and_then(|target| target.audience.owners.as_ref()).is_none_or(Vec::is_empty) {
+                return Err(TargetError::EmptyRoute(route.clone()));
+            }
+            targets.extend(own);
+        }
+        targets.extend(last);
+        for place in 0..targets.len() {
+            let (earlier, [target, ..]) = targets.split_at_mut(place) else { continue };
+            // Every owner's channel hears of a case, but it has one issue.
+            if target.route.is_none() || matches!(*target.service, Service::Jira(_)) {
+                let rivals = earlier.iter().filter(|other| other.name() == target.name());
+                target.audience.others =
+                    rivals.filter_map(|other| other.audience.owners.clone()).flatten().collect();
+            }
+        }
+        Ok(targets)
+    }
+}

@@ -1,0 +1,42 @@
+//! Whose each case is.
+
+use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
+use bytes::Bytes;
+use flakehouse::{CodeOwners, Decision};
+
+use super::extract::{Path, Query};
+use super::triage::{Answer, Note, recorded};
+use crate::access::Caller;
+use crate::app::App;
+
+/// Give cases their owners by a CODEOWNERS file
+#[utoipa::path(put, path = "/v1/projects/{project}/owners", tag = "triage", operation_id = "set_owners", params(Note),
+    request_body(content = String, content_type = "text/plain", description = "The whole file.", example = "* @shop/platform"))]
+pub(super) async fn set(
+    State(app): State<App>,
+    caller: Caller,
+    Path(project): Path<String>,
+    Query(Note { note }): Query<Note>,
+    file: Result<Bytes, BytesRejection>,
+) -> Answer {
+    let owners = CodeOwners::read("CODEOWNERS", &file?[..]).map_err(flakehouse::Error::from)?;
+    app.decide(&caller, &project, Decision::Owners(owners), note).await.map(recorded)
+}
+
+/// Take all owners away
+#[utoipa::path(
+    delete,
+    path = "/v1/projects/{project}/owners",
+    tag = "triage",
+    operation_id = "clear_owners",
+    params(Note)
+)]
+pub(super) async fn clear(
+    State(app): State<App>,
+    caller: Caller,
+    Path(project): Path<String>,
+    Query(Note { note }): Query<Note>,
+) -> Answer {
+    app.decide(&caller, &project, Decision::Owners(CodeOwners::default()), note).await.map(recorded)
+}
