@@ -39,13 +39,14 @@ const ROWS_PER_CASE: u64 = 1_000;
 /// ```text
 ///   file 1: 1a 1a 9c     file 2: 1a 4f 9c e0      partition 0: 1a 1a 1a 4f     partition 1: 9c 9c e0
 /// ```
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ScanExec {
     table: StoredTable,
     filters: Vec<Expr>,
     selection: Selection,
     rows: u64,
+    is_ordered: bool,
     properties: Arc<PlanProperties>,
     opened: Arc<OnceCell<Opened>>,
 }
@@ -99,7 +100,15 @@ impl ScanExec {
             PlanProperties::new(equivalences, partitioning, EmissionType::Incremental, Boundedness::Bounded)
                 .with_scheduling_type(SchedulingType::Cooperative);
         let selection = Selection { keys, predicate, lenient: table.lenient, ..Selection::all(&columns) };
-        Ok(Self { table, filters, selection, rows, properties: Arc::new(properties), opened: Arc::default() })
+        let (properties, opened) = (Arc::new(properties), Arc::default());
+        Ok(Self { table, filters, selection, rows, is_ordered: true, properties, opened })
+    }
+
+    /// The same partitions, each in no order. It is quicker, for a plan that needs none.
+    pub fn unordered(&self) -> Self {
+        let unsorted = EquivalenceProperties::new(self.schema());
+        let properties = Arc::new(self.properties.as_ref().clone().with_eq_properties(unsorted));
+        Self { is_ordered: false, properties, ..self.clone() }
     }
 
     /// The table that is read.
@@ -179,6 +188,7 @@ impl ExecutionPlan for ScanExec {
         let (table, opened, mut selection) =
             (self.table.clone(), self.opened.clone(), self.selection.clone());
         selection.keys = selection.keys.part(partition, self.properties.partitioning.partition_count());
+        let read = if self.is_ordered { Opened::read } else { Opened::read_unordered };
         // A join reads its sides in turn. Opening at once lets their requests overlap.
         let opening = SpawnedTask::spawn(async move {
             let tested = selection
@@ -186,7 +196,7 @@ impl ExecutionPlan for ScanExec {
                 .iter()
                 .fold(selection.columns.clone(), |all, test| batch::joined(&all, test.columns()));
             let files = opened.get_or_try_init(|| table.files.open(&table.reader, &tested)).await?;
-            crate::Result::<_>::Ok(files.read(selection))
+            crate::Result::<_>::Ok(read(files, selection))
         });
         let rows = stream::once(async { opening.join_unwind().await? }).try_flatten();
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(

@@ -160,8 +160,7 @@ impl Opened {
         let must_merge =
             |key: &Key| self.layered || self.aliases.is_some() || batch::has(&output, key.column());
         let Some(key) = self.key.filter(must_merge) else {
-            let scans = self.files.iter().map(|file| file.scan(&selection, CHUNK_ROWS));
-            return stream::iter(scans.collect::<Vec<_>>()).flatten().boxed();
+            return self.in_turn(&selection);
         };
         let mut read = batch::joined(&output, &key_column(key));
         let hides_removed = self.layered && !batch::has(&output, REMOVED);
@@ -184,6 +183,19 @@ impl Opened {
             batch::conform(&rows, &output)
         });
         rows.boxed()
+    }
+
+    /// Like [`Self::read`] in no order, which spares attempts their merge and its two copies.
+    pub(super) fn read_unordered(&self, selection: Selection) -> Batches {
+        if self.layered || self.aliases.is_some() {
+            return self.read(selection);
+        }
+        self.in_turn(&Selection { sorted_by: self.key, ..selection })
+    }
+
+    fn in_turn(&self, selection: &Selection) -> Batches {
+        let scans = self.files.iter().map(|file| file.scan(selection, CHUNK_ROWS));
+        stream::iter(scans.collect::<Vec<_>>()).flatten().boxed()
     }
 
     /// Like [`Self::read`] for attempts, with no case in two batches.
