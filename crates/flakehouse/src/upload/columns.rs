@@ -7,10 +7,10 @@ use arrow::array::{
     new_null_array,
 };
 use arrow::compute::{cast, take};
-use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, TimeUnit};
 use datafusion::common::HashMap;
 use flakehouse_reports::Labels;
-use flakehouse_reports::table::{Column, Located, Options};
+use flakehouse_reports::table::{Column, DurationUnit, Located, Options};
 
 use super::UploadError;
 use super::labels::LabelsBuilder;
@@ -194,7 +194,13 @@ impl<'a> Columns<'a> {
                 Arc::new(Int32Array::from_iter_values(numbers.iter().map(|&number| number as i32)))
             }
             Column::DurationMs => {
-                let unit = self.options.mapping.duration_unit;
+                let unit = match raw.data_type() {
+                    DataType::Duration(TimeUnit::Second) => DurationUnit::S,
+                    DataType::Duration(TimeUnit::Millisecond) => DurationUnit::Ms,
+                    DataType::Duration(TimeUnit::Microsecond) => DurationUnit::Us,
+                    DataType::Duration(TimeUnit::Nanosecond) => DurationUnit::Ns,
+                    _ => self.options.mapping.duration_unit,
+                };
                 Arc::new(number()?.unary_opt::<_, Int64Type>(|duration| unit.to_ms(duration)))
             }
             _ => {

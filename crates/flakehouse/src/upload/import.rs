@@ -68,16 +68,35 @@ impl Project {
             let name = path.display().to_string();
             let content =
                 seekable(path).map_err(|source| UploadError::Unreadable { file: name.clone(), source })?;
-            let mut table = Table { name: name.clone(), content, options: Some(options.clone()) };
-            let key = table.key()?;
-            files.push((prepare(&self.store, table).await?.ok_or(UploadError::Empty(name))?, key));
+            files.push(self.prepare_import(name, content, options).await?);
         }
         let mut uploads = Vec::new();
-        for (Prepared { part, span, left_out }, key) in files {
-            let backfill = span.launch.is_none();
-            uploads.push(Uploaded { left_out, ..self.publish((part, span), &key, backfill).await? });
+        for file in files {
+            uploads.push(self.publish_import(file).await?);
         }
         Ok(uploads)
+    }
+
+    /// Like [`Self::import_with`], for one open file. Errors call it `name`.
+    pub async fn import_file(&self, name: &str, content: File, options: &Options) -> Result<Uploaded> {
+        self.publish_import(self.prepare_import(name.into(), content, options).await?).await
+    }
+
+    async fn prepare_import(
+        &self,
+        name: String,
+        content: File,
+        options: &Options,
+    ) -> Result<(Prepared, String)> {
+        let mut table = Table { name: name.clone(), content, options: Some(options.clone()) };
+        let key = table.key()?;
+        Ok((prepare(&self.store, table).await?.ok_or(UploadError::Empty(name))?, key))
+    }
+
+    async fn publish_import(&self, (prepared, key): (Prepared, String)) -> Result<Uploaded> {
+        let Prepared { part, span, left_out } = prepared;
+        let backfill = span.launch.is_none();
+        Ok(Uploaded { left_out, ..self.publish((part, span), &key, backfill).await? })
     }
 }
 
