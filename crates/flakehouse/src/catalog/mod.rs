@@ -25,7 +25,7 @@ pub use parameter::{Parameter, ParameterType};
 pub use plugin::{register, register_projects};
 use projects::Catalog;
 pub use projects::Projects;
-pub(crate) use projects::present_views;
+pub(crate) use projects::{present_views, views_of};
 pub use queries::{Queries, Query, QueryError};
 pub use session::Session;
 pub(crate) use session::own_context;

@@ -31,6 +31,15 @@ pub enum Projects {
     Only(Vec<String>),
 }
 
+impl Projects {
+    pub(crate) async fn names(&self, store: &Store) -> Result<Vec<String>> {
+        Ok(match self {
+            Self::All => store.projects().await?,
+            Self::Only(names) => itertools::Itertools::unique(names.iter().cloned()).collect(),
+        })
+    }
+}
+
 /// Some projects, each as it was when it was first read.
 pub(super) struct Catalog {
     store: Store,
@@ -39,16 +48,18 @@ pub(super) struct Catalog {
 
 impl Catalog {
     pub(super) async fn list(store: &Store, projects: &Projects) -> Result<Arc<Self>> {
-        let names = match projects {
-            Projects::All => store.projects().await?,
-            Projects::Only(names) => itertools::Itertools::unique(names.iter().cloned()).collect(),
-        };
+        let names = projects.names(store).await?;
         let projects = names.into_iter().map(|name| (name, OnceCell::new())).collect();
         let catalog = Self { store: store.clone(), projects };
         if catalog.projects.len() == 1 {
             catalog.load_all().await?;
         }
         Ok(Arc::new(catalog))
+    }
+
+    pub(super) fn of(store: &Store, projects: Vec<(String, Views)>) -> Arc<Self> {
+        let projects = projects.into_iter().map(|(name, views)| (name, views.into())).collect();
+        Arc::new(Self { store: store.clone(), projects })
     }
 
     pub(super) fn is_loaded(&self) -> bool {
@@ -159,7 +170,11 @@ fn answer(project: &str, views: &Views, query: &Query) -> SqlResult<LogicalPlan>
 
 /// The project's tables, where `attempts` also has the uploads that no refresh has taken yet.
 pub(crate) async fn present_views(project: &Project) -> Result<Views> {
-    let snapshot = project.snapshot().await?;
+    views_of(&project.snapshot().await?).await
+}
+
+/// Like [`present_views`], of a snapshot at hand.
+pub(crate) async fn views_of(snapshot: &Snapshot) -> Result<Views> {
     let mut opening = Vec::new();
     for arrival in snapshot.arrivals().await? {
         if let Arrival::Upload { object, .. } = arrival {
@@ -175,7 +190,7 @@ pub(crate) async fn present_views(project: &Project) -> Result<Views> {
         }
     }
     let pending: Vec<_> = stream::iter(opening).buffered(OPENING).try_collect().await?;
-    Ok(Views::of(&snapshot).with_pending(pending.into_iter().flatten().collect()))
+    Ok(Views::of(snapshot).with_pending(pending.into_iter().flatten().collect()))
 }
 
 struct AcrossProjects {

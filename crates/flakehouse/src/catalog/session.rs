@@ -10,7 +10,7 @@ use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext, 
 use datafusion::sql::parser::Statement;
 
 use super::plugin::{Source, Tables, install};
-use super::{Catalog, Parameter, Projects, Queries, Query, QueryError};
+use super::{Catalog, Parameter, Projects, Queries, Query, QueryError, Views};
 use crate::engine::{analyzed, with_engine};
 use crate::{Project, Result, Store, batch, schema};
 
@@ -45,6 +45,15 @@ impl Store {
     /// first needs it.
     pub async fn session(&self, projects: Projects) -> Result<Session> {
         let (context, catalog) = (own_context(self), Catalog::list(self, &projects).await?);
+        Ok(Session {
+            tables: install(&context, self, Source::Lazy(catalog))?,
+            context,
+            found: Arc::default(),
+        })
+    }
+
+    pub(crate) fn session_over(&self, projects: Vec<(String, Views)>) -> Result<Session> {
+        let (context, catalog) = (own_context(self), Catalog::of(self, projects));
         Ok(Session {
             tables: install(&context, self, Source::Lazy(catalog))?,
             context,

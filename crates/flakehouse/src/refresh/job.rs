@@ -189,7 +189,7 @@ impl Draft {
 }
 
 /// The table may be the very one that is being rebuilt, so it need not be readable.
-async fn newest_launch(snapshot: &Snapshot) -> Option<i64> {
+pub(super) async fn newest_launch(snapshot: &Snapshot) -> Option<i64> {
     batch::times(&snapshot.launches().await.ok()?).iter().max().copied()
 }
 

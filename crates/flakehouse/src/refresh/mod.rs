@@ -21,6 +21,7 @@ mod preview;
 mod program;
 mod remote;
 mod replay;
+mod trial;
 mod update;
 
 pub use defects::Defect;
