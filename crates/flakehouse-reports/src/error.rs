@@ -166,6 +166,9 @@ pub enum Cause {
     /// Two headers could be the same column.
     #[error("more than one header could be {0}; rename one, or choose with --column {0}=HEADER")]
     DuplicateColumn(Column),
+    /// Two columns have one name.
+    #[error("more than one column is headed {0:?}; rename one")]
+    DuplicateHeader(String),
     /// A row has more cells than the header.
     #[error("{found} cells where the header has {expected}; quote cells that hold the separator")]
     ExtraCells {

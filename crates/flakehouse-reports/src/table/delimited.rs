@@ -18,12 +18,12 @@ use crate::{
     limits, number,
 };
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
+pub(super) const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows may stand above the header.
-const TITLE_ROWS: usize = 50;
+pub(super) const TITLE_ROWS: usize = 50;
 /// A row added after the last. The csv crate lets an open quote run to the end of the file, and
 /// then this row goes missing.
-const LAST_ROW: &str = "\n\0end\n";
+pub(super) const LAST_ROW: &str = "\n\0end\n";
 
 struct Header {
     separator: u8,
@@ -180,7 +180,7 @@ fn decimal_in(head: &[u8], header: &Header) -> Option<Decimal> {
     })
 }
 
-fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
+pub(super) fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -189,7 +189,7 @@ fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
         .from_reader(input)
 }
 
-fn cause(error: csv::Error) -> Cause {
+pub(super) fn cause(error: csv::Error) -> Cause {
     match error.into_kind() {
         csv::ErrorKind::Io(error) => error.into(),
         // A flexible reader of bytes has no other error.

@@ -19,12 +19,16 @@ mod delimited;
 mod json_lines;
 mod mapping;
 mod options;
+mod plain;
 mod read;
 mod row;
+mod values;
 
 pub use crate::Cause;
 pub use column::Column;
 pub use mapping::{DateOrder, Decimal, DurationUnit, Mapping};
 pub use options::{Located, Options};
+pub use plain::Plain;
 pub use read::read;
 pub use row::Row;
+pub use values::Values;
