@@ -55,7 +55,7 @@ impl Root {
 
 /// What is not given comes from the CI system's variables, or from git.
 #[derive(Args)]
-pub(crate) struct Reports {
+pub struct Reports {
     /// Report files, folders or globs; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -94,7 +94,8 @@ pub(crate) struct Reports {
 }
 
 impl Reports {
-    pub(crate) fn read(&self, mut reader: Reader) -> Result<(Launch, DetailedReport)> {
+    /// Reads the reports, and works out the launch that they are of.
+    pub fn read(&self, mut reader: Reader) -> Result<(Launch, DetailedReport)> {
         (reader.format, reader.checkout) = (self.format, self.root.checkout());
         let report = reader.read_paths(&self.paths)?;
         let Tested { job, pull_request, .. } = Tested::detect();

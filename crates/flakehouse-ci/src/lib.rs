@@ -17,5 +17,5 @@ pub use gate::Gate;
 pub use host::{Host, Output};
 pub use ingest::Ingest;
 pub use judgement::{Judgement, Rules};
-pub use launch::{Launch, Root};
+pub use launch::{Launch, Reports, Root};
 pub use stdout::Stdout;

@@ -33,6 +33,12 @@ pub fn note(kind: &str, text: &str) {
 
 /// Prints an error, and gives its exit code.
 pub fn fail(error: &anyhow::Error, may_pass: bool) -> ExitCode {
+    eprintln!("error: {}", message(error));
+    ExitCode::from(if may_pass { 4 } else { 3 })
+}
+
+/// An error and its causes, safe to print.
+pub fn message(error: &anyhow::Error) -> String {
     // Library errors quote their causes, so a cause is added only if it says something new.
     let mut message = error.to_string();
     for cause in error.chain().skip(1).map(ToString::to_string) {
@@ -41,8 +47,7 @@ pub fn fail(error: &anyhow::Error, may_pass: bool) -> ExitCode {
         }
     }
     let lines: Vec<_> = message.lines().map(printable).collect();
-    eprintln!("error: {}", lines.join("\n"));
-    ExitCode::from(if may_pass { 4 } else { 3 })
+    lines.join("\n")
 }
 
 /// Says what a command did: as the JSON object `done`, or in `words` and the defects that `done` has

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::parser::ValueSource;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 use flakehouse::render::Format;
 
 use crate::app::App;
@@ -109,13 +109,12 @@ enum Command {
 }
 
 impl Cli {
-    pub(crate) async fn run(mut self) -> Result<ExitCode> {
+    pub(crate) async fn run(mut self, matches: &ArgMatches) -> Result<ExitCode> {
         match &self.command {
             Command::Serve(command) => command.log.start("warn,flakehouse_server=info"),
-            _ => serve::Log::Text.start("flakehouse=warn,flakehouse_server=warn"),
+            _ => crate::log_warnings(),
         }
-        let typed =
-            |option| Self::command().get_matches().value_source(option) == Some(ValueSource::CommandLine);
+        let typed = |option| matches.value_source(option) == Some(ValueSource::CommandLine);
         // The variables name the team's real results, which a sample or a trial must stay out of.
         match self.command {
             Command::Demo(_) => {

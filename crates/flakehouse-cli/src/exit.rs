@@ -7,7 +7,12 @@ use flakehouse::{Error, StoreError};
 use flakehouse_server::{NotifyError, ServeError, TokenError};
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    flakehouse_ci::output::fail(error, cause(error) == Cause::Unavailable)
+    flakehouse_ci::output::fail(error, is_unavailable(error))
+}
+
+/// Whether the store or a server failed, so that the same input may succeed later.
+pub fn is_unavailable(error: &anyhow::Error) -> bool {
+    cause(error) == Cause::Unavailable
 }
 
 #[derive(PartialEq)]

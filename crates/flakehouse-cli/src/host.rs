@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::json::ReaderBuilder;
 use flakehouse::render::Format;
-use flakehouse::{Changes, GateRules, Launch};
+use flakehouse::{Changes, GateRules, Launch, Project, Uploaded};
 use flakehouse_ci::{Host, Judgement, Output, Rules};
 use flakehouse_reports::{DetailedReport, Reader};
 use serde_json::{Value, json};
@@ -41,13 +41,8 @@ impl Host for App {
         report: &DetailedReport,
         refresh: bool,
     ) -> Result<Value> {
-        let uploaded = self.project.upload_detailed(&self.launch(launch).await?, report).await?;
-        let changes = if refresh { self.project.refresh().await? } else { Changes::default() };
+        let stored = upload(&self.project, launch, report, refresh).await?;
         self.bar.finish_and_clear();
-        let mut stored = serde_json::to_value(&changes)?;
-        stored["created"] = json!(uploaded.created && !(changes.repeats > 0 && changes.uploads == 0));
-        stored["launch_id"] = json!(launch.id);
-        (stored["attempts"], stored["path"]) = (json!(uploaded.attempts), json!(uploaded.path));
         Ok(stored)
     }
 
@@ -60,7 +55,7 @@ impl Host for App {
         let mut gate = GateRules::default();
         gate.excuse = rules.excuse.iter().map(|blame| blame.parse()).collect::<Result<_, _>>()?;
         gate.fail_on_new_flake = rules.fail_on_new_flake;
-        let judgement = self.project.gate(&self.launch(launch).await?, report, &gate).await?;
+        let judgement = self.project.gate(&resolve(&self.project, launch).await?, report, &gate).await?;
         self.bar.finish_and_clear();
         Ok(serde_json::from_value(judgement.to_json()?)?)
     }
@@ -82,27 +77,47 @@ impl Host for App {
     }
 }
 
-impl App {
-    async fn launch(&self, stated: &flakehouse_ci::Launch) -> Result<Launch> {
-        let flakehouse_ci::Launch {
-            id,
-            environment,
-            time,
-            commit,
-            branch,
-            pull_request,
-            run_attempt,
-            url,
-            labels,
-            ..
-        } = stated.clone();
-        let mut launch = Launch::new(id);
-        (launch.environment, launch.time, launch.run_attempt) = (environment, time, run_attempt);
-        (launch.commit_sha, launch.branch, launch.url) = (commit, branch, url);
-        launch.labels = labels;
-        if let Some(pull_request) = pull_request {
-            self.project.keep_off_main(&mut launch, &pull_request).await?;
-        }
-        Ok(launch)
+/// Stores a launch's reports, and answers as the server's upload route does.
+pub async fn upload(
+    project: &Project,
+    launch: &flakehouse_ci::Launch,
+    report: &DetailedReport,
+    refresh: bool,
+) -> Result<Value> {
+    let uploaded = project.upload_detailed(&resolve(project, launch).await?, report).await?;
+    let changes = if refresh { project.refresh().await? } else { Changes::default() };
+    let mut stored = stored(&uploaded, &changes)?;
+    stored["launch_id"] = json!(launch.id);
+    Ok(stored)
+}
+
+/// An upload and what the refresh after it changed, as one JSON object.
+pub fn stored(uploaded: &Uploaded, changes: &Changes) -> Result<Value> {
+    let mut stored = serde_json::to_value(changes)?;
+    stored["created"] = json!(uploaded.created && !(changes.repeats > 0 && changes.uploads == 0));
+    (stored["attempts"], stored["path"]) = (json!(uploaded.attempts), json!(uploaded.path));
+    Ok(stored)
+}
+
+async fn resolve(project: &Project, stated: &flakehouse_ci::Launch) -> Result<Launch> {
+    let flakehouse_ci::Launch {
+        id,
+        environment,
+        time,
+        commit,
+        branch,
+        pull_request,
+        run_attempt,
+        url,
+        labels,
+        ..
+    } = stated.clone();
+    let mut launch = Launch::new(id);
+    (launch.environment, launch.time, launch.run_attempt) = (environment, time, run_attempt);
+    (launch.commit_sha, launch.branch, launch.url) = (commit, branch, url);
+    launch.labels = labels;
+    if let Some(pull_request) = pull_request {
+        project.keep_off_main(&mut launch, &pull_request).await?;
     }
+    Ok(launch)
 }

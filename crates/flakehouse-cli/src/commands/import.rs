@@ -17,6 +17,16 @@ pub(crate) struct Import {
     /// Tables with at least the columns launch_id, name and status; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    table: TableFlags,
+    /// Only store the tables; a later refresh takes them
+    #[arg(long)]
+    no_refresh: bool,
+}
+
+/// How a table's columns and values are read.
+#[derive(Args)]
+pub struct TableFlags {
     /// Read one of our columns from one of yours, such as launch_id=build; retry is attempt, counted from 0
     #[arg(long = "column", value_name = "OURS=THEIRS", value_parser = column)]
     columns: Vec<Mapped>,
@@ -35,9 +45,6 @@ pub(crate) struct Import {
     /// Keep this column of yours as a label of the same name
     #[arg(long = "label", value_name = "COLUMN")]
     labels: Vec<String>,
-    /// Only store the tables; a later refresh takes them
-    #[arg(long)]
-    no_refresh: bool,
 }
 
 #[derive(Clone)]
@@ -62,9 +69,9 @@ fn status(text: &str) -> Result<(String, Status)> {
     Ok((theirs.into(), ours.parse()?))
 }
 
-impl Import {
-    pub(crate) async fn run(self, app: &App) -> Result<()> {
-        let Self { files, columns, statuses, date_order, duration_unit, decimal, labels, no_refresh } = self;
+impl From<TableFlags> for Options {
+    fn from(flags: TableFlags) -> Self {
+        let TableFlags { columns, statuses, date_order, duration_unit, decimal, labels } = flags;
         let attempts_from_zero = columns
             .iter()
             .rfind(|column| column.ours == Column::Attempt)
@@ -76,9 +83,16 @@ impl Import {
             duration_unit: duration_unit.unwrap_or_default(),
             decimal,
         };
-        let mut options = Options::from(mapping);
+        let mut options = Self::from(mapping);
         (options.labels, options.attempts_from_zero) = (labels, attempts_from_zero);
-        let uploads = app.project.import_with(&files, &options).await?;
+        options
+    }
+}
+
+impl Import {
+    pub(crate) async fn run(self, app: &App) -> Result<()> {
+        let Self { files, table, no_refresh } = self;
+        let uploads = app.project.import_with(&files, &table.into()).await?;
         for (file, upload) in files.iter().zip(&uploads).filter(|(_, upload)| !upload.left_out.is_empty()) {
             let (file, columns) = (file.display(), upload.left_out.join(", "));
             app.note("note", &format!("{file}: left out the columns {columns}; --label COLUMN keeps one"));

@@ -102,10 +102,11 @@ impl Log {
     pub(crate) fn start(self, filter: &str) {
         let filter = EnvFilter::try_from_env("FLAKEHOUSE_TRACE").unwrap_or_else(|_| filter.into());
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        match self {
-            Self::Json => logs.json().flatten_event(true).init(),
-            Self::Text => logs.with_ansi(console::colors_enabled_stderr()).init(),
-        }
+        // The first log of a process stays.
+        drop(match self {
+            Self::Json => logs.json().flatten_event(true).try_init(),
+            Self::Text => logs.with_ansi(console::colors_enabled_stderr()).try_init(),
+        });
     }
 }
 

@@ -1,18 +1,27 @@
 //! `sql` and `query`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
+use datafusion::common::TableReference;
 use flakehouse::render::{printable, table};
 use flakehouse::{Parameter, Projects};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::app::App;
+use crate::own_table::OwnTable;
 
 #[derive(Args)]
 pub(crate) struct Sql {
     /// One statement [default: standard input]
     #[arg(allow_hyphen_values = true)]
     text: Option<String>,
+    /// Read a local CSV, JSON or Parquet file as a table, such as owners=owners.csv
+    #[arg(long = "table", value_name = "NAME=FILE", value_parser = OwnTable::parse)]
+    tables: Vec<OwnTable>,
+    /// Answer as if this setting were changed and history recomputed, such as window=50; nothing is saved
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+    settings: Vec<(String, String)>,
 }
 
 impl Sql {
@@ -24,8 +33,19 @@ impl Sql {
         let projects = app.options.project.clone().map_or(Projects::All, |name| Projects::Only(vec![name]));
         let text = text.trim_start_matches('\u{feff}');
         let queries = app.options.queries.is_some().then(|| app.queries()).transpose()?;
+        let mut tables = IndexMap::new();
+        for table in &self.tables {
+            ensure!(!tables.contains_key(&table.name), "--table names {} twice", table.name);
+            tables.insert(&table.name, table.open(app).await?);
+        }
         app.stream(|| async {
-            let session = app.store.session(projects.clone()).await?;
+            let session = match &self.settings[..] {
+                [] => app.store.session(projects.clone()).await?,
+                changes => app.store.session_under(projects.clone(), changes).await?,
+            };
+            for (name, table) in &tables {
+                session.context().register_table(TableReference::bare(name.as_str()), table.clone())?;
+            }
             queries.iter().fold(session, flakehouse::Session::with_queries).sql(text).await
         })
         .await

@@ -9,6 +9,7 @@ mod import;
 mod ingest;
 mod models;
 mod output;
+mod own_sql;
 mod projects;
 mod races;
 mod renames;

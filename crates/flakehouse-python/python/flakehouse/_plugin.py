@@ -1,0 +1,44 @@
+"""Flakehouse's tables in a datafusion-python session."""
+
+from importlib import import_module
+from typing import Any, Protocol
+
+from . import _native
+from ._connection import connect
+from ._values import Path
+from .errors import InputError
+
+
+class SessionContext(Protocol):
+    """What `register` uses of `datafusion.SessionContext`."""
+
+    def table_exist(self, name: str) -> bool: ...
+
+    def register_table(self, name: str, table: Any) -> None: ...
+
+
+def register(
+    ctx: SessionContext,
+    store: Path | None = None,
+    *,
+    project: str | None = None,
+    memory_limit: str | int | None = None,
+) -> None:
+    """Adds the store's tables and models to a `datafusion.SessionContext`, beside its own.
+
+    Each query reads the store as it then is. The other arguments are those of `connect`. If the session
+    has a table named like a core one, such as `attempts`, this raises `InputError` and adds nothing.
+    Any other name stays the session's.
+    """
+    # Across major versions the two libraries would misread each other's memory.
+    found, needed = import_module("datafusion").__version__, _native.DATAFUSION_VERSION.split(".")[0]
+    if found.split(".")[0] != needed:
+        raise InputError(f"register needs datafusion {needed}, and {found} is installed")
+
+    connection = connect(store, project=project, memory_limit=memory_limit)._native
+    tables = connection.tables()
+    taken = [table.name for table in tables if ctx.table_exist(table.name)]
+    connection.check_taken(taken)
+    for table in tables:
+        if table.name not in taken:
+            ctx.register_table(table.name, table)
