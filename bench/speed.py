@@ -8,7 +8,7 @@ from pathlib import Path
 
 from histories import Bench
 from measure import THREADS, Failure, show
-from parts import growth, pages, queries, replays, uploads
+from parts import frames, growth, pages, queries, replays, uploads
 
 Part = Callable[[Bench], None]
 
@@ -29,6 +29,7 @@ USUAL: list[Part] = [
 FURTHER: list[Part] = [
     uploads.uniform_upload,
     queries.reads,
+    frames.polars,
     pages.http,
     growth.large,
     growth.table,
@@ -48,7 +49,7 @@ def main() -> None:
         epilog=f"{listing('parts that run by default:', USUAL)}\n\n{listing('further parts:', FURTHER)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("binaries", type=Path, help="the folder with flakehouse, flakehouse-cluster and flakehouse-sim")
+    parser.add_argument("binaries", type=Path, help="the folder with the workspace's binaries, and the wheel")
     parser.add_argument("work", type=Path, help="a folder that keeps histories and stores between runs; it needs 5 GB")
     parser.add_argument("parts", nargs="*", metavar="PART", help="the parts to run, or all")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take each median of")
