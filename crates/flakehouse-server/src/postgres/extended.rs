@@ -1,148 +1,223 @@
 //! The extended protocol: parse, bind and execute. Drivers use it for parameters.
+//!
+//! The session keeps the statements and portals, not pgwire, so that SQL can name them and the limits
+//! count them.
 
 use std::fmt::Debug;
-use std::ops::ControlFlow;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use async_trait::async_trait;
-use datafusion::common::ParamValues;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::sqlparser::ast::{Expr, Statement, visit_expressions};
-use datafusion_postgres::arrow_pg::datatypes::arrow_schema_to_pg_fields;
-use datafusion_postgres::arrow_pg::datatypes::df::deserialize_parameters_with_server_types;
-use datafusion_postgres::pgwire::api::portal::{Format, Portal};
+use datafusion_postgres::pgwire::api::portal::Portal as UnusedPortal;
 use datafusion_postgres::pgwire::api::query::ExtendedQueryHandler;
-use datafusion_postgres::pgwire::api::results::{DescribePortalResponse, FieldFormat, FieldInfo, Response};
-use datafusion_postgres::pgwire::api::stmt::QueryParser;
+use datafusion_postgres::pgwire::api::results::Response;
+use datafusion_postgres::pgwire::api::stmt::NoopQueryParser;
 use datafusion_postgres::pgwire::api::store::PortalStore;
 use datafusion_postgres::pgwire::api::{ClientInfo, ClientPortalStore, Type};
 use datafusion_postgres::pgwire::error::{PgWireError, PgWireResult};
-use datafusion_postgres::pgwire::messages::PgWireBackendMessage;
-use datafusion_postgres::{DfSessionService, Parser};
+use datafusion_postgres::pgwire::messages::PgWireBackendMessage as Message;
+use datafusion_postgres::pgwire::messages::data::ParameterDescription;
+use datafusion_postgres::pgwire::messages::extendedquery::{
+    self, Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, PortalSuspended,
+    TARGET_TYPE_BYTE_STATEMENT,
+};
+use datafusion_postgres::pgwire::messages::response::EmptyQueryResponse;
 use futures::Sink;
 
-use super::connection::{BLANK, Connection};
-use super::parse::is_housekeeping;
+use super::commands::{Command, Reply};
+use super::connection::Connection;
+use super::error::State;
+use super::parameters::Parameter;
+use super::session::{Direction, Portal, Session};
+use super::wire::{Client, Formats};
 use crate::problem::Problem;
 
-/// It works out the wire types of a plan's parameters.
-static TYPES: LazyLock<Arc<Parser>> =
-    LazyLock::new(|| DfSessionService::new(BLANK.clone().into()).query_parser());
-
-#[derive(Clone)]
+/// Each execution plans anew, or it would read an old snapshot.
 pub(super) struct Prepared {
-    statement: Statement,
-    /// It only tells the types. Each execution plans anew, or it would read an old snapshot.
-    plan: Option<LogicalPlan>,
-    parameters: Vec<Type>,
+    /// None for an empty text.
+    command: Option<Arc<Command>>,
+    types: Vec<Type>,
 }
 
-fn values(portal: &Portal<Prepared>) -> PgWireResult<ParamValues> {
-    let types: Vec<_> = portal.statement.statement.parameters.iter().map(Some).collect();
-    deserialize_parameters_with_server_types(portal, &[] as &[Option<&DataType>], &types)
+enum Request {
+    Parse(Parse),
+    Bind(Bind),
+    Describe(Describe),
+    Execute(Execute),
+    Close(Close),
 }
 
-/// Whether a parameter stands in `= ANY($1)`, for which the planner infers no type.
-fn is_list(statement: &Statement, number: usize) -> bool {
-    let found = visit_expressions(statement, |expression| match expression {
-        Expr::AnyOp { right, .. } if right.to_string() == format!("${number}") => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break()
-}
+impl Connection {
+    async fn handle(&self, client: &mut impl Client, request: Request) -> PgWireResult<()> {
+        let session = &mut *self.session().await?;
+        let outcome = match request {
+            Request::Parse(message) => self.prepare(client, session, message).await,
+            Request::Bind(message) => bind(client, session, message).await,
+            Request::Describe(message) => self.tell(client, session, message).await,
+            Request::Execute(message) => self.execute(client, session, message).await,
+            Request::Close(Close { target_type, name, .. }) => {
+                match target_type {
+                    TARGET_TYPE_BYTE_STATEMENT => drop(session.statements.remove(&name.unwrap_or_default())),
+                    _ => drop(session.portals.remove(&name.unwrap_or_default())),
+                }
+                client.put(Message::CloseComplete(CloseComplete::new())).await
+            }
+        };
+        outcome.inspect_err(|_| session.fail())
+    }
 
-#[async_trait]
-impl QueryParser for Connection {
-    type Statement = Prepared;
-
-    async fn parse_sql<C>(&self, _: &C, sql: &str, _: &[Option<Type>]) -> PgWireResult<Option<Prepared>>
-    where
-        C: ClientInfo + Unpin + Send + Sync,
-    {
-        let mut statements = self.parse(sql).await?;
-        let Some(statement) = statements.pop() else { return Ok(None) };
-        if !statements.is_empty() {
+    async fn prepare(
+        &self,
+        client: &mut impl Client,
+        session: &mut Session,
+        message: Parse,
+    ) -> PgWireResult<()> {
+        let mut commands = self.parse(message.query).await?;
+        let command = commands.pop();
+        if !commands.is_empty() {
             return Err(Problem::invalid_sql("a prepared statement holds one command").into());
         }
-        if is_housekeeping(&statement) {
-            return Ok(Some(Prepared { statement, plan: None, parameters: Vec::new() }));
-        }
-        let plan = self.plan(&statement).await?;
-        let types = TYPES.get_parameter_types(&(String::new(), Some((statement.clone(), plan.clone()))))?;
-        let parameters = types.into_iter().zip(1..).map(|(kind, number)| match kind {
-            Type::UNKNOWN | Type::TEXT if is_list(&statement, number) => Type::TEXT_ARRAY,
-            Type::UNKNOWN => Type::TEXT,
-            known => known,
-        });
-        Ok(Some(Prepared { parameters: parameters.collect(), statement, plan: Some(plan) }))
-    }
-
-    fn get_parameter_types(&self, prepared: &Prepared) -> PgWireResult<Vec<Type>> {
-        Ok(prepared.parameters.clone())
-    }
-
-    fn get_result_schema(
-        &self,
-        prepared: &Prepared,
-        format: Option<&Format>,
-    ) -> PgWireResult<Vec<FieldInfo>> {
-        match (&prepared.plan, &prepared.statement) {
-            (Some(plan), _) => arrow_schema_to_pg_fields(
-                &super::maps::schema_as_text(plan.schema().as_arrow()),
-                format.unwrap_or(&Format::UnifiedText),
-                None,
-            ),
-            (None, Statement::ShowVariable { .. }) => {
-                Ok(vec![FieldInfo::new("show".into(), None, None, Type::VARCHAR, FieldFormat::Text)])
+        let types = match command.as_ref().and_then(Command::query) {
+            Some(query) => {
+                session.require_sound()?;
+                self.parameter_types(session, query, &message.type_oids).await?
             }
-            (None, _) => Ok(Vec::new()),
-        }
-    }
-}
-
-#[async_trait]
-impl ExtendedQueryHandler for Connection {
-    type Statement = Prepared;
-    type QueryParser = Self;
-
-    fn query_parser(&self) -> Arc<Self> {
-        Arc::new(self.clone())
+            None => message.type_oids.iter().map(|oid| Type::from_oid(*oid).unwrap_or(Type::TEXT)).collect(),
+        };
+        session
+            .prepare(message.name.unwrap_or_default(), Prepared { command: command.map(Arc::new), types })?;
+        client.put(Message::ParseComplete(ParseComplete::new())).await
     }
 
-    /// The values can settle a column's type, as in `SELECT $1`.
-    async fn do_describe_portal<C>(
+    async fn tell(
         &self,
-        _: &mut C,
-        portal: &Portal<Prepared>,
-    ) -> PgWireResult<DescribePortalResponse>
-    where
-        C: ClientInfo + ClientPortalStore + Sink<PgWireBackendMessage> + Unpin + Send + Sync,
-        C::PortalStore: PortalStore<Statement = Prepared>,
-        C::Error: Debug,
-        PgWireError: From<<C as Sink<PgWireBackendMessage>>::Error>,
-    {
-        let (mut bound, values) = (portal.statement.statement.clone(), values(portal)?);
-        if let Some(plan) = bound.plan.take() {
-            bound.plan =
-                Some(self.app.limited(|_| async move { Ok(plan.with_param_values(values)?) }).await?);
-        }
-        self.get_result_schema(&bound, Some(&portal.result_column_format)).map(DescribePortalResponse::new)
+        client: &mut impl Client,
+        session: &mut Session,
+        message: Describe,
+    ) -> PgWireResult<()> {
+        let name = message.name.unwrap_or_default();
+        let (command, parameters, formats) = if message.target_type == TARGET_TYPE_BYTE_STATEMENT {
+            let prepared = session.statement(&name)?;
+            let oids = prepared.types.iter().map(Type::oid).collect();
+            client.put(Message::ParameterDescription(ParameterDescription::new(oids))).await?;
+            (
+                prepared.command.clone(),
+                prepared.types.iter().map(Parameter::stand_in).collect(),
+                Formats::default(),
+            )
+        } else {
+            let portal = session.portal(&name)?;
+            if let Some(cursor) = &portal.cursor {
+                return client.describe(Some(&cursor.rows), &portal.formats).await;
+            }
+            (portal.command.clone(), portal.parameters.clone(), portal.formats.clone())
+        };
+        let columns = match command {
+            Some(command) => self.describe(session, &command, &parameters).await?,
+            None => None,
+        };
+        client.describe(columns.as_ref(), &formats).await
     }
 
-    async fn do_query<C>(&self, client: &mut C, portal: &Portal<Prepared>, _: usize) -> PgWireResult<Response>
-    where
-        C: ClientInfo + ClientPortalStore + Sink<PgWireBackendMessage> + Unpin + Send + Sync,
-        C::PortalStore: PortalStore<Statement = Prepared>,
-        C::Error: Debug,
-        PgWireError: From<<C as Sink<PgWireBackendMessage>>::Error>,
-    {
-        self.execute(
-            client,
-            &portal.statement.statement.statement,
-            values(portal)?,
-            &portal.result_column_format,
-        )
-        .await
+    async fn execute(
+        &self,
+        client: &mut impl Client,
+        session: &mut Session,
+        message: Execute,
+    ) -> PgWireResult<()> {
+        let name = message.name.unwrap_or_default();
+        let wanted = usize::try_from(message.max_rows).ok().filter(|rows| *rows > 0).unwrap_or(usize::MAX);
+        let portal = session.portal(&name)?;
+        let (parameters, formats) = (portal.parameters.clone(), portal.formats.clone());
+        if let Some(command) = portal.command.take() {
+            match self.run(session, &command, &parameters).await? {
+                Reply::Rows(rows, _) if rows.len() > wanted => {
+                    session.portal(&name)?.cursor = Some(self.hold(rows, false)?);
+                }
+                reply => return client.reply(reply, &formats, &session.settings).await,
+            }
+        } else if portal.cursor.is_none() {
+            return client.put(Message::EmptyQueryResponse(EmptyQueryResponse::new())).await;
+        }
+        self.admit(session, None).await?;
+        let count = Direction::Count(i64::try_from(wanted).unwrap_or(i64::MAX));
+        let rows = session.portal(&name)?.cursor.as_mut().and_then(|cursor| cursor.fetch(count));
+        match rows.ok_or_else(|| State::NotNow.because("the portal has no rows"))? {
+            rows if rows.len() < wanted => {
+                client.reply(Reply::Rows(rows, "SELECT"), &formats, &session.settings).await
+            }
+            rows => {
+                client.rows(&rows, &formats, &session.settings).await?;
+                client.put(Message::PortalSuspended(PortalSuspended::new())).await
+            }
+        }
     }
 }
+
+async fn bind(client: &mut impl Client, session: &mut Session, message: Bind) -> PgWireResult<()> {
+    let prepared = session.statement(&message.statement_name.unwrap_or_default())?;
+    let (given, wanted) = (message.parameters.len(), prepared.types.len());
+    if given != wanted {
+        return Err(State::ProtocolViolation
+            .because(format!("{given} parameters are given for {wanted}"))
+            .into());
+    }
+    let are_binary = Formats::new(message.parameter_format_codes).of(given)?;
+    let values = prepared.types.iter().zip(message.parameters).zip(are_binary);
+    let parameters = values.map(|((kind, bytes), is_binary)| Parameter::read(kind, bytes, is_binary));
+    let portal = Portal {
+        command: prepared.command.clone(),
+        parameters: parameters.collect::<Result<_, _>>()?,
+        formats: Formats::new(message.result_column_format_codes),
+        ..Portal::default()
+    };
+    session.open(message.portal_name.unwrap_or_default(), portal)?;
+    client.put(Message::BindComplete(BindComplete::new())).await
+}
+
+/// pgwire's trait, whose every method has the same long bounds.
+macro_rules! handlers {
+    ($($method:ident: $message:ident),*) => {
+        #[async_trait]
+        impl ExtendedQueryHandler for Connection {
+            type Statement = String;
+            type QueryParser = NoopQueryParser;
+
+            fn query_parser(&self) -> Arc<NoopQueryParser> {
+                Arc::new(NoopQueryParser)
+            }
+
+            $(async fn $method<C>(&self, client: &mut C, message: $message) -> PgWireResult<()>
+            where
+                C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
+                C::PortalStore: PortalStore<Statement = String>,
+                C::Error: Debug,
+                PgWireError: From<<C as Sink<Message>>::Error>,
+            {
+                self.handle(client, Request::$message(message)).await
+            })*
+
+            async fn on_sync<C>(&self, client: &mut C, _: extendedquery::Sync) -> PgWireResult<()>
+            where
+                C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
+                C::PortalStore: PortalStore<Statement = String>,
+                C::Error: Debug,
+                PgWireError: From<<C as Sink<Message>>::Error>,
+            {
+                client.ready(&mut *self.session().await?).await
+            }
+
+            /// Only pgwire's own `on_execute` calls it.
+            async fn do_query<C>(&self, _: &mut C, _: &UnusedPortal<String>, _: usize) -> PgWireResult<Response>
+            where
+                C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
+                C::PortalStore: PortalStore<Statement = String>,
+                C::Error: Debug,
+                PgWireError: From<<C as Sink<Message>>::Error>,
+            {
+                Err(PgWireError::NotReadyForQuery)
+            }
+        }
+    };
+}
+
+handlers!(on_parse: Parse, on_bind: Bind, on_describe: Describe, on_execute: Execute, on_close: Close);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::serve::Listener;
+use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion_postgres::pgwire::api::auth::StartupHandler;
 use datafusion_postgres::pgwire::api::cancel::{CancelHandler, DefaultCancelHandler};
 use datafusion_postgres::pgwire::api::query::{ExtendedQueryHandler, SimpleQueryHandler};
@@ -13,19 +14,23 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connection;
+use super::connection::{Connection, Port};
 use crate::app::App;
 
 pub(super) const CONNECTIONS: usize = 100;
 
 /// Serves until `stop`, which closes the connections: they only read, so nothing is lost.
 pub(crate) async fn serve(app: App, mut listener: TcpListener, stop: CancellationToken) {
-    let (manager, places) = (Arc::new(ConnectionManager::new()), Arc::new(Semaphore::new(CONNECTIONS)));
+    let port = Arc::new(Port {
+        manager: Arc::new(ConnectionManager::new()),
+        places: Arc::new(Semaphore::new(CONNECTIONS)),
+        cursor_memory: Arc::new(GreedyMemoryPool::new(app.config.limits.memory / 2)),
+        app,
+    });
     let mut tasks = JoinSet::new();
     while let Some((socket, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         while tasks.try_join_next().is_some() {}
-        let connection = Connection::new(app.clone(), manager.clone(), places.clone());
-        tasks.spawn(process_socket(socket, None, connection));
+        tasks.spawn(process_socket(socket, None, Connection::new(port.clone())));
     }
 }
 

@@ -1,16 +1,28 @@
 //! The Postgres wire protocol.
 //!
-//! datafusion-postgres supplies the protocol, the encodings and `pg_catalog`. Its own query handler
-//! serves one shared, writable session, so the handlers here take its place and pass each statement
-//! through the same access check, screen and limits as HTTP.
+//! ```text
+//! simple, extended ─▶ commands ─▶ query: dialect ─▶ DataFusion, with `catalog` and `functions` ─▶ wire
+//!                         │
+//!                      session: settings, the transaction and cursors
+//! ```
+//!
+//! datafusion-postgres supplies the messages, the binary encodings and the shapes of `pg_catalog`. Its
+//! own handlers serve one shared, writable session, and guess where they cannot answer. Those here pass
+//! each query through the same access check, screen and limits as HTTP, and refuse what they cannot do.
 
+mod catalog;
+mod commands;
 mod connection;
+mod dialect;
 mod error;
 mod extended;
+mod functions;
 mod listen;
-mod maps;
-mod parse;
+mod parameters;
+mod query;
+mod session;
 mod simple;
 mod startup;
+mod wire;
 
 pub(crate) use listen::serve;

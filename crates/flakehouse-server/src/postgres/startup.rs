@@ -1,10 +1,11 @@
-//! Signing in: the password is a token, and the user and database names mean nothing.
+//! Signing in: the password is a token, and any user and database name will do.
 
+use std::collections::HashMap;
 use std::fmt::Debug;
 
 use async_trait::async_trait;
 use datafusion_postgres::pgwire::api::auth::{
-    DefaultServerParameterProvider, StartupHandler, finish_authentication, protocol_negotiation,
+    ServerParameterProvider, StartupHandler, finish_authentication, protocol_negotiation,
     save_startup_parameters_to_metadata,
 };
 use datafusion_postgres::pgwire::api::{
@@ -16,7 +17,10 @@ use datafusion_postgres::pgwire::messages::{PgWireBackendMessage, PgWireFrontend
 use futures::{Sink, SinkExt};
 
 use super::connection::{Connection, SignedIn};
+use super::error::State;
 use super::listen::CONNECTIONS;
+use super::session::{Session, Settings};
+use crate::problem::Problem;
 
 #[async_trait]
 impl StartupHandler for Connection {
@@ -52,13 +56,17 @@ impl StartupHandler for Connection {
             let (pid, key) = RandomPidSecretKeyGenerator::default().generate(client);
             client.set_pid_and_secret_key(pid, key.clone());
             let (handle, registration) = self.manager.register(pid, key);
-            // pgwire looks there for the handle by which a cancel request stops a query.
-            client.session_extensions().insert(handle);
-            self.signed_in.get_or_init(|| SignedIn { secret, _place: place, _registration: registration });
-
-            let mut parameters = DefaultServerParameterProvider::default();
-            (parameters.is_superuser, parameters.default_transaction_read_only) = (false, true);
-            finish_authentication(client, &parameters).await
+            let mut session = Session::new(settings(client.metadata(), pid)?);
+            let news = News(session.news());
+            let session = session.into();
+            self.signed_in.get_or_init(|| SignedIn {
+                secret,
+                session,
+                handle,
+                _place: place,
+                _registration: registration,
+            });
+            finish_authentication(client, &news).await
         };
         // After any lesser error pgwire would go on to take queries.
         outcome.await.map_err(|error| {
@@ -67,4 +75,34 @@ impl StartupHandler for Connection {
             PgWireError::UserError(info.into())
         })
     }
+}
+
+struct News(Vec<(&'static str, String)>);
+
+impl ServerParameterProvider for News {
+    fn server_parameters<C>(&self, _: &C) -> Option<HashMap<String, String>> {
+        Some(self.0.iter().map(|(name, value)| (name.to_string(), value.clone())).collect())
+    }
+}
+
+/// The settings that a client asks for as it connects, by name or in `options`.
+fn settings(asked: &HashMap<String, String>, process: i32) -> Result<Settings, Problem> {
+    let user = asked.get("user").map_or("", String::as_str);
+    let mut settings = Settings::new(user, asked.get("database").map_or(user, String::as_str), process);
+    // A backslash keeps a space within a value.
+    let options = asked.get("options").map_or(String::new(), |options| options.replace("\\ ", "\0"));
+    for option in options.split_whitespace().filter(|word| *word != "-c") {
+        let pair = option.strip_prefix("-c").or(option.strip_prefix("--")).unwrap_or(option).split_once('=');
+        let (name, value) = pair.ok_or_else(|| State::Syntax.because("write an option as -c name=value"))?;
+        settings.set(&name.replace('-', "_"), &value.replace('\0', " "))?;
+    }
+    for (name, value) in asked {
+        // The client is told its encoding, and follows that.
+        if !["user", "database", "options", "client_encoding"].contains(&name.as_str())
+            && !name.starts_with("_pq_.")
+        {
+            settings.set(name, value)?;
+        }
+    }
+    Ok(settings)
 }

@@ -9,6 +9,7 @@ mod limits;
 mod models;
 mod notify;
 mod pages;
+mod postgres;
 mod stand_in;
 mod support;
 mod triage;

@@ -1,0 +1,6 @@
+//! The Postgres port, through real clients.
+
+mod drivers;
+mod limits;
+mod psql;
+mod support;
