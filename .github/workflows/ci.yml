@@ -33,7 +33,7 @@ jobs:
           rustup component add clippy rustfmt
           apt-get update -qq
           apt-get install -qq -y nodejs npm python3-venv
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: .ci/${{ matrix.script }}

@@ -69,7 +69,7 @@ jobs:
           done
       - name: Check that a CI job's download is under 10 MB
         run: test "$(wc -c <"dist/flakehouse-ci-$TARGET.tar.gz")" -lt 10000000
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist/
@@ -106,7 +106,7 @@ jobs:
         run: |
           python -m pip install --no-index dist/*.whl
           python -I .ci/try_wheel.py
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.target }}
           path: dist/
@@ -119,7 +119,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: sha256sum -- *.tar.gz *.whl >SHA256SUMS

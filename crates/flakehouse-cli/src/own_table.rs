@@ -10,7 +10,7 @@ use arrow::array::{
     ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, RecordBatch, StringViewArray,
     TimestampMicrosecondArray,
 };
-use arrow::datatypes::{Date32Type, Schema};
+use arrow::datatypes::{DataType, Date32Type, Field, Schema};
 use arrow::json::ReaderBuilder;
 use arrow::json::reader::infer_json_schema_from_iterator;
 use datafusion::catalog::{MemTable, TableProvider};
@@ -56,7 +56,6 @@ impl OwnTable {
             ensure!(content.rewind().is_ok(), "{file}: Parquet must be a file, and not a pipe");
             return parquet(&self.path, "").await.context(file);
         }
-        let is_text = |column: &str| TEXT_COLUMNS.iter().any(|ours| ours.eq_ignore_ascii_case(column));
         let rows = match Plain::read(&file, magic.chain(content), is_text)? {
             Plain::Objects(objects) => from_objects(objects).context(file)?,
             Plain::Columns { columns, notes } => {
@@ -69,13 +68,25 @@ impl OwnTable {
     }
 }
 
+/// Without this, a query on `context` passes over the Parquet files in a table's subfolders.
+pub(crate) fn read_subfolders(context: &SessionContext) {
+    let state = context.state_ref();
+    state.write().config_mut().options_mut().execution.listing_table_ignore_subdirectory = false;
+}
+
+fn is_text(column: &str) -> bool {
+    TEXT_COLUMNS.iter().any(|ours| ours.eq_ignore_ascii_case(column))
+}
+
 async fn parquet(path: &Path, ending: &str) -> Result<Arc<dyn TableProvider>> {
     // In a URL, `*` and `[` are no patterns.
     let path = path.canonicalize()?;
     let url = if path.is_dir() { Url::from_directory_path(&path) } else { Url::from_file_path(&path) };
     let url = url.map_err(|()| anyhow!("this path cannot be read"))?;
     let options = ParquetReadOptions::new().file_extension(ending);
-    let rows = SessionContext::new().read_parquet(url.as_str(), options).await;
+    let context = SessionContext::new();
+    read_subfolders(&context);
+    let rows = context.read_parquet(url.as_str(), options).await;
     let rows = rows.map_err(|error| anyhow!("not readable as Parquet: {}", error.find_root().message()))?;
     ensure!(!rows.schema().fields().is_empty(), "there is no Parquet file in it");
     Ok(rows.into_view())
@@ -101,7 +112,11 @@ fn from_objects(objects: Vec<IndexMap<String, Value>>) -> Result<RecordBatch> {
     let keys: indexmap::IndexSet<_> = objects.iter().flat_map(IndexMap::keys).cloned().collect();
     let objects: Vec<_> = objects.into_iter().map(Value::from_iter).collect();
     let inferred = infer_json_schema_from_iterator(objects.iter().map(Ok))?;
-    let fields = keys.iter().map(|key| inferred.field_with_name(key).cloned());
+    let typed = |field: &Field| match field.data_type() {
+        kind if is_text(field.name()) && !kind.is_nested() => Field::new(field.name(), DataType::Utf8, true),
+        _ => field.clone(),
+    };
+    let fields = keys.iter().map(|key| inferred.field_with_name(key).map(typed));
     let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>, _>>()?));
     let mut decoder = ReaderBuilder::new(schema.clone()).with_coerce_primitive(true).build_decoder()?;
     decoder.serialize(&objects)?;

@@ -120,6 +120,11 @@ impl Connection {
         self.run(py, move |project| async move { Ok(to_value(project.compact(drop_before).await?)?) })
     }
 
+    fn emptiness(&self, py: Python<'_>, for_sql: bool) -> PyResult<Option<String>> {
+        let source = self.0.clone();
+        wait(py, async move { Ok(source.emptiness(for_sql).await?) })
+    }
+
     fn tables(&self, py: Python<'_>) -> PyResult<Vec<Table>> {
         let source = self.0.clone();
         wait(py, async move { Ok(Table::all(&source).await?) })

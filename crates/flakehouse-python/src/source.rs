@@ -35,6 +35,22 @@ impl Source {
         })
     }
 
+    /// Says so if nothing was ever stored in the project, or with `for_sql` in any that SQL sees.
+    pub(crate) async fn emptiness(&self, for_sql: bool) -> Result<Option<String>> {
+        let project = self.project()?;
+        if project.version(0).await? > 0 {
+            return Ok(None);
+        }
+        // Credentials for one project may not list the others.
+        let known = project.store().projects().await.unwrap_or_default();
+        let (name, store) = (project.name(), &self.location);
+        if known.is_empty() {
+            return Ok(Some(format!("the store {store} has no results yet")));
+        }
+        let is_filled = for_sql && self.project.is_none() || known.iter().any(|known| known == name);
+        Ok((!is_filled).then(|| format!("{store} has no project {name:?}; it has {}", known.join(", "))))
+    }
+
     /// A session for SQL, on the store as it is now or as it would be under other `settings`.
     pub(crate) async fn session(&self, settings: &[(String, String)]) -> Result<Session> {
         let projects = self.project.clone().map_or(Projects::All, |name| Projects::Only(vec![name]));

@@ -78,8 +78,9 @@ def test_a_recursive_query_reads_a_table_again(ctx):
 
 def test_each_query_sees_the_store_as_it_then_is(house):
     everything, one = datafusion.SessionContext(), datafusion.SessionContext()
-    flakehouse.register(everything, "store")
-    flakehouse.register(one, "store", project="web")
+    with pytest.warns(flakehouse.FlakehouseWarning, match="no results yet"):
+        flakehouse.register(everything, "store")
+        flakehouse.register(one, "store", project="web")
     house.import_table(history(pays="PF"))
     flakehouse.connect("store", project="web").import_table(history(clicks="P"))
     names = "SELECT name FROM case_scores ORDER BY name"

@@ -1,5 +1,6 @@
 """`sql`, `query` and their results."""
 
+import warnings
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -125,6 +126,25 @@ def test_sql_sees_every_project_unless_one_is_named(house, monkeypatch):
     monkeypatch.setenv("FLAKEHOUSE_STORE", "store")
     monkeypatch.setenv("FLAKEHOUSE_PROJECT", "web")
     assert rows(flakehouse.connect().sql(counts)) == [("web", 2)]
+
+
+@pytest.mark.parametrize("call", ["sql", "query", "refresh", "recompute", "compact"])
+def test_a_mistyped_store_or_project_warns(call):
+    def run(store, project):
+        arguments = {"sql": ["SELECT * FROM defects"], "query": ["defects"]}.get(call, [])
+        getattr(flakehouse.connect(store, project=project), call)(*arguments)
+
+    flakehouse.connect("store", project="web").import_table(history(clicks="P"), refresh=False)
+    with pytest.warns(flakehouse.FlakehouseWarning, match="stor has no results yet"):
+        run("stor", "web")
+    with pytest.warns(flakehouse.FlakehouseWarning, match='no project "wbe"; it has web'):
+        run("store", "wbe")
+    with warnings.catch_warnings(record=True) as issued:
+        warnings.simplefilter("always")
+        run("store", "web")
+        run("store", None)
+    # Only SQL sees beyond the project `default`.
+    assert ['no project "default"' in str(warning.message) for warning in issued] == [True] * (call != "sql")
 
 
 def test_other_settings_change_one_answer(shop):

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::app::App;
-use crate::own_table::OwnTable;
+use crate::own_table::{OwnTable, read_subfolders};
 
 #[derive(Args)]
 pub(crate) struct Sql {
@@ -43,6 +43,7 @@ impl Sql {
                 [] => app.store.session(projects.clone()).await?,
                 changes => app.store.session_under(projects.clone(), changes).await?,
             };
+            read_subfolders(session.context());
             for (name, table) in &tables {
                 session.context().register_table(TableReference::bare(name.as_str()), table.clone())?;
             }

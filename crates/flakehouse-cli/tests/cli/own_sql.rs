@@ -61,6 +61,27 @@ fn a_column_gets_a_type_only_if_that_loses_nothing() {
 }
 
 #[test]
+fn a_folder_has_the_rows_of_its_subfolders() {
+    let sandbox = Sandbox::new();
+    for (file, row) in [("a", "1 AS n"), ("2026/01/b", "2 AS n"), ("team=pay/c", "4 AS n, 'x' AS later")] {
+        let parquet = sandbox.command("--output parquet sql").arg(format!("SELECT {row}")).output().unwrap();
+        sandbox.write(&format!("folder/{file}.parquet"), parquet.stdout);
+    }
+    let done = sql(&sandbox, "--table t=folder", "SELECT sum(n) AS n, count(later) AS later FROM t");
+    assert_eq!(done.json(), json!([{"n": 7, "later": 1}]));
+}
+
+#[test]
+fn a_key_in_json_is_text_and_every_object_is_a_row() {
+    let sandbox = Sandbox::new();
+    let objects: Vec<_> = (0..3000).map(|n| json!({"launch_id": n, "cost": n})).collect();
+    sandbox.write("t.json", Value::from(objects).to_string());
+    let text = "SELECT count(*) AS n, max(launch_id) AS launch_id, max(cost) AS cost FROM t";
+    let expected = json!([{"n": 3000, "launch_id": "999", "cost": 2999}]);
+    assert_eq!(sql(&sandbox, "--table t=t.json", text).json(), expected);
+}
+
+#[test]
 fn a_list_of_names_keeps_its_header_and_its_commas() {
     let sandbox = Sandbox::new();
     sandbox.write("t.csv", "name\npays\nadds[1,2]\nships\n");

@@ -1,6 +1,7 @@
 """Queries and batch work on one store."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Literal, Protocol
@@ -9,7 +10,7 @@ from . import _native
 from ._outcomes import Changes, Compacted, Imported, Ingested, parse
 from ._result import Result
 from ._values import Path, Value, flags, label_flags, pair_flags, text
-from .errors import InputError
+from .errors import FlakehouseWarning, InputError
 
 
 class ArrowStream(Protocol):
@@ -68,6 +69,7 @@ class Connection:
     def __init__(self, store: str, project: str | None, queries: str | None, memory_limit: str | None) -> None:
         self._arguments = (store, project, queries, memory_limit)
         self._native = _native.Connection(*self._arguments)
+        self._found: set[bool] = set()
 
     def __repr__(self) -> str:
         store, project, *_ = self._arguments
@@ -82,11 +84,13 @@ class Connection:
         With `settings`, such as `{"window": 50}`, it answers as if they had been set and history
         recomputed. That takes as long as `recompute`, and saves nothing.
         """
+        self._warn_if_empty(for_sql=True)
         return Result(self._native.sql(text, _pairs(settings or {})))
 
     def query(self, name: str, /, **params: Value | None) -> Result:
         """Runs a named query. A parameter that is None keeps its default."""
         arguments = [(key, None if value is None else text(key, value)) for key, value in params.items()]
+        self._warn_if_empty()
         return Result(self._native.query(name, arguments))
 
     def ingest(
@@ -166,10 +170,12 @@ class Connection:
 
     def refresh(self) -> Changes:
         """Takes new uploads into scores and defects."""
+        self._warn_if_empty()
         return parse(Changes, self._native.refresh())
 
     def recompute(self) -> Changes:
         """Rebuilds every table and defect from all attempts, under the present settings."""
+        self._warn_if_empty()
         return parse(Changes, self._native.recompute())
 
     def compact(self, *, drop_before: date | str | None = None) -> Compacted:
@@ -178,7 +184,17 @@ class Connection:
         With `drop_before`, it also removes the attempts from before then, for good. Scores and defects stay.
         """
         horizon = None if drop_before is None else text("drop_before", drop_before)
+        self._warn_if_empty()
         return parse(Compacted, self._native.compact(horizon))
+
+    def _warn_if_empty(self, *, for_sql: bool = False) -> None:
+        """An empty answer must not pass for good news when the store or the project is mistyped."""
+        if for_sql in self._found:
+            return
+        if message := self._native.emptiness(for_sql):
+            warnings.warn(message, FlakehouseWarning, stacklevel=3)
+        else:
+            self._found.add(for_sql)
 
 
 def _pairs(values: Mapping[str, Value]) -> list[tuple[str, str]]:

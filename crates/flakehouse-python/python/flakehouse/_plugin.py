@@ -35,7 +35,9 @@ def register(
     if found.split(".")[0] != needed:
         raise InputError(f"register needs datafusion {needed}, and {found} is installed")
 
-    connection = connect(store, project=project, memory_limit=memory_limit)._native
+    house = connect(store, project=project, memory_limit=memory_limit)
+    house._warn_if_empty(for_sql=True)
+    connection = house._native
     tables = connection.tables()
     taken = [table.name for table in tables if ctx.table_exist(table.name)]
     connection.check_taken(taken)

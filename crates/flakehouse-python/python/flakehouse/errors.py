@@ -18,4 +18,4 @@ class StoreError(Error, OSError):
 
 
 class FlakehouseWarning(UserWarning):
-    """The work is done, but a file was set aside, a model failed, or uploads contradict each other."""
+    """The work is done, but the project is empty, a file was set aside, a model failed, or uploads disagree."""
