@@ -11,7 +11,7 @@ use super::parts::layout::bare;
 use crate::problem::Problem;
 
 pub(crate) struct Refusal {
-    problem: Problem,
+    problem: Box<Problem>,
     /// Where the visitor goes from here.
     onward: Link,
     /// The project whose form was sent, if that is what was refused.
@@ -56,7 +56,7 @@ impl Refusal {
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
-        Self { problem, onward: Link::to("/"), unsaved: None }
+        Self { problem: problem.into(), onward: Link::to("/"), unsaved: None }
     }
 }
 
@@ -74,7 +74,7 @@ impl From<FormRejection> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Problem { status, detail, .. } = self.problem;
+        let Problem { status, detail, .. } = *self.problem;
         let sign_in = Link::to("/sign-in").with("next", &self.onward);
         let title = match status {
             StatusCode::UNAUTHORIZED => {

@@ -21,7 +21,6 @@ async fn the_lists_and_every_named_query_answer() {
     assert_eq!(server.get("/v1/projects").ok().await, json!([{"project": "shop"}]));
     assert_eq!(column(&server.get(&format!("{SHOP}/defects?status=open")).ok().await, "name"), ["adds"]);
     assert_eq!(server.get(&format!("{SHOP}/defects?status=closed")).ok().await, json!([]));
-    assert_eq!(server.get("/v1/projects/unheard-of/defects").ok().await, json!([]));
     let flagged = server.get(&format!("{SHOP}/queries/flagged")).ok().await;
     assert_eq!((column(&flagged, "name"), &flagged[0]["flaky_score"]), (vec!["adds"], &json!(0.4)));
     let sql = server.get("/v1/queries/flagged").send().await.unwrap().text().await.unwrap();
@@ -29,11 +28,13 @@ async fn the_lists_and_every_named_query_answer() {
 
     let (queries, document) = (server.get("/v1/queries").ok().await, server.get("/openapi.json").ok().await);
     assert_eq!(queries.as_array().unwrap().len(), Queries::built_in().iter().count());
+    let case = flakehouse::case_id("cart", "adds");
     for query in queries.as_array().unwrap() {
         let name = query["name"].as_str().unwrap();
         assert!(document["paths"][format!("/v1/projects/{{project}}/queries/{name}")]["get"].is_object());
         let required = query["parameters"].as_array().unwrap().iter().filter(|each| each["required"] == true);
-        let values: Vec<_> = required.map(|parameter| (parameter["name"].as_str().unwrap(), "1")).collect();
+        let value = |name| (name, if name == "case_id" { case.as_str() } else { "1" });
+        let values: Vec<_> = required.map(|parameter| value(parameter["name"].as_str().unwrap())).collect();
         assert!(server.get(&format!("{SHOP}/queries/{name}")).query(&values).ok().await.is_array());
     }
 }
@@ -47,7 +48,7 @@ async fn a_team_s_query_is_a_route_and_its_values_stay_values() {
     };
     let server = Running::start(with("-- Echoes.\n-- @param word text -- any\nSELECT $word AS word")).await;
     let word = "'; DROP TABLE defects; --";
-    let rows = server.get(&format!("{SHOP}/queries/echo")).query(&[("word", word)]).ok().await;
+    let rows = server.get("/v1/projects/default/queries/echo").query(&[("word", word)]).ok().await;
     assert_eq!(rows, json!([{"word": word}]));
 
     let clash = with("-- Echoes.\n-- @param offset integer -- any\nSELECT $offset");
@@ -58,6 +59,7 @@ async fn a_team_s_query_is_a_route_and_its_values_stay_values() {
 #[tokio::test]
 async fn every_error_is_a_problem_that_names_its_cause() {
     let server = Running::start(config()).await;
+    server.seed("shop", &[("adds", "P")]).await;
     for (path, status, code, cause) in [
         ("/v1/nothing", 404, "not_found", "/openapi.json"),
         ("/v1/sql", 405, "wrong_method", "GET"),

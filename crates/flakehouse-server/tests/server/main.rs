@@ -4,13 +4,14 @@ mod access;
 #[cfg(unix)]
 mod browser;
 mod clients;
+mod dashboards;
 mod http;
 mod limits;
 mod models;
 mod notify;
 mod pages;
 mod postgres;
-mod stand_in;
+mod proxy;
 mod support;
 mod triage;
 mod upload;

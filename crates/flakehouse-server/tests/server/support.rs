@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta};
-use flakehouse::{Launch, Store};
-use flakehouse_server::{Config, Limits, Role, Server, Tokens};
+use flakehouse::{Decision, Launch, Signature, Store};
+use flakehouse_server::{Config, Limits, Mount, Role, Server, Tokens};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -31,9 +31,13 @@ pub(crate) fn config() -> Config {
 impl Running {
     /// A server on an empty store.
     pub(crate) async fn start(config: Config) -> Self {
+        Self::start_at(config, Mount::default()).await
+    }
+
+    pub(crate) async fn start_at(config: Config, mount: Mount) -> Self {
         let folder = TempDir::new().unwrap();
         let store = Store::open(folder.path().to_str().unwrap()).unwrap();
-        let server = Server::bind(store.clone(), config).await.unwrap();
+        let server = Server::bind_at(store.clone(), config, mount).await.unwrap();
         let (url, postgres) = (format!("http://{}", server.address()), server.postgres_address());
         let (stop, stopped) = oneshot::channel();
         tokio::spawn(server.run(async { stopped.await.unwrap_or_default() }));
@@ -67,20 +71,49 @@ impl Running {
     /// Stores a history and refreshes. Each case has a name and a letter a launch, as for [`junit`].
     /// The launches are `1`, `2` and so on, six hours apart from the start of 2026.
     pub(crate) async fn seed(&self, project: &str, cases: &[(&str, &str)]) {
-        let project = self.store.project(project).unwrap();
-        let start = DateTime::parse_from_rfc3339("2026-01-01T00:00:00Z").unwrap().to_utc();
-        for index in 0..cases.iter().map(|(_, results)| results.len()).max().unwrap() {
+        self.seed_from(1, project, cases).await;
+    }
+
+    /// The same, from the launch of this number on.
+    pub(crate) async fn seed_from(&self, first: usize, project: &str, cases: &[(&str, &str)]) {
+        let launches = (0..cases.iter().map(|(_, results)| results.len()).max().unwrap()).map(|index| {
             let results =
                 cases.iter().filter_map(|(name, results)| Some((*name, results.chars().nth(index)?)));
-            let xml = junit(&results.collect::<Vec<_>>());
-            let mut launch = Launch::new((index + 1).to_string());
-            launch.time = Some(start + TimeDelta::hours(6 * index as i64));
-            launch.branch = Some("main".into());
+            (launch(first + index), junit(&results.collect::<Vec<_>>()))
+        });
+        self.add(project, launches).await;
+    }
+
+    /// Stores these reports and refreshes.
+    pub(crate) async fn add(&self, project: &str, launches: impl IntoIterator<Item = (Launch, String)>) {
+        let project = self.store.project(project).unwrap();
+        for (launch, xml) in launches {
             let report = flakehouse::reports::read("seed.xml", xml.as_bytes(), None).unwrap();
             project.upload(&launch, &report).await.unwrap();
         }
         project.refresh().await.unwrap();
     }
+
+    pub(crate) async fn decide(&self, project: &str, decision: Decision) {
+        let signature = Signature { author: "setup".into(), note: None };
+        self.store.project(project).unwrap().decide(&decision, &signature).await.unwrap();
+    }
+}
+
+/// The launch of this number in a seeded history: on main, with a commit of its own.
+pub(crate) fn launch(number: usize) -> Launch {
+    let start = DateTime::parse_from_rfc3339("2026-01-01T00:00:00Z").unwrap().to_utc();
+    let mut launch = Launch::new(number.to_string());
+    launch.time = Some(start + TimeDelta::hours(6 * (number as i64 - 1)));
+    (launch.branch, launch.commit_sha) = (Some("main".into()), Some(format!("c{number:06}")));
+    launch
+}
+
+/// Gives the cases `adds` to `@pay` and `clears` to `@cart`.
+pub(crate) const OWNERS: &str = "tests/adds.py @pay\ntests/clears.py @cart\n";
+
+pub(crate) fn owners() -> Decision {
+    Decision::Owners(flakehouse::CodeOwners::read("CODEOWNERS", OWNERS.as_bytes()).unwrap())
 }
 
 /// Ten launches whose results flag a case, and ten that do not.
@@ -141,7 +174,8 @@ pub(crate) fn junit(cases: &[(&str, char)]) -> String {
             'R' => r#"<flakyFailure message="timed out after 5000 ms"/>"#,
             _ => "<skipped/>",
         };
-        format!(r#"<testcase classname="cart" name="{name}" time="0.25">{inside}</testcase>"#)
+        let file = if ["adds", "clears"].contains(&&*name) { &name } else { "other" };
+        format!(r#"<testcase classname="cart" name="{name}" file="tests/{file}.py" time="0.25">{inside}</testcase>"#)
     });
     format!("<testsuite>{}</testsuite>", cases.collect::<String>())
 }

@@ -1,7 +1,7 @@
 //! What only a browser can show: layout, focus, contrast, and what becomes of markup and cookies.
 
 use axum::response::Html;
-use flakehouse::Launch;
+use flakehouse::{Decision, Launch};
 use flakehouse_server::Role;
 use serde_json::json;
 
@@ -32,17 +32,16 @@ async fn every_page_fits_the_screen_and_can_be_read() {
     (launch.environment, launch.branch) = (long.clone(), Some(long.clone()));
     launch.commit_sha = Some("0123456789".repeat(4));
     let report = junit(&[(&long, 'R'), ("totals", 'F')]).replace("timed out", &long);
-    let project = server.store.project("shop").unwrap();
-    project
-        .upload(&launch, &flakehouse::reports::read("a.xml", report.as_bytes(), None).unwrap())
-        .await
-        .unwrap();
-    project.refresh().await.unwrap();
+    server.add("shop", [(launch, report)]).await;
+    let file = flakehouse::CodeOwners::read("CODEOWNERS", format!("* @{long}").as_bytes());
+    server.decide("shop", Decision::Owners(file.unwrap())).await;
+    server.decide("shop", Decision::Fixed { case: "totals".into(), commit: None }).await;
 
     let launch = format!("/launch?id={long}");
     let pages =
         ["", "/cases", "/launches", &launch, "/defects?status=all", "/settings", "/sql", "/sql/cases"];
-    let pages = pages.iter().map(|page| format!("{HOME}{page}"));
+    let lists = ["/flakes", "/broken", "/fixes", "/slower", "/owners"];
+    let pages = pages.iter().chain(&lists).map(|page| format!("{HOME}{page}"));
     let mut faults = Vec::new();
     for path in pages.chain([case_page(&long), case_page("totals")]) {
         browser.open(&format!("{}{path}", server.url)).await;
@@ -56,6 +55,9 @@ async fn every_page_fits_the_screen_and_can_be_read() {
                 faults.push(format!("{path} needs {needed} pixels of {width}"));
             }
         }
+        browser.resize(390).await;
+        let hidden = "return [...document.querySelectorAll('code.clip')].some(it => !it.checkVisibility())";
+        faults.extend((browser.run(hidden).await == true).then(|| format!("{path} hides a commit")));
         for scheme in ["dark", "light"] {
             browser.prefer(scheme).await;
             let faint = browser.run(include_str!("contrast.js")).await;
@@ -86,9 +88,7 @@ async fn the_keyboard_alone_signs_in_triages_and_changes_a_setting() {
         ("Threshold", "40", "and clear 1 case"),
         ("Save", "", "at least 40%"),
     ] {
-        browser.tab_to(label).await;
-        browser.press(&format!("{keys}{ENTER}")).await;
-        browser.expect(outcome).await;
+        browser.enter(label, keys, outcome).await;
     }
     assert_eq!(browser.run("return document.cookie").await, "");
 
@@ -113,9 +113,7 @@ async fn another_site_may_link_to_a_page_but_not_post_to_it() {
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(Html(page))).into_future());
     let follow = async |label: &str, outcome: &str| {
         browser.open(&other).await;
-        browser.tab_to(label).await;
-        browser.press(ENTER).await;
-        browser.expect(outcome).await;
+        browser.enter(label, "", outcome).await;
     };
     follow("Post", "another site").await;
 
@@ -123,9 +121,7 @@ async fn another_site_may_link_to_a_page_but_not_post_to_it() {
     server.get(HOME).bearer_auth(&token).send().await.unwrap();
     follow("Link", "Sign in").await;
     browser.open(&settings).await;
-    browser.tab_to("Token").await;
-    browser.press(&format!("{token}{ENTER}")).await;
-    browser.expect("Quality settings").await;
+    browser.enter("Token", &token, "Quality settings").await;
     follow("Post", "another site").await;
     follow("Link", "at least 30%").await;
     browser.quit().await;

@@ -20,7 +20,7 @@ const FLAGS: &[&str] = &[
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    "--host-resolver-rules=MAP flakes.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     "--no-proxy-server",
     // Chromium ends when the pipe closes, so a failed test leaves none running.
     "--remote-debugging-pipe",
@@ -56,7 +56,7 @@ impl Browser {
         // Chromium does not start as root with its sandbox.
         flags.extend((profile.path().metadata().unwrap().uid() == 0).then(|| "--no-sandbox".into()));
         let options = json!({ "binary": binary.expect("chromium is on PATH"), "args": flags });
-        let wanted = json!({ "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "SEVERE" } });
+        let wanted = json!({ "acceptInsecureCerts": true, "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "SEVERE" } });
 
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let mut browser = Self { client, url, _driver: driver, _profile: profile };
@@ -94,6 +94,35 @@ impl Browser {
 
     pub(super) async fn open(&self, url: &str) {
         self.call("/url", json!({ "url": url })).await;
+    }
+
+    pub(super) async fn back(&self) {
+        self.call("/back", json!({})).await;
+    }
+
+    /// The middle of the first button with this text, in the screen's pixels.
+    pub(super) async fn place_of(&self, button: &str) -> Value {
+        let script = format!(
+            "const it = [...document.querySelectorAll('button')].find(it => it.innerText === {button:?});
+            const box = it.getBoundingClientRect();
+            return [Math.round(box.x + box.width / 2), Math.round(box.y + box.height / 2)]"
+        );
+        self.run(&script).await
+    }
+
+    pub(super) async fn click(&self, place: &Value, times: usize) {
+        let mut steps = vec![json!({ "type": "pointerMove", "x": place[0], "y": place[1] })];
+        let clicks = ["pointerDown", "pointerUp"].repeat(times);
+        steps.extend(clicks.into_iter().map(|kind| json!({ "type": kind, "button": 0 })));
+        self.call("/actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": steps }] }))
+            .await;
+    }
+
+    /// Types into the control with this label, or presses it, and waits for `outcome`.
+    pub(super) async fn enter(&self, label: &str, keys: &str, outcome: &str) {
+        self.tab_to(label).await;
+        self.press(&format!("{keys}{ENTER}")).await;
+        self.expect(outcome).await;
     }
 
     /// Runs the body of a function in the page.

@@ -1,13 +1,13 @@
 //! Who may see a page, and who may submit a form.
 
-use flakehouse_server::Role;
+use flakehouse_server::{Role, Tokens};
 
 use super::visitor::{HOME, Visitor, case_page, shop};
-use crate::support::{Running, config};
+use crate::support::{Running, config, eventually};
 
 #[tokio::test]
 async fn signing_in_leads_to_the_page_that_was_asked_for() {
-    let server = Running::start(config()).await;
+    let server = shop().await;
     let token = server.token("team", Role::Viewer, &[]).await;
     let mut visitor = Visitor::signed_in(&server, "unknown").await;
     let form = visitor.open(&format!("{HOME}/cases?search=a%26b")).await;
@@ -79,7 +79,7 @@ async fn a_token_sees_no_other_project() {
 
 #[tokio::test]
 async fn another_site_cannot_post_a_form() {
-    let server = Running::start(config()).await;
+    let server = shop().await;
     let (mut visitor, project) = (Visitor::of(&server), server.store.project("shop").unwrap());
     let post = |path: &str| server.post(path).form(&[("intent", "save"), ("threshold", "5")]);
     let settings = format!("{HOME}/settings");
@@ -96,4 +96,28 @@ async fn another_site_cannot_post_a_form() {
 
     visitor.send(post(&settings).header("origin", &server.url)).await.answers(303);
     assert_eq!(project.settings().await.unwrap().threshold, 5);
+}
+
+#[tokio::test]
+async fn edits_outlive_a_revoked_token_and_a_refusal_offers_another() {
+    let server = shop().await;
+    let [first, second] =
+        [server.token("first", Role::Editor, &[]).await, server.token("second", Role::Editor, &[]).await];
+    let mut visitor = Visitor::signed_in(&server, &first).await;
+    let form = visitor.open(&format!("{HOME}/settings")).await;
+    assert_eq!(form.headers["cache-control"], "no-store");
+    Tokens::of(&server.store).revoke("first").await.unwrap();
+    let refused =
+        async || server.get("/v1/projects").bearer_auth(&first).send().await.unwrap().status() == 401;
+    eventually("the server drops the token", refused).await;
+
+    let sign_in = visitor.press(&form, "Save", &[("threshold", "20")]).await;
+    let form = visitor.press(sign_in.says("nothing was saved"), "Sign in", &[("token", &second)]).await;
+    visitor.press(form.says("edits that are not saved yet"), "Save", &[]).await.says("at least 20%");
+
+    let mut outsider =
+        Visitor::signed_in(&server, &server.token("other", Role::Editor, &["payroll"]).await).await;
+    let refusal = outsider.open(&format!("{HOME}/cases")).await;
+    let sign_in = outsider.open(&refusal.answers(403).links("Sign in with another token")[0]).await;
+    outsider.press(&sign_in, "Sign in", &[("token", &second)]).await.says("totals");
 }

@@ -3,4 +3,7 @@
 mod access;
 mod forms;
 mod reading;
+mod settings;
+mod team;
 pub(crate) mod visitor;
+mod warnings;

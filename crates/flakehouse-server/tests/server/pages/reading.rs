@@ -18,10 +18,12 @@ async fn the_overview_has_the_rates_of_the_chosen_range() {
         .says("1 Jan 2026 to 3 Jan 2026 · 48 executions")
         .says("Flake rate SQL 6.25% ▲ Above the 1% target 3 passed on retry")
         .says("Success rate SQL 62.5%")
-        .says("Flagged flaky SQL 2 of 3 cases, as of now 2 open defects")
+        .says("Flagged SQL 2 of 3 cases · 2 open defects")
         .says("Target 1%")
         .says("2 Jan 2026 16 1 6.25%")
-        .says("totals cart Flaky 50% 6 6 3 Jan 2026, 06:00");
+        .says("totals cart Flagged 50% 6 6 3 Jan 2026, 06:00");
+    let tile = visitor.open(HOME).await.links("6.25%").remove(0);
+    visitor.open(&tile).await.says("checkout").says("1–1 of 1");
     let last_day = visitor.open(&format!("{HOME}?days=1")).await;
     last_day.says("Overview 3 Jan 2026 · 16 executions").says("Success rate SQL 56.2%");
 }
@@ -31,12 +33,22 @@ async fn cases_are_searched_filtered_and_explained() {
     let server = shop().await;
     let mut visitor = Visitor::of(&server);
     let all = visitor.open(&format!("{HOME}/cases")).await;
-    all.says("totals cart Flaky 50%").says("checkout cart 0%").says("1–3 of 3").omits("refund");
+    all.says("totals cart Flagged 50%").says("checkout cart 0%").says("1–3 of 3").omits("refund");
     assert!(all.html.contains("Oldest first: 2 passed, 1 passed on retry, 3 passed, 1 passed on retry, 4"));
-    visitor.open(&all.links("Flaky")[0]).await.says("totals").says(MARKUP).omits("checkout");
+    visitor.open(&all.links("Flagged")[0]).await.says("totals").says(MARKUP).omits("checkout");
     visitor.open(&all.links("Archived")[0]).await.says("refund").says("1–1 of 1");
     visitor.open(&format!("{HOME}/cases?search=CHECK")).await.says("checkout").says("1–1 of 1");
     visitor.open(&format!("{HOME}/cases?search=%25'")).await.says("No case matches “%'”");
+    let defect = format!("{}-1", flakehouse::case_id("cart", "totals"));
+    for words in ["tot cart", "cart › totals", &defect] {
+        visitor.open(&format!("{HOME}/cases?search={words}")).await.says("totals cart").says("1–1 of 1");
+    }
+    visitor.open(&format!("{HOME}/cases?verdict=stable")).await.says("No case here has this verdict");
+    let by_name = visitor.open(&all.links("Case")[0]).await;
+    visitor
+        .open(&by_name.in_order(&["checkout", "totals"]).links("Case")[0])
+        .await
+        .in_order(&["totals", "checkout"]);
 
     let flagged = visitor.open(&all.links("totals")[0]).await;
     flagged.says("Flagged. It passed 6 and failed 6").says("Threshold 30%").says("Likely cause");
@@ -45,11 +57,13 @@ async fn cases_are_searched_filtered_and_explained() {
     visitor.open(&retried.links("Failed or retried")[0]).await.says("1–3 of 3");
 
     let launch = visitor.open(&retried.links("12")[0]).await;
-    launch.says("Launch 12 ✕ Failed").says("Flaky Tests SQL").says("Failed SQL 2 of 4 cases");
-    launch.says("totals cart expected 2 items, found 1 ✕ Failed Flaky 50%").omits(MARKUP);
-    visitor.open(&format!("{HOME}/launch?id=1")).await.says("Flaky Tests SQL 0").says("No failures");
+    launch.says("Launch 12 ✕ Failed").says("Flagged SQL").says("Failed SQL 2 of 4 cases");
+    launch.in_order(&["totals cart expected 2 items, found 1", "✕ Failed ↻ Known flake"]).omits(MARKUP);
+    visitor.open(&format!("{HOME}/launch?id=1")).await.says("Flagged SQL 0").says("No failures");
     visitor.open(&format!("{HOME}/launches")).await.says("1 ✓ Passed 1 Jan 2026, 00:00 main").says("of 12");
-    visitor.open(&format!("{HOME}/launches?branch=next")).await.says("No launch ran on this branch");
+    let filtered = visitor.open(&format!("{HOME}/launches?branch=ma*")).await;
+    assert!(filtered.says("of 12").html.contains(r#"<option value="main">"#));
+    visitor.open(&format!("{HOME}/launches?branch=next")).await.says("No launch fits these filters");
 }
 
 #[tokio::test]
@@ -67,7 +81,7 @@ async fn every_page_keeps_names_as_text_and_links_to_its_sql() {
     assert!(queries.len() >= 15, "{queries:?}");
     for link in queries {
         let page = visitor.open(&link).await;
-        page.says("flakehouse --project shop query").says("SELECT");
+        page.says(server.folder.path().to_str().unwrap()).says("--project shop query").says("SELECT");
         let rows = visitor.open(&page.links("Rows as JSON")[0]).await;
         assert!(rows.answers(200).html.starts_with('['), "{link}");
     }
@@ -133,10 +147,11 @@ async fn an_empty_store_says_what_to_do() {
     let server = Running::start(config()).await;
     let mut visitor = Visitor::of(&server);
     let first = visitor.open("/").await;
-    first.says("No results yet").says("flakehouse --project default ingest");
+    let command = format!("--server {}", server.url);
+    first.says("No results yet").says(&command);
     for (tab, advice) in [
-        ("Browse", "flakehouse --project default ingest"),
-        ("Launches", "flakehouse --project default ingest"),
+        ("Browse", command.as_str()),
+        ("Launches", command.as_str()),
         ("Defects", "Keep sending results"),
         ("Settings", "makes up at least 30%"),
         ("SQL", "flake_rate_by_day"),
@@ -144,7 +159,7 @@ async fn an_empty_store_says_what_to_do() {
         visitor.open(&first.links(tab)[0]).await.answers(200).says(advice);
     }
     for path in ["cases/0", "launch?id=0", "launch", "sql/nothing", "view?name=../Cargo", "nothing"] {
-        visitor.open(&format!("{HOME}/{path}")).await.answers(404).says("Back to the dashboard");
+        visitor.open(&format!("/projects/default/{path}")).await.answers(404).says("Back to the dashboard");
     }
     assert!(server.store.projects().await.unwrap().is_empty());
 }

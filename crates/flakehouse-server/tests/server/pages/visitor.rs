@@ -20,9 +20,7 @@ const CASES: [(&str, &str); 4] = [
 pub(crate) async fn shop() -> Running {
     let server = Running::start(config()).await;
     server.seed("shop", &CASES).await;
-    let archive = flakehouse::Decision::Archive { case: flakehouse::case_id("cart", "refund") };
-    let signature = flakehouse::Signature { author: "setup".into(), note: None };
-    server.store.project("shop").unwrap().decide(&archive, &signature).await.unwrap();
+    server.decide("shop", flakehouse::Decision::Archive { case: "refund".into() }).await;
     server
 }
 
@@ -30,30 +28,31 @@ pub(crate) fn case_page(name: &str) -> String {
     format!("{HOME}/cases/{}", flakehouse::case_id("cart", name))
 }
 
-pub(super) struct Visitor<'a> {
+pub(crate) struct Visitor<'a> {
     server: &'a Running,
     cookie: String,
 }
 
 impl<'a> Visitor<'a> {
-    pub(super) fn of(server: &'a Running) -> Self {
+    pub(crate) fn of(server: &'a Running) -> Self {
         Self { server, cookie: String::new() }
     }
 
-    pub(super) async fn signed_in(server: &'a Running, token: &str) -> Self {
+    pub(crate) async fn signed_in(server: &'a Running, token: &str) -> Self {
         let mut visitor = Self::of(server);
         visitor.send(server.post("/sign-in").form(&[("token", token)])).await;
         visitor
     }
 
     /// Sends one request with the cookie, and keeps the cookie that comes back.
-    pub(super) async fn send(&mut self, request: RequestBuilder) -> Page {
+    pub(crate) async fn send(&mut self, request: RequestBuilder) -> Page {
         let response = request.header(COOKIE, &self.cookie).send().await.unwrap();
         let (status, headers) = (response.status(), response.headers().clone());
+        let path = response.url().as_str().strip_prefix(&self.server.url).unwrap().into();
         if let Some(cookie) = headers.get(SET_COOKIE) {
             self.cookie = cookie.to_str().unwrap().split(';').next().unwrap().into();
         }
-        Page { status, headers, html: response.text().await.unwrap() }
+        Page { path, status, headers, html: response.text().await.unwrap() }
     }
 
     async fn follow(&mut self, request: RequestBuilder) -> Page {
@@ -64,12 +63,12 @@ impl<'a> Visitor<'a> {
         page
     }
 
-    pub(super) async fn open(&mut self, path: &str) -> Page {
+    pub(crate) async fn open(&mut self, path: &str) -> Page {
         self.follow(self.server.get(path)).await
     }
 
     /// Presses the first `button` of a page, with its form's inputs as they are but for `typed`.
-    pub(super) async fn press(&mut self, page: &Page, button: &str, typed: &[(&str, &str)]) -> Page {
+    pub(crate) async fn press(&mut self, page: &Page, button: &str, typed: &[(&str, &str)]) -> Page {
         let (before, after) = page.html.split_once(&format!(">{button}</button>")).expect(button);
         let start = before.rsplit_once("<form").unwrap().1;
         let form = format!("{start}>{}", after.split_once("</form>").unwrap().0);
@@ -83,10 +82,11 @@ impl<'a> Visitor<'a> {
     }
 }
 
-pub(super) struct Page {
-    pub(super) status: StatusCode,
-    pub(super) headers: HeaderMap,
-    pub(super) html: String,
+pub(crate) struct Page {
+    pub(crate) path: String,
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) html: String,
 }
 
 impl Page {
@@ -97,25 +97,33 @@ impl Page {
     }
 
     #[track_caller]
-    pub(super) fn answers(&self, status: u16) -> &Self {
+    pub(crate) fn answers(&self, status: u16) -> &Self {
         assert_eq!(self.status, status, "{}", self.text());
         self
     }
 
     #[track_caller]
-    pub(super) fn says(&self, words: &str) -> &Self {
+    pub(crate) fn says(&self, words: &str) -> &Self {
         assert!(self.text().contains(words), "{words:?} is not in: {}", self.text());
         self
     }
 
     #[track_caller]
-    pub(super) fn omits(&self, words: &str) -> &Self {
+    pub(crate) fn omits(&self, words: &str) -> &Self {
         assert!(!self.text().contains(words), "{words:?} is in: {}", self.text());
         self
     }
 
+    #[track_caller]
+    pub(crate) fn in_order(&self, pieces: &[&str]) -> &Self {
+        let text = self.text();
+        let rest = pieces.iter().try_fold(&*text, |rest, words| Some(rest.split_once(words)?.1));
+        assert!(rest.is_some(), "{pieces:?} are not in this order in: {text}");
+        self
+    }
+
     /// Where the links that read `label` lead.
-    pub(super) fn links(&self, label: &str) -> Vec<String> {
+    pub(crate) fn links(&self, label: &str) -> Vec<String> {
         let ending = format!(">{label}</a>");
         let tags = self.html.split("<a").filter(|tag| tag.contains(&ending));
         tags.filter_map(|tag| attribute(tag, "href")).collect()

@@ -1,4 +1,4 @@
-//! Notifications, against the [`StandIn`]s.
+//! Each event arrives, once if it can, and no secret leaks.
 
 use std::time::Duration;
 
@@ -8,18 +8,18 @@ use flakehouse_server::{Config, Delivery, NotifyError, Target};
 use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 
-use crate::stand_in::{Fault, JIRA_TOKEN, SECRET_PATH, StandIn};
+use super::stand_in::{Fault, JIRA_TOKEN, SECRET_PATH, StandIn};
 use crate::support::{Answer, FLAKY, Running, config, eventually, junit};
 
 /// A server whose project `shop` has just opened a defect for each of `names`.
-async fn flagged(names: &[&str]) -> (Running, Project) {
+pub(super) async fn flagged(names: &[&str]) -> (Running, Project) {
     let server = Running::start(config()).await;
     server.seed("shop", &names.iter().map(|name| (*name, FLAKY)).collect::<Vec<_>>()).await;
     let project = server.store.project("shop").unwrap();
     (server, project)
 }
 
-async fn drain(target: &Target, project: &Project) {
+pub(super) async fn drain(target: &Target, project: &Project) {
     let done = async || matches!(target.deliver(project).await.unwrap(), Delivery::Sent(_));
     eventually("the back-off ends", done).await;
 }
@@ -134,6 +134,9 @@ fn a_target_s_variables_are_checked_and_never_quoted() {
             vec![("JIRA_URL", "http://localhost"), ("JIRA_TOKEN", "s3cr3t")],
             "FLAKEHOUSE_JIRA_USER must be set",
         ),
+        (vec![("SLACK_WEBHOOK_URL", "http://localhost"), ("SLACK_EVENTS", "s3cr3t")], "fix_refuted"),
+        (vec![("ROUTES", "pay"), ("PAY_SLACK_WEBHOOK_URL", "http://localhost")], "FLAKEHOUSE_PAY_OWNERS"),
+        (vec![("ROUTES", "pay"), ("PAY_SLACK_WEBHOOK_URL", "s3cr3t")], "in the route PAY"),
     ] {
         let lookup = |name: &str| {
             Some(variables.iter().find(|(own, _)| name == format!("FLAKEHOUSE_{own}"))?.1.into())

@@ -1,4 +1,4 @@
-//! A webhook receiver, Slack and Jira on loopback. Each refuses what its documentation rules out.
+//! A webhook receiver, Slack and [Jira](super::jira) on loopback. Each refuses what its documentation rules out.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,9 @@ use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flakehouse_server::Target;
 use hmac::{Hmac, KeyInit, Mac};
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use super::jira::{self, GATEWAY, Issue, SCOPED_TOKEN};
 
 const KEY: &[u8] = b"a key that only these tests use!";
 pub(crate) const SECRET_PATH: &str = "/services/T0/B0/s3cr3t";
@@ -27,7 +29,8 @@ pub(crate) enum Fault {
 
 #[derive(Clone, Default)]
 pub(crate) struct StandIn {
-    url: String,
+    pub(super) url: String,
+    pub(super) issues: Arc<Mutex<Vec<Issue>>>,
     taken: Arc<Mutex<Vec<Value>>>,
     faults: Arc<Mutex<VecDeque<Fault>>>,
 }
@@ -39,15 +42,20 @@ impl StandIn {
         let routes = Router::new()
             .route("/hook", post(webhook))
             .route(SECRET_PATH, post(slack))
-            .route("/rest/api/3/issue", post(create_issue))
-            .route("/rest/api/3/search/jql", post(search));
+            .nest("/rest/api/3", jira::routes(JIRA_TOKEN))
+            .nest(&format!("{GATEWAY}/rest/api/3"), jira::routes(SCOPED_TOKEN));
         tokio::spawn(axum::serve(listener, routes.with_state(this.clone())).into_future());
         this
     }
 
     /// The target of this name, with links to `dashboard`.
     pub(crate) fn target(&self, name: &str, dashboard: &str) -> Target {
-        let variable = |name: &str| match name.strip_prefix("FLAKEHOUSE_")? {
+        self.target_with(name, &[("PUBLIC_URL", dashboard)])
+    }
+
+    /// The target of this label, under these further variables.
+    pub(crate) fn target_with(&self, label: &str, more: &[(&str, &str)]) -> Target {
+        let usual = |name: &str| match name {
             "WEBHOOK_URL" => Some(format!("{}/hook", self.url)),
             "WEBHOOK_SECRET" => Some(format!("whsec_{}", BASE64_STANDARD.encode(KEY))),
             "SLACK_WEBHOOK_URL" => Some(format!("{}{SECRET_PATH}", self.url)),
@@ -55,10 +63,13 @@ impl StandIn {
             "JIRA_USER" => Some("ci@example.com".into()),
             "JIRA_TOKEN" => Some(JIRA_TOKEN.into()),
             "JIRA_PROJECT" => Some("QA".into()),
-            "PUBLIC_URL" => Some(dashboard.into()),
             _ => None,
         };
-        Target::from_variables(variable).unwrap().into_iter().find(|target| target.name() == name).unwrap()
+        let variable = |name: &str| {
+            let name = name.strip_prefix("FLAKEHOUSE_")?;
+            more.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).into()).or(usual(name))
+        };
+        Target::from_variables(variable).unwrap().into_iter().find(|target| target.label() == label).unwrap()
     }
 
     pub(crate) fn fail(&self, fault: Fault) {
@@ -69,7 +80,12 @@ impl StandIn {
         self.taken.lock().unwrap().clone()
     }
 
-    fn take(&self, valid: bool, message: Value, success: impl IntoResponse) -> Response {
+    pub(super) fn take<T: IntoResponse>(
+        &self,
+        valid: bool,
+        message: Value,
+        act: impl FnOnce() -> T,
+    ) -> Response {
         if !valid {
             return StatusCode::BAD_REQUEST.into_response();
         }
@@ -78,6 +94,7 @@ impl StandIn {
             return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds)]).into_response();
         }
         self.taken.lock().unwrap().push(message);
+        let success = act();
         if fault.is_some() { StatusCode::BAD_GATEWAY.into_response() } else { success.into_response() }
     }
 }
@@ -91,40 +108,16 @@ async fn webhook(State(this): State<StandIn>, headers: HeaderMap, body: String) 
         mac.verify_slice(&BASE64_STANDARD.decode(signature.strip_prefix("v1,").unwrap()).unwrap()).is_ok();
     let recent = (chrono::Utc::now().timestamp() - time.parse::<i64>().unwrap()).abs() < 300;
     let message: Value = serde_json::from_str(&body).unwrap();
-    this.take(signed && recent && message["id"] == id, message, StatusCode::NO_CONTENT)
+    this.take(signed && recent && message["id"] == id, message, || StatusCode::NO_CONTENT)
 }
 
-/// At most 50 blocks, and 1 to 3,000 characters in a section.
+/// At most 50 blocks, 1 to 3,000 characters in a section, and 1 to 10 elements of up to 2,000 in a context.
 async fn slack(State(this): State<StandIn>, Json(message): Json<Value>) -> Response {
+    let has = |text: &Value, most| (1..=most).contains(&text["text"].as_str().unwrap().chars().count());
+    let fits = |block: &Value| match block["elements"].as_array() {
+        Some(elements) => (1..=10).contains(&elements.len()) && elements.iter().all(|text| has(text, 2000)),
+        None => has(&block["text"], 3000),
+    };
     let blocks = message["blocks"].as_array().unwrap();
-    let mut sections = blocks.iter().filter_map(|block| block["text"]["text"].as_str());
-    let fits = blocks.len() <= 50 && sections.all(|text| (1..=3000).contains(&text.chars().count()));
-    this.take(fits && message["text"].is_string(), message, "ok")
-}
-
-fn signed_in(headers: &HeaderMap) -> bool {
-    headers["authorization"]
-        == format!("Basic {}", BASE64_STANDARD.encode(format!("ci@example.com:{JIRA_TOKEN}")))
-}
-
-/// A summary is one line of at most 255 characters, a description is a document, and labels have no spaces.
-async fn create_issue(State(this): State<StandIn>, headers: HeaderMap, Json(issue): Json<Value>) -> Response {
-    let fields = &issue["fields"];
-    let summary = fields["summary"].as_str().unwrap();
-    let valid = signed_in(&headers)
-        && (fields["project"]["key"] == "QA" && fields["issuetype"]["name"] == "Bug")
-        && (summary.encode_utf16().count() <= 255 && !summary.contains('\n'))
-        && (fields["description"]["type"] == "doc" && fields["description"]["version"] == 1)
-        && !fields["labels"].to_string().contains(' ');
-    this.take(valid, issue, (StatusCode::CREATED, Json(json!({"id": "10000", "key": "QA-1"}))))
-}
-
-async fn search(State(this): State<StandIn>, headers: HeaderMap, Json(search): Json<Value>) -> Json<Value> {
-    assert!(signed_in(&headers));
-    let label: Value = search["jql"].as_str().unwrap().strip_prefix("labels = ").unwrap().parse().unwrap();
-    let found = this
-        .taken()
-        .into_iter()
-        .filter(|issue| issue["fields"]["labels"].as_array().unwrap().contains(&label));
-    Json(json!({"issues": found.map(|_| json!({"id": "10000"})).collect::<Vec<_>>(), "isLast": true}))
+    this.take(blocks.len() <= 50 && blocks.iter().all(fits) && has(&message, 40_000), message, || "ok")
 }

@@ -1,0 +1,6 @@
+//! Notifications, against stand-ins for the services.
+
+mod delivery;
+mod events;
+mod jira;
+mod stand_in;
