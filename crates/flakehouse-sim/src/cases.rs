@@ -65,9 +65,16 @@ pub struct Case {
     /// An earlier flake with which it shares state: their first attempts fail together.
     pub(crate) partner: Option<usize>,
     pub(crate) typical_ms: f32,
+    /// The round from which it is slower, and by what factor.
+    pub(crate) slowdown: Option<(usize, f32)>,
 }
 
 impl Case {
+    /// The usual time of a pass on a commit of this round.
+    pub(crate) fn typical_ms_in(&self, round: usize) -> f32 {
+        self.typical_ms * self.slowdown.filter(|&(at, _)| round >= at).map_or(1.0, |(_, factor)| factor)
+    }
+
     /// The chance that an attempt fails on a faulty commit of this round.
     pub(crate) fn rate_in(&self, round: usize) -> f64 {
         self.change.filter(|&(at, _)| round < at).map_or(self.failure_rate, |(_, before)| before)
@@ -92,7 +99,7 @@ pub fn truth(cases: &[Case]) -> RecordBatch {
 }
 
 pub(crate) fn generate(config: &Config, rng: &mut impl Rng) -> Vec<Case> {
-    let rounds = config.launches.div_ceil(config.environments.max(1).into());
+    let rounds = config.rounds();
     let mut cases: Vec<Case> = Vec::with_capacity(config.cases);
     let mut lone_flake: Option<usize> = None;
     for (index, kind) in kinds(config, rng).into_iter().enumerate() {
@@ -122,6 +129,7 @@ pub(crate) fn generate(config: &Config, rng: &mut impl Rng) -> Vec<Case> {
             symptom,
             partner: None,
             typical_ms,
+            slowdown: None,
         };
         if kind == Kind::Flaky && symptom == Symptom::Race {
             case.partner = lone_flake.take();
@@ -135,6 +143,14 @@ pub(crate) fn generate(config: &Config, rng: &mut impl Rng) -> Vec<Case> {
         cases.push(case);
     }
     cases
+}
+
+pub(crate) fn slow_down(cases: &mut [Case], config: &Config, rng: &mut impl Rng) {
+    let mut long: Vec<_> = cases.iter_mut().filter(|case| case.typical_ms >= 100.0).collect();
+    long.shuffle(rng);
+    for case in long.into_iter().take((config.slowed * config.cases as f64).round() as usize) {
+        case.slowdown = Some((turning_round(config.rounds(), rng), rng.random_range(2.0..4.0)));
+    }
 }
 
 /// Exactly the configured shares, in random places.
@@ -177,7 +193,7 @@ fn faulty_rounds(kind: Kind, rounds: usize, rng: &mut impl Rng) -> Vec<Range<usi
     (0..spells).map(spell).collect()
 }
 
-/// When a flake starts, changes or stops.
+/// When a flake starts, changes or stops, or a case slows down.
 fn turning_round(rounds: usize, rng: &mut impl Rng) -> usize {
     (rounds as f64 * rng.random_range(0.2..0.9)) as usize
 }

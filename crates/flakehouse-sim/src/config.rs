@@ -73,6 +73,12 @@ pub struct Config {
     #[arg(long, default_value_t = 0.0, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.3"))]
     pub slowdowns: f64,
+    /// Share of cases that one commit makes two to four times slower, for good. Only those of 100 ms or more are chosen
+    #[arg(long, default_value_t = 0.0, value_parser = share)]
+    pub slowed: f64,
+    /// Chance that a red job on a side branch is run again, twice at most
+    #[arg(long, default_value_t = 0.0, value_parser = share)]
+    pub reruns: f64,
     /// Share of launches that test the previous commit again
     #[arg(long, default_value_t = 0.05, value_parser = share)]
     pub repeats: f64,
@@ -99,6 +105,10 @@ impl Config {
     /// The defaults of `--busy`. Setting the field alone changes none.
     pub fn busy() -> Self {
         Self::parse_from(["flakehouse-sim", "--busy"])
+    }
+
+    pub(crate) fn rounds(&self) -> usize {
+        self.launches.div_ceil(self.environments.max(1).into())
     }
 }
 

@@ -17,6 +17,7 @@ use crate::symptom::Symptom;
 use crate::{Case, Config, Kind, cases};
 
 const ENVIRONMENTS: [&str; 4] = ["linux", "windows", "macos", "linux-arm"];
+const MOST_JOB_RUNS: i32 = 3;
 const MINUTE_US: i64 = 60_000_000;
 
 /// The columns of every batch: those of `attempts`, less the derived `project` and `case_id`.
@@ -53,6 +54,8 @@ pub struct Simulator {
     identities: [ArrayRef; 3],
     schedule: Schedule,
     rng: ChaCha8Rng,
+    /// Draws slowed cases and re-runs, so that asking for them changes nothing else in a history.
+    aside: ChaCha8Rng,
     launched: usize,
 }
 
@@ -60,6 +63,7 @@ pub struct Simulator {
 #[derive(Default)]
 struct Attempts {
     case: Vec<u64>,
+    run_attempt: Vec<i32>,
     attempt: Vec<i32>,
     status: StringBuilder,
     duration_ms: Vec<i64>,
@@ -73,11 +77,14 @@ impl Simulator {
     /// Drawing a launch panics if a share in `config` is outside 0 to 1.
     pub fn new(config: Config) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(config.seed);
-        let cases = cases::generate(&config, &mut rng);
+        let mut aside = rng.clone();
+        aside.set_stream(1);
+        let mut cases = cases::generate(&config, &mut rng);
+        cases::slow_down(&mut cases, &config, &mut aside);
         let fields: [fn(&Case) -> &str; 3] = [|case| &case.suite, |case| &case.name, |case| &case.file];
         let identities =
             fields.map(|field| Arc::new(StringArray::from_iter_values(cases.iter().map(field))) as _);
-        Self { config, cases, identities, schedule: Schedule::default(), rng, launched: 0 }
+        Self { config, cases, identities, schedule: Schedule::default(), rng, aside, launched: 0 }
     }
 
     /// The truth about every case.
@@ -111,7 +118,7 @@ impl Simulator {
         if every_suite {
             self.schedule.commit.skips.clear();
         }
-        let mut attempts = self.run_cases(environment + 1 == environments);
+        let mut attempts = self.run_job(environment + 1 == environments);
 
         let rows = attempts.case.len();
         let repeated = |text: &str| Arc::new(StringArray::new_repeated(text, rows)) as ArrayRef;
@@ -138,7 +145,7 @@ impl Simulator {
             repeated(&format!("https://ci.example.com/builds/{}", round + 1)),
             suite,
             name,
-            Arc::new(Int32Array::from_value(1, rows)),
+            Arc::new(Int32Array::from(attempts.run_attempt)),
             Arc::new(Int32Array::from(attempts.attempt)),
             Arc::new(attempts.status.finish()),
             Arc::new(Int64Array::from(attempts.duration_ms)),
@@ -163,8 +170,22 @@ impl Simulator {
         }
     }
 
-    fn run_cases(&mut self, in_last_environment: bool) -> Attempts {
+    fn run_job(&mut self, in_last_environment: bool) -> Attempts {
         let mut attempts = Attempts::default();
+        for run_attempt in 1..=MOST_JOB_RUNS {
+            let is_red = self.run_cases(&mut attempts, run_attempt, in_last_environment);
+            if !is_red || self.schedule.commit.branch == "main" || !self.aside.random_bool(self.config.reruns)
+            {
+                break;
+            }
+        }
+        attempts
+    }
+
+    /// Returns whether a case failed in the end.
+    fn run_cases(&mut self, attempts: &mut Attempts, run_attempt: i32, in_last_environment: bool) -> bool {
+        let rng = if run_attempt == 1 { &mut self.rng } else { &mut self.aside };
+        let mut is_red = false;
         let mut failed_first = vec![false; self.cases.len()];
         let commit = &self.schedule.commit;
         let retried_cases = (self.config.retried * self.cases.len() as f64).round() as usize;
@@ -182,31 +203,31 @@ impl Simulator {
                         Some(partner) if attempt == 1 && !self.schedule.skips(partner) => {
                             failed_first[partner]
                         }
-                        _ => faulty && self.rng.random_bool(case.rate_in(commit.base)),
+                        _ => faulty && rng.random_bool(case.rate_in(commit.base)),
                     };
                     failed_first[index] |= fails && attempt == 1;
                     fails.then_some(case.symptom)
                 };
-                let mut pace = 0.9 + 0.25 * self.rng.random::<f32>();
-                if self.config.slowdowns > 0.0 && self.rng.random_bool(self.config.slowdowns) {
-                    pace *= 10_f32.powf(self.rng.random::<f32>().powi(2));
+                let mut pace = 0.9 + 0.25 * rng.random::<f32>();
+                if self.config.slowdowns > 0.0 && rng.random_bool(self.config.slowdowns) {
+                    pace *= 10_f32.powf(rng.random::<f32>().powi(2));
                 }
-                let passing_ms = (case.typical_ms * pace).ceil() as i64;
+                let passing_ms = (case.typical_ms_in(commit.base) * pace).ceil() as i64;
                 attempts.case.push(index as u64);
+                attempts.run_attempt.push(run_attempt);
                 attempts.attempt.push(attempt);
                 attempts.status.append_value(symptom.map_or("passed", Symptom::status));
                 attempts
                     .duration_ms
                     .push(symptom.map_or(passing_ms, |symptom| symptom.duration_ms(passing_ms)));
-                attempts
-                    .message
-                    .append_option(symptom.map(|symptom| symptom.message(&case.file, &mut self.rng)));
+                attempts.message.append_option(symptom.map(|symptom| symptom.message(&case.file, rng)));
                 if symptom.is_none() {
                     break;
                 }
+                is_red |= attempt > i32::from(retries);
             }
         }
-        attempts
+        is_red
     }
 }
 
@@ -223,7 +244,7 @@ mod tests {
     use std::collections::HashSet;
 
     use arrow::array::{Array, AsArray};
-    use arrow::datatypes::TimestampMicrosecondType;
+    use arrow::datatypes::{Int32Type, Int64Type, TimestampMicrosecondType};
 
     use super::*;
 
@@ -299,6 +320,45 @@ mod tests {
         }
         assert_eq!((environments.len(), retried), (3, true));
         assert!((60..=100).contains(&failing.len()), "{} of 400 cases failed", failing.len());
+    }
+
+    #[test]
+    fn reruns_follow_red_side_branches_and_change_no_first_run() {
+        let config = Config { launches: 60, ..calm() };
+        let mut reruns = 0;
+        for (plain, launch) in
+            Simulator::new(config.clone()).zip(Simulator::new(Config { reruns: 1.0, ..config }))
+        {
+            assert_eq!(launch.slice(0, 200), plain);
+            let is_due =
+                plain["message"].null_count() < 200 && plain["branch"].as_string::<i32>().value(0) != "main";
+            let last_run = launch["run_attempt"].as_primitive::<Int32Type>().value(launch.num_rows() - 1);
+            assert_eq!(last_run > 1, is_due);
+            reruns += usize::from(is_due);
+        }
+        assert!(reruns > 0);
+    }
+
+    #[test]
+    fn only_a_slowed_case_takes_longer_and_only_from_its_commit() {
+        let config = Config {
+            launches: 40,
+            flaky: 0.0,
+            mended_flakes: 0.0,
+            side_branches: 0.0,
+            repeats: 0.0,
+            ..calm()
+        };
+        let slowed = Simulator::new(Config { slowed: 0.02, ..config.clone() });
+        let starts: Vec<_> = slowed.cases().iter().map(|case| case.slowdown.map(|(at, _)| at)).collect();
+        assert_eq!(starts.iter().flatten().count(), 4);
+        for (round, (plain, launch)) in Simulator::new(config).zip(slowed).enumerate() {
+            let [before, after] =
+                [&plain, &launch].map(|rows| rows["duration_ms"].as_primitive::<Int64Type>());
+            for (case, start) in starts.iter().enumerate() {
+                assert_eq!(after.value(case) > before.value(case), start.is_some_and(|at| round >= at));
+            }
+        }
     }
 
     #[test]

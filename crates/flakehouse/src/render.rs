@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use arrow::json::writer::{JsonArray, WriterBuilder};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::json::writer::{EncoderOptions, JsonArray, WriterBuilder, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use comfy_table::{CellAlignment, Table, presets};
 use parquet::arrow::ArrowWriter;
@@ -27,7 +27,7 @@ pub enum Format {
     Json,
     /// With a header. Text that a spreadsheet would run as a formula gets a leading `'`.
     Csv,
-    /// CSV with all text as it is, to import again. A spreadsheet may run some of it.
+    /// CSV with all text as it is, and maps as JSON, to import again. A spreadsheet may run some of it.
     RawCsv,
     /// An Arrow IPC stream.
     Arrow,
@@ -166,6 +166,20 @@ fn as_text(column: &dyn Array) -> Result<StringArray> {
     Ok(StringArray::from_iter_values((0..column.len()).map(|row| formatter.value(row).to_string())))
 }
 
+/// Unlike the display form, JSON can be read back whatever a key or a value holds.
+fn as_json(field: &FieldRef, column: &dyn Array) -> Result<StringArray> {
+    let options = EncoderOptions::default();
+    let mut encoder = make_encoder(field, column, &options)?;
+    let cells = (0..column.len()).map(|row| {
+        column.is_valid(row).then(|| {
+            let mut json = Vec::new();
+            encoder.encode(row, &mut json);
+            String::from_utf8_lossy(&json).into_owned()
+        })
+    });
+    Ok(cells.collect())
+}
+
 /// The batch as CSV can hold it: lists as text and, if it `defuses`, no text that starts a formula.
 fn for_csv(rows: &RecordBatch, defuses: bool) -> Result<RecordBatch> {
     fn guarded(text: &str, defuses: bool) -> Cow<'_, str> {
@@ -178,6 +192,7 @@ fn for_csv(rows: &RecordBatch, defuses: bool) -> Result<RecordBatch> {
     let (mut fields, mut columns) = (Vec::new(), Vec::new());
     for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
         let column: ArrayRef = match column.data_type() {
+            DataType::Map(..) if !defuses => Arc::new(as_json(field, column.as_ref())?),
             kind if kind.is_nested() => Arc::new(as_text(column.as_ref())?),
             kind if kind.is_string()
                 || matches!(kind, DataType::Dictionary(_, values) if values.is_string()) =>

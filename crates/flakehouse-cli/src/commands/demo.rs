@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use flakehouse::render::{Format, RowWriter};
-use flakehouse::{Project, Store};
+use flakehouse::{CodeOwners, Decision, Project, Signature, Store};
 use flakehouse_reports::table::Mapping;
 use flakehouse_server::{Config, Mount};
 use include_dir::{Dir, include_dir};
+use serde_json::Value;
 
 use super::lists::{Defects, flaky};
 use crate::app::App;
+use crate::output::text;
 
 static DATA: Dir = include_dir!("$CARGO_MANIFEST_DIR/data");
 
@@ -39,6 +41,7 @@ impl Demo {
         for project in import(&app.store).await? {
             project.refresh().await?;
         }
+        triage(&app.store.project("default")?).await?;
         if self.serve {
             let config = Config { listen: self.listen, queries: app.queries()?, ..Config::default() };
             return super::serve::serve(app, config, Mount::default()).await;
@@ -57,6 +60,7 @@ impl Demo {
         let store = &app.location;
         app.print(format!(
             "\nThe sample is in {store}. Next, try:\n\n  flakehouse --store {store} serve\n  \
+             flakehouse --store {store} query fix_first     # also broken_cases, owners, fix_checks, slower\n  \
              flakehouse --store {store} query likely_causes\n  flakehouse --store {store} \
              sql \"SELECT date, flake_rate FROM daily_metrics WHERE project = 'default' ORDER BY date\""
         ))
@@ -78,6 +82,20 @@ async fn import(store: &Store) -> Result<Vec<Project>> {
         projects.push(project);
     }
     Ok(projects)
+}
+
+/// Gives the shop its owners and its claims of a fix. A second `demo` repeats none.
+async fn triage(project: &Project) -> Result<()> {
+    let file = |name| DATA.get_file(name).map(|file| file.contents()).context("the sample lacks a file");
+    let owners = Decision::Owners(CodeOwners::read("CODEOWNERS", file("CODEOWNERS")?)?);
+    project.decide_once(&owners, &Signature { author: "demo".into(), note: None }, "demo").await?;
+    for fix in serde_json::from_slice::<Vec<Value>>(file("fixes.json")?)? {
+        let [case, commit, author, note] =
+            ["case", "commit", "author", "note"].map(|field| text(&fix, field));
+        let claim = Decision::Fixed { case, commit: Some(commit) };
+        project.decide_once(&claim, &Signature { author, note: Some(note) }, "demo").await?;
+    }
+    Ok(())
 }
 
 /// Whether the store is empty, or was filled by an earlier `demo` and by nothing else.
@@ -104,7 +122,8 @@ async fn holds_only_the_sample(store: &Store) -> Result<bool> {
 
 /// A line for each launch that tells it from any other.
 async fn launches(project: &Project) -> Result<HashSet<String>> {
-    let sql = "SELECT launch_id, environment, launch_time, count(*) FROM attempts GROUP BY 1, 2, 3";
+    let sql =
+        "SELECT launch_id, environment, launch_time, run_attempt, count(*) FROM attempts GROUP BY 1, 2, 3, 4";
     let frame = project.session().await?.sql(sql).await?;
     let mut table = RowWriter::new(Format::Csv, frame.schema().inner().clone(), Vec::new())?;
     frame.collect().await.map_err(flakehouse::Error::from)?.iter().try_for_each(|rows| table.write(rows))?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::Utf8View;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 
@@ -150,17 +150,7 @@ impl Intake {
         key: Option<String>,
         backfill: bool,
     ) {
-        if span.last > Utc::now() + TimeDelta::days(1) {
-            let launch = span
-                .launch
-                .as_ref()
-                .map_or("a launch".into(), |launch| format!("launch {:?}", launch.launch_id));
-            self.warnings.push(format!(
-                "{launch} is dated in the future, at {}; trends leave it out, but it passes for the newest run of \
-                 its cases, so delete it with `flakehouse launch delete` and upload it with its true time",
-                span.last.format("%FT%TZ")
-            ));
-        }
+        self.warnings.extend(span.future_warning());
         let file = ResultFile { part, span, key, taken: draft.sequence() };
         draft.manifest.results.push(file.clone());
         self.files.push(file);

@@ -111,6 +111,20 @@ pub(crate) struct Span {
     pub(crate) labelled: bool,
 }
 
+impl Span {
+    /// What to tell the uploader of a launch that the macro `is_future` will leave out.
+    pub(crate) fn future_warning(&self) -> Option<String> {
+        (self.last > Utc::now() + chrono::TimeDelta::days(1)).then(|| {
+            let launch = self.launch.as_ref().map_or("a launch".into(), |launch| format!("launch {:?}", launch.launch_id));
+            format!(
+                "{launch} is dated in the future, at {}; trends leave it out, but it passes for the newest run of \
+                 its cases, so delete it with `flakehouse launch delete` and upload it with its true time",
+                self.last.format("%FT%TZ")
+            )
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ResultFile {
     #[serde(flatten)]

@@ -1,5 +1,6 @@
 //! Reads CODEOWNERS into the table `owner_rules`. `sql/case_owners.sql` applies them.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::sync::LazyLock;
 
@@ -48,18 +49,20 @@ impl CodeOwners {
     /// Reads GitHub's patterns and GitLab's sections. An error names the file as `name`.
     pub fn read(name: &str, content: impl Read) -> Result<Self, TriageError> {
         let refuse = |place: String, cause: String| TriageError::Owners { place, cause };
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
         decoded
             .take(FILE_BYTES + 1)
-            .read_to_string(&mut text)
+            .read_to_end(&mut bytes)
             .map_err(|cause| refuse(name.into(), cause.to_string()))?;
-        if text.len() as u64 > FILE_BYTES {
+        if bytes.len() as u64 > FILE_BYTES {
             return Err(refuse(
                 name.into(),
                 format!("it is larger than the limit of {} MiB", FILE_BYTES >> 20),
             ));
         }
+        // Only a pattern must be UTF-8: a comment may be in any encoding.
+        let text = String::from_utf8_lossy(&bytes);
         let (mut rows, mut section, mut defaults) = (Vec::new(), String::new(), Vec::new());
         for (line, words) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
             let at_line = |cause| refuse(format!("{name}, line {line}"), cause);
@@ -71,6 +74,9 @@ impl CodeOwners {
                 let glob = pattern.strip_prefix('!').unwrap_or(pattern);
                 if glob.len() > PATTERN_BYTES {
                     return Err(at_line(format!("a pattern has at most {PATTERN_BYTES} bytes")));
+                }
+                if glob.contains(char::REPLACEMENT_CHARACTER) {
+                    return Err(at_line("the pattern is not UTF-8; save the file as UTF-8".into()));
                 }
                 let plain =
                     glob.split('/').rfind(|part| !part.is_empty() && !part.contains(['*', '?', '\\']));
@@ -92,6 +98,11 @@ impl CodeOwners {
         }
         if rows.iter().all(|rule| rule.owner.is_none()) {
             return Err(refuse(name.into(), "no rule names an owner, as `/tests/ @team` would".into()));
+        }
+        // An account's name ignores case, so its first spelling stands for all.
+        let mut spellings = HashMap::new();
+        for owner in rows.iter_mut().filter_map(|rule| rule.owner.as_mut()) {
+            *owner = spellings.entry(owner.to_lowercase()).or_insert_with(|| owner.clone()).clone();
         }
         Ok(Self { rows })
     }
@@ -175,6 +186,13 @@ mod tests {
             assert_eq!(read(saved), read(text.as_bytes()));
         }
         assert_eq!(CodeOwners::read("f", text.as_bytes()).unwrap().rules(), 2);
+    }
+
+    #[test]
+    fn only_a_pattern_must_be_utf_8() {
+        assert_eq!(CodeOwners::read("f", &b"# Qualit\xe4t\n* @a # gr\xfcn"[..]).unwrap().rules(), 1);
+        let error = CodeOwners::read("f", &b"* @a\ngr\xfcn/ @b"[..]).unwrap_err().to_string();
+        assert!(error.starts_with("f, line 2: the pattern is not UTF-8"), "{error}");
     }
 
     #[test]

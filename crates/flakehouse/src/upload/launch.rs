@@ -78,6 +78,9 @@ pub struct Uploaded {
     /// The columns of an imported table that were not stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// What is amiss with the upload. The refresh that takes it says the same, so show these if none follows.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 /// An upload that cannot be stored.
@@ -172,7 +175,8 @@ impl Project {
             (path, sent) = (self.layout.resent(&path), file);
             created = sent.send(&self.store, path.clone()).await?;
         }
-        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new() })
+        let warnings = span.future_warning().into_iter().collect();
+        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new(), warnings })
     }
 
     /// Commits a manifest of the present format, if there is none. Returns false if it may not.

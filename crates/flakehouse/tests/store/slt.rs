@@ -3,11 +3,12 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use flakehouse::{Decision, Error, Project, Projects, Queries, Result};
+use flakehouse::{CodeOwners, Decision, Error, Project, Projects, Queries, Result};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 
-use crate::support::{cells, decide, import, memory, pairs, rows, statuses, time_of};
+use crate::support::{cells, decide, import, memory, pairs, parquet, rows, statuses, time_of};
 
 struct Script {
     project: Project,
@@ -21,15 +22,19 @@ impl Script {
         let option = |name: &str| options.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone());
         let before = option("from").map_or(self.launches, |from| from.parse::<usize>().unwrap() - 1);
         let [environment, branch] = ["environment", "branch"].map(|name| option(name).unwrap_or_default());
+        let run = option("run").unwrap_or("1".into());
         let mut table =
-            "launch_id,launch_time,environment,branch,commit_sha,suite,name,status,duration_ms\n".to_owned();
+            "launch_id,launch_time,environment,branch,commit_sha,run_attempt,suite,name,status,duration_ms\n"
+                .to_owned();
         for (name, letters) in lines.lines().map(|line| line.split_once(' ').expect("NAME LETTERS")) {
             for (letter, launch) in letters.replace(' ', "").chars().zip(before + 1..) {
                 let (time, commit) = (time_of(launch), option("commit").unwrap_or(format!("c{launch}")));
-                for status in statuses(letter) {
+                let seconds = letter.to_digit(10);
+                let ms = seconds.map_or(100, |seconds| 1000 * seconds);
+                for status in statuses(seconds.map_or(letter, |_| 'P')) {
                     writeln!(
                         table,
-                        "{launch},{time:?},{environment},{branch},{commit},cart,{name},{status},100"
+                        "{launch},{time:?},{environment},{branch},{commit},{run},cart,{name},{status},{ms}"
                     )
                     .unwrap();
                 }
@@ -56,6 +61,21 @@ impl Script {
                 let (old, new) = rest.split_once(' ').expect("OLD NEW");
                 Decision::Alias { old: old.into(), new: new.into() }
             }
+            "fixed" => {
+                let (case, commit) =
+                    rest.split_once(' ').map_or((rest, None), |(case, commit)| (case, Some(commit)));
+                Decision::Fixed { case: case.into(), commit: commit.map(Into::into) }
+            }
+            "issue" => {
+                let (case, url) = rest.split_once(' ').expect("CASE URL");
+                Decision::Issue { case: case.into(), url: url.into() }
+            }
+            "reopen" => {
+                let last = format!("SELECT defect_id FROM defects WHERE name = '{case}' ORDER BY opened_at");
+                Decision::ReopenDefect {
+                    defect_id: rows(&self.project, &last).await.pop().expect("a defect"),
+                }
+            }
             "close" | "false_positive" => {
                 let open = format!("SELECT defect_id FROM defects WHERE status = 'open' AND name = '{case}'");
                 let defect_id = rows(&self.project, &open).await.pop().expect("an open defect");
@@ -64,6 +84,15 @@ impl Script {
             other => panic!("{other:?} is not a statement"),
         }
     }
+}
+
+fn narrowed(batches: &[RecordBatch], columns: &str) -> Result<DBOutput<DefaultColumnType>> {
+    let columns: Vec<_> = columns.split([' ', ',', '\n']).filter(|name| !name.is_empty()).collect();
+    let narrowed = batches.iter().map(|batch| {
+        let places = columns.iter().map(|name| batch.schema().index_of(name));
+        batch.project(&places.collect::<Result<Vec<_>, _>>()?)
+    });
+    Ok(DBOutput::Rows { types: Vec::new(), rows: cells(&narrowed.collect::<Result<Vec<_>, _>>()?) })
 }
 
 #[async_trait]
@@ -81,20 +110,25 @@ impl AsyncDB for Script {
                 let (name, arguments) = rest.split_once(' ').unwrap_or((rest, ""));
                 let (session, queries) = (self.project.session().await?, Queries::built_in());
                 let frame = session.query(queries.get(name)?, &pairs(arguments)).await?;
-                let columns: Vec<_> = body.split([' ', ',', '\n']).filter(|name| !name.is_empty()).collect();
-                let batches = frame.collect().await?;
-                let narrowed = batches.iter().map(|batch| {
-                    let places = columns.iter().map(|name| batch.schema().index_of(name));
-                    batch.project(&places.collect::<Result<Vec<_>, _>>()?)
-                });
-                let rows = cells(&narrowed.collect::<Result<Vec<_>, _>>()?);
-                return Ok(DBOutput::Rows { types: Vec::new(), rows });
+                return narrowed(&frame.collect().await?, body);
+            }
+            "preview" => return narrowed(&[self.project.preview(&pairs(rest)).await?], body),
+            // Rows that SQL makes, for histories too wide to spell out.
+            "generate" => {
+                let frame = self.project.session().await?.sql(body).await?;
+                import(&self.project, &parquet(&frame.collect().await?)).await?;
+                self.project.refresh().await?;
+                return Ok(DBOutput::StatementComplete(0));
             }
             _ => {
                 match verb {
                     "project" => (self.project, self.launches) = (self.project.store().project(rest)?, 0),
                     "history" => self.history(rest, body).await?,
                     "import" => self.import(body).await?,
+                    "owners" => {
+                        let owners = CodeOwners::read("CODEOWNERS", body.as_bytes())?;
+                        decide(&self.project, Decision::Owners(owners)).await?;
+                    }
                     "recompute" => drop(self.project.recompute().await?),
                     "compact" => drop(self.project.compact(rest.parse().ok().map(time_of)).await?),
                     _ => drop(decide(&self.project, self.decision(verb, rest).await).await?),
