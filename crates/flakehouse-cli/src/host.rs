@@ -85,7 +85,7 @@ pub async fn upload(
     refresh: bool,
 ) -> Result<Value> {
     let uploaded = project.upload_detailed(&resolve(project, launch).await?, report).await?;
-    let changes = if refresh { project.refresh().await? } else { Changes::default() };
+    let changes = if refresh { project.refresh().await? } else { Changes::awaiting([&uploaded]) };
     let mut stored = stored(&uploaded, &changes)?;
     stored["launch_id"] = json!(launch.id);
     Ok(stored)

@@ -152,7 +152,7 @@ fn bytes(size: &str) -> PyResult<usize> {
 }
 
 async fn imported(project: &Project, upload: Uploaded, refresh: bool) -> anyhow::Result<Value> {
-    let changes = if refresh { project.refresh().await? } else { Changes::default() };
+    let changes = if refresh { project.refresh().await? } else { Changes::awaiting([&upload]) };
     let mut stored = flakehouse_cli::stored(&upload, &changes)?;
     stored["left_out"] = json!(upload.left_out);
     Ok(stored)

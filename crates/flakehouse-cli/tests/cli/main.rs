@@ -18,5 +18,6 @@ mod repeat;
 #[cfg(unix)]
 mod serve;
 mod support;
+mod team;
 mod triage;
 mod verdicts;

@@ -46,6 +46,13 @@ fn the_demo_has_flaky_broken_and_retried_cases() {
     assert!(sandbox.is_empty(), "the sample has a store of its own");
     let causes = sandbox.json("--store flakehouse-demo query likely_causes");
     says(&column(&causes, "cause").concat(), &["environment", "timing", "shared state", "test code"]);
+    let listed = |query, field| {
+        column(&sandbox.json(&format!("--store flakehouse-demo query {query}")), field).join(",")
+    };
+    assert_eq!(listed("fix_checks", "status"), "refuted,watching,confirmed");
+    says(&listed("owners", "owner"), &["@shop/search", "none"]);
+    assert!(!listed("slower", "first_slow_commit").is_empty());
+    assert!(sandbox.json("--store flakehouse-demo query flaky_cost")[0]["rerun_ms"].as_u64() > Some(0));
     let comparison =
         "--store flakehouse-demo --project shared-file query compare_environments a=parallel b=serial";
     assert_eq!(sandbox.json(comparison)[0]["worse_in"], "parallel");

@@ -33,6 +33,8 @@ pub(crate) fn eventful() -> Config {
         mended: 0.1,
         unportable: 0.05,
         outages: 0.05,
+        slowed: 0.1,
+        reruns: 0.5,
         interval_minutes: 600,
         ..Config::default()
     }

@@ -1,10 +1,10 @@
 //! Every table, view and named query gives the rows that one process gives.
 
 use flakehouse::reports::table::Mapping;
-use flakehouse::{Project, Queries, Query, Signature};
+use flakehouse::{CodeOwners, Decision, Project, Queries, Query, Signature};
 use futures::{StreamExt, stream};
 
-use crate::history::{fill, fresh_bucket, local, project};
+use crate::history::{decide, fill, fresh_bucket, local, project};
 use crate::processes::Cluster;
 use crate::rows::Rows;
 
@@ -36,12 +36,27 @@ async fn add_rename_and_models(project: &Project) {
     project.add_models(&models, &Signature { author: "test".into(), note: None }).await.unwrap();
 }
 
+/// Adds owners, a fix and an issue.
+async fn add_decisions(project: &Project) {
+    let case = local(project, "SELECT min(case_id) FROM case_verdicts WHERE verdict = 'flaky'")
+        .await
+        .lines
+        .remove(0);
+    let owners = CodeOwners::read("CODEOWNERS", &b"* @all\n/tests/search/ @search @audit"[..]).unwrap();
+    decide(project, Decision::Owners(owners)).await;
+    decide(project, Decision::Issue { case: case.clone(), url: "https://tracker.example.com/1".into() })
+        .await;
+    decide(project, Decision::Fixed { case, commit: None }).await;
+}
+
 /// A value for each parameter that has no default, or whose default finds nothing in a short history.
 async fn arguments(project: &Project, query: &Query) -> Vec<(String, String)> {
     let mut arguments = Vec::new();
     for parameter in &query.parameters {
         let sql = match (query.name.as_str(), parameter.name.as_str()) {
             ("stale_flagged", "days") => "SELECT 0",
+            ("unmatched_branches", "branches") => "SELECT 'mian'",
+            ("decision", "record_id") => "SELECT record_id FROM triage WHERE action = 'fixed'",
             ("launch_trouble", "environment") => {
                 "SELECT environment FROM launches ORDER BY failed DESC, launch_id, environment LIMIT 1"
             }
@@ -74,6 +89,7 @@ async fn every_table_and_named_query_matches_one_process() {
     let (project, cluster) = (&project(store), &Cluster::start());
     fill(project).await;
     add_rename_and_models(project).await;
+    add_decisions(project).await;
 
     let tables = local(project, TABLES).await.sorted();
     assert!(tables.lines.iter().any(|table| table == "score_history"));

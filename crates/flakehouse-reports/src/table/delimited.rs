@@ -10,6 +10,7 @@ use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use super::{
     Column, Decimal, Located, Options, Row,
     row::{Cells, RowReader},
+    row_labels::{RowLabels, holds_objects},
 };
 use crate::{
     Cause, Labels,
@@ -63,14 +64,15 @@ pub(super) fn read(
     for title in reader.byte_records().take(header.above + 1) {
         title.map_err(cause)?;
     }
-    let (mut bytes, mut labels) = (ByteRecord::new(), Labels::new());
+    let (mut bytes, mut labels) = (ByteRecord::new(), RowLabels::default());
+    let objects = header.cells.iter().position(|name| holds_objects(options, name));
     loop {
         reader.get_mut().get_mut().0.next_row();
         let start = reader.position().line();
         let more = reader.read_byte_record(&mut bytes).map_err(|error| cause(error).at(start))?;
         let end = reader.position().line();
         if !more || (bytes.len() == 1 && &bytes[0] == LAST_ROW.trim().as_bytes()) {
-            return Ok(header.located.left_out);
+            return Ok(labels.left_out(header.located.left_out));
         }
         if bytes.as_slice().ends_with(LAST_ROW.as_bytes()) {
             return Err(
@@ -82,11 +84,13 @@ pub(super) fn read(
             .map_err(|e| fault(Cause::NotUtf8, &e.into_byte_record()))?;
         if !record.iter().all(|cell| cell.trim().is_empty()) && !header.is_repeated_by(&record) {
             let cell = |(_, index): &(String, usize)| record.get(*index).unwrap_or_default();
-            let labelled =
-                super::row::relabel(&mut labels, &options.labels, header.located.labels.iter().map(cell));
-            let parsed = labelled.and_then(|()| cells(&record, &header)).and_then(|cells| rows.row(&cells));
-            if row(parsed.map_err(|cause| fault(cause, record.as_byte_record()))?, &labels).is_break() {
-                return Ok(header.located.left_out);
+            let object = objects.and_then(|index| record.get(index)).unwrap_or_default();
+            let parsed = labels
+                .of(object, &options.labels, header.located.labels.iter().map(cell))
+                .and_then(|labels| Ok((rows.row(&cells(&record, &header)?)?, labels)));
+            let (parsed, its_labels) = parsed.map_err(|cause| fault(cause, record.as_byte_record()))?;
+            if row(parsed, its_labels).is_break() {
+                return Ok(labels.left_out(header.located.left_out));
             }
         }
         bytes = record.into_byte_record();

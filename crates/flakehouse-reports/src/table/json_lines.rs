@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use super::{
     Column, Decimal, Options, Row,
     mapping::is_header,
-    row::{Cells, RowReader, relabel},
+    row::{Cells, RowReader},
+    row_labels::{RowLabels, holds_objects},
 };
 use crate::{
     Cause, Labels,
@@ -60,7 +61,7 @@ pub(super) fn read(
     mut row: impl FnMut(Row<'_>, &Labels) -> ControlFlow<()>,
 ) -> Result<Vec<String>, Fault> {
     let mut keys = Keys { options, columns: IndexMap::new() };
-    let mut labels = Labels::new();
+    let mut labels = RowLabels::default();
     let mut rows = None;
     let mut line = Vec::new();
     loop {
@@ -71,7 +72,7 @@ pub(super) fn read(
             // Only now is it certain that a `--column` names a key that no line has.
             keys.check()?;
             options.locate_labels(&keys.names())?;
-            return Ok(keys.left_out());
+            return Ok(labels.left_out(keys.left_out()));
         }
         let text = str::from_utf8(&line).map_err(|_| Cause::NotUtf8.at(number))?.trim();
         if text.is_empty() {
@@ -89,16 +90,16 @@ pub(super) fn read(
             (Cause::EmptyCell(column), Err(missing)) if column.is_required() => missing.at(number),
             (cause, _) => cause.at(number),
         })?;
-        let label_values =
-            values[Column::ALL.len()..].iter().map(|value| value.as_deref().unwrap_or_default());
-        relabel(&mut labels, &options.labels, label_values).map_err(|cause| cause.at(number))?;
-        if row(parsed, &labels).is_break() {
-            return Ok(keys.left_out());
+        let mut rest = values[Column::ALL.len()..].iter().map(|value| value.as_deref().unwrap_or_default());
+        let object = rest.next().unwrap_or_default();
+        if row(parsed, labels.of(object, &options.labels, rest).map_err(|cause| cause.at(number))?).is_break()
+        {
+            return Ok(labels.left_out(keys.left_out()));
         }
     }
 }
 
-/// The keys seen so far, and the cells that each one fills: one for each `Column`, then for each label.
+/// The keys seen so far, and the cells that each one fills: one for each `Column`, for `labels`, then for each label.
 struct Keys<'m> {
     options: &'m Options,
     columns: IndexMap<String, Vec<usize>>,
@@ -107,7 +108,7 @@ struct Keys<'m> {
 impl Keys<'_> {
     fn values<'a>(&mut self, line: &'a str) -> Result<Vec<Option<Cow<'a, str>>>, Cause> {
         let cause = |error| json::fault(error).cause;
-        let mut values = vec![None; Column::ALL.len() + self.options.labels.len()];
+        let mut values = vec![None; Column::ALL.len() + 1 + self.options.labels.len()];
         for (position, (Str(key), raw)) in
             serde_json::from_str::<Object<'_>>(line).map_err(cause)?.0.into_iter().enumerate()
         {
@@ -135,7 +136,9 @@ impl Keys<'_> {
         let Options { mapping, labels, .. } = self.options;
         let key = Some(key).filter(|key| key.len() <= KEY_BYTES)?;
         let columns = Column::ALL.into_iter().map(|column| mapping.names(column, key));
-        let fills = columns.chain(labels.iter().map(|label| is_header(label, key)));
+        let fills = columns
+            .chain([holds_objects(self.options, key)])
+            .chain(labels.iter().map(|label| is_header(label, key)));
         let cells: Vec<_> = fills.enumerate().filter_map(|(cell, fills)| fills.then_some(cell)).collect();
         if self.columns.len() >= 2 * CACHED_KEYS {
             self.columns.pop();

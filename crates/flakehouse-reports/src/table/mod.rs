@@ -22,6 +22,7 @@ mod options;
 mod plain;
 mod read;
 mod row;
+mod row_labels;
 mod values;
 
 pub use crate::Cause;

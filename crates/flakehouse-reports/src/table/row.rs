@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashMap};
 use chrono::{DateTime, Utc};
 
 use super::{Column, Decimal, Options, mapping::is_blank};
-use crate::{Cause, Labels, Status, attempt::fold, error::excerpt, identity, limits, message, number};
+use crate::{Cause, Status, attempt::fold, error::excerpt, identity, limits, message, number};
 
 /// Rows of one launch repeat their time, so a small cache saves nearly all parsing.
 const CACHED_TIME_BYTES: usize = 2 << 20;
@@ -153,20 +153,6 @@ impl<'m> RowReader<'m> {
         }
         Ok(self.last_time.1)
     }
-}
-
-/// Makes `labels` those of a row. Most rows have those of the row before, which are then shared.
-pub(super) fn relabel<'a>(
-    labels: &mut Labels,
-    keys: &[String],
-    values: impl Iterator<Item = &'a str> + Clone,
-) -> Result<(), Cause> {
-    let mut pairs = keys.iter().zip(values);
-    if !pairs.clone().all(|(key, value)| labels.get(key).unwrap_or_default() == value) {
-        *labels = Labels::new();
-        pairs.try_for_each(|(key, value)| labels.insert(key, value))?;
-    }
-    Ok(())
 }
 
 fn normal<'a>(text: &'a str, spare: &'a mut String) -> &'a str {

@@ -123,6 +123,21 @@ fn a_table_gives_labels_and_retries_and_says_what_it_left_out() {
 }
 
 #[test]
+fn a_column_of_json_objects_gives_labels_and_other_text_in_it_is_left_out() {
+    let csv = "launch_id,name,status,labels\n1,a,ok,\"{\"\"os\"\":\"\"a,b\"\"}\"\n1,b,ok,\n";
+    let lines = r#"{"launch_id": 1, "name": "a", "status": "ok", "labels": {"os": "a,b"}}
+        {"launch_id": 1, "name": "b", "status": "ok", "labels": null}"#;
+    for text in [csv, lines] {
+        let (rows, left_out) = table(text, &Options::default()).unwrap();
+        assert_eq!((rows, left_out), (vec!["None os=a,b".to_owned(), "None ".to_owned()], Vec::new()));
+    }
+    let (words, mut options) = ("launch_id,name,status,labels\n1,a,ok,slow\n", Options::default());
+    assert_eq!(table(words, &options).unwrap().1, ["labels"]);
+    options.labels.push("labels".into());
+    assert_eq!(table(words, &options).unwrap(), (vec!["None labels=slow".to_owned()], Vec::new()));
+}
+
+#[test]
 fn options_without_labels_keep_a_tables_upload_key() {
     let mut options = Options::default();
     let released = r#"{"columns":[],"statuses":[],"date_order":null,"duration_unit":"ms","decimal":null}"#;

@@ -78,9 +78,9 @@ pub struct Uploaded {
     /// The columns of an imported table that were not stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
-    /// What is amiss with the upload. The refresh that takes it says the same, so show these if none follows.
+    /// What the refresh that takes it will warn of.
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// An upload that cannot be stored.

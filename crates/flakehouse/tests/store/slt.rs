@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use flakehouse::{CodeOwners, Decision, Error, Project, Projects, Queries, Result};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 
-use crate::support::{cells, decide, import, memory, pairs, parquet, rows, statuses, time_of};
+use crate::support::{cells, decide, import, memory, pairs, rows, statuses, time_of};
 
 struct Script {
     project: Project,
@@ -113,13 +113,6 @@ impl AsyncDB for Script {
                 return narrowed(&frame.collect().await?, body);
             }
             "preview" => return narrowed(&[self.project.preview(&pairs(rest)).await?], body),
-            // Rows that SQL makes, for histories too wide to spell out.
-            "generate" => {
-                let frame = self.project.session().await?.sql(body).await?;
-                import(&self.project, &parquet(&frame.collect().await?)).await?;
-                self.project.refresh().await?;
-                return Ok(DBOutput::StatementComplete(0));
-            }
             _ => {
                 match verb {
                     "project" => (self.project, self.launches) = (self.project.store().project(rest)?, 0),
