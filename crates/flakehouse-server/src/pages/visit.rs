@@ -180,10 +180,10 @@ impl Visit {
         self.reading = Reading::of(self.project.clone());
     }
 
-    pub(super) async fn recompute(&self) -> Result<(), Refusal> {
+    /// Returns the warnings, such as of a file that was set aside.
+    pub(super) async fn recompute(&self) -> Result<Vec<String>, Refusal> {
         let project = self.as_editor()?;
-        self.app.workers.finish(async move { Ok(project.recompute().await?) }).await?;
-        Ok(())
+        Ok(self.app.workers.finish(async move { Ok(project.recompute().await?) }).await?.warnings)
     }
 
     pub(super) fn as_editor(&self) -> Result<Project, Refusal> {

@@ -7,7 +7,7 @@ use flakehouse::{CodeOwners, Decision};
 
 use super::extract::{Path, Query};
 use super::triage::{Answer, Note, recorded};
-use crate::access::Caller;
+use crate::access::{Caller, Role};
 use crate::app::App;
 
 /// Give cases their owners by a CODEOWNERS file
@@ -20,6 +20,7 @@ pub(super) async fn set(
     Query(Note { note }): Query<Note>,
     file: Result<Bytes, BytesRejection>,
 ) -> Answer {
+    caller.project(&app, &project, Role::Editor)?;
     let owners = CodeOwners::read("CODEOWNERS", &file?[..]).map_err(flakehouse::Error::from)?;
     app.decide(&caller, &project, Decision::Owners(owners), note).await.map(recorded)
 }

@@ -30,6 +30,7 @@ fn call(server: &Running, (method, path): &(Method, String)) -> reqwest::Request
         }
         "settings" if method == Method::PATCH => request.json(&json!({"window": 30})),
         "model" if method == Method::PUT => request.body("SELECT 1 AS one"),
+        "owners" if method == Method::PUT => request.body("* @all"),
         "alias" => request.json(&json!({"to": "other"})),
         "results" => request.json(&json!({"status": "passed"})),
         "sql" => request.json(&json!({"sql": "SELECT 1"})),

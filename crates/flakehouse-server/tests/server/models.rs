@@ -15,7 +15,7 @@ FROM case_runs GROUP BY launch_id, environment";
 async fn an_editor_adds_a_model_and_its_failure_shows() {
     let server = Running::start(config()).await;
     let (editor, viewer) =
-        (server.token("a", Role::Editor, &[]).await, server.token("b", Role::Viewer, &[]).await);
+        (server.token("a", Role::Editor, &["shop"]).await, server.token("b", Role::Viewer, &[]).await);
     let put = |token: &str, sql| server.request(Method::PUT, MODEL).bearer_auth(token).body(sql);
     put(&viewer, SQL).refused(403, "forbidden").await;
     put(&editor, "SELECT nothing").refused(400, "invalid_request").await;

@@ -73,15 +73,14 @@ pub(crate) async fn submit(
         return render(&visit, &present, &edits, warning).await;
     }
     if edits.is_empty() {
-        if recomputes {
-            visit.recompute().await?;
-        }
         let outcome = if recomputes {
-            "Every case is checked again under these settings."
+            let warnings = visit.recompute().await?;
+            recompute_warnings(&warnings)
+                .unwrap_or_else(|| said("Every case is checked again under these settings."))
         } else {
-            "Nothing was changed: these settings are already saved."
+            said("Nothing was changed: these settings are already saved.")
         };
-        return render(&visit, &present, &edits, said(outcome)).await;
+        return render(&visit, &present, &edits, outcome).await;
     }
     let record_id =
         visit.decide(Decision::Settings(edits.changes()), None, typed.get("key").cloned()).await?;
@@ -89,7 +88,9 @@ pub(crate) async fn submit(
         let partly = |refusal: Refusal| {
             refusal.after("The settings were saved, but the recompute failed").leading_to(here.clone())
         };
-        visit.recompute().await.map_err(partly)?;
+        if let Some(notice) = recompute_warnings(&visit.recompute().await.map_err(partly)?) {
+            return render(&visit, &next, &Edits::of(&Typed::new(), Some(&next)), notice).await;
+        }
     }
     Ok(redirect(here.with("done", record_id)))
 }
@@ -100,6 +101,14 @@ fn redirect(to: Link) -> Response {
 
 fn said(words: &str) -> Markup {
     html! { p.notice role="status" { (words) } }
+}
+
+fn recompute_warnings(warnings: &[String]) -> Option<Markup> {
+    (!warnings.is_empty()).then(|| html! {
+        p.notice.wrong role="alert" {
+            "The settings are saved, but the recompute met trouble." @for warning in warnings { " " (sentence(warning)) }
+        }
+    })
 }
 
 async fn refuse(visit: &Visit, present: &Settings, edits: &Edits) -> Result<Response, Refusal> {

@@ -88,6 +88,7 @@ pub(super) fn rewrite(function: &mut Function) -> Result<Option<Expr>, Problem> 
             format!("pg_{name}")
         }
         ("array_remove" | "array_replace", _) => format!("{name}_all"),
+        ("to_timestamp", [_]) => "pg_from_epoch".into(),
         ("transaction_timestamp" | "statement_timestamp", []) => "now".into(),
         ("array_dims", _) => {
             return Err(State::Unsupported.because("array_dims is not supported; try array_length"));

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArguments, GroupByExpr, Ident, JoinConstraint, JoinOperator, Query, Select, SelectItem,
-    SetExpr, SetOperator, TableFactor, TableWithJoins, VisitorMut, visit_expressions,
+    SetExpr, SetOperator, TableFactor, TableWithJoins, Visit, Visitor, VisitorMut,
 };
 
 use super::build::{boolean, column_of, flow, folded, last_part, null, parts, template};
@@ -34,12 +34,34 @@ pub(super) struct Pruner {
     outside: Vec<usize>,
 }
 
+/// Looks for an aggregate outside any subquery. It holds how many it is inside.
+struct Aggregates(usize);
+
+impl Visitor for Aggregates {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.0 += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.0 -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, part: &Expr) -> ControlFlow<()> {
+        match part {
+            Expr::Function(call) if self.0 == 0 && AGGREGATES.contains(&last_part(&call.name)) => {
+                ControlFlow::Break(())
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
 pub(super) fn aggregates(select: &Select) -> bool {
-    let found = visit_expressions(&select.projection, |part| match part {
-        Expr::Function(call) if AGGREGATES.contains(&last_part(&call.name)) => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break() || select.having.is_some()
+    Visit::visit(&select.projection, &mut Aggregates(0)).is_break() || select.having.is_some()
 }
 
 /// Adds the query's CTEs.

@@ -4,14 +4,13 @@ mod adapters;
 mod define;
 mod numbers;
 mod pattern;
+mod series;
 mod text;
 mod time;
 mod zones;
 
 use datafusion::prelude::SessionContext;
-use datafusion_postgres::datafusion_pg_catalog::pg_catalog::{
-    array_bounds_udf, generate_series_arg_coercion, quote_ident_udf,
-};
+use datafusion_postgres::datafusion_pg_catalog::pg_catalog::{array_bounds_udf, quote_ident_udf};
 use datafusion_postgres::datafusion_pg_functions::numeric::{aliases, div, mod_op, width_bucket};
 pub(super) use define::{by_row, integer, text};
 pub(super) use pattern::is_strftime;
@@ -33,6 +32,6 @@ pub(super) fn register(context: &SessionContext, settings: &Settings) {
     for function in borrowed.into_iter().chain(own.into_iter().flatten()) {
         context.register_udf(function);
     }
-    generate_series_arg_coercion::CoerceIntArgsToBigInt::widen(context);
+    context.register_udtf("generate_series", std::sync::Arc::new(series::Series));
     context.add_analyzer_rule(std::sync::Arc::new(zones::Times(settings.zone())));
 }

@@ -30,6 +30,17 @@ pub(super) fn all(zone: Zone) -> Vec<ScalarUDF> {
                 )
             }))
         }),
+        // DataFusion's would count from 1970 on the session's clocks.
+        by_row("pg_from_epoch", 1..=1, instant(zone), move |values| {
+            if !values[0].data_type().is_numeric() {
+                return values[0].cast_to(&instant(zone)).map(Some);
+            }
+            let ScalarValue::Float64(seconds) = values[0].cast_to(&DataType::Float64)? else {
+                return Ok(None);
+            };
+            let micros = seconds.map(|seconds| (seconds * 1e6).round() as i64);
+            Ok(Some(ScalarValue::TimestampMicrosecond(micros, Some(zone.for_arrow()))))
+        }),
         by_row("pg_to_timestamp", 2..=2, instant(zone), move |values| {
             let utc = read(values)?.and_then(|(local, named)| named.unwrap_or(zone).to_utc(local));
             let micros = utc.map(|utc| utc.and_utc().timestamp_micros());

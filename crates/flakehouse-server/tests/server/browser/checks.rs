@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::driver::{Browser, ENTER};
 use crate::pages::visitor::{HOME, MARKUP, case_page, shop};
-use crate::support::{Running, config, junit};
+use crate::support::junit;
 
 #[tokio::test]
 #[ignore = "needs chromium and chromedriver"]
@@ -101,7 +101,7 @@ async fn the_keyboard_alone_signs_in_triages_and_changes_a_setting() {
 #[tokio::test]
 #[ignore = "needs chromium and chromedriver"]
 async fn another_site_may_link_to_a_page_but_not_post_to_it() {
-    let (server, browser) = (Running::start(config()).await, Browser::start(1280).await);
+    let (server, browser) = (shop().await, Browser::start(1280).await);
     let settings = format!("{}{HOME}/settings", server.url);
     let page = format!(
         r#"<a href="{settings}">Link</a> <form method="post" action="{settings}">

@@ -30,7 +30,7 @@ async fn a_second_click_closes_no_other_defect_and_undo_reopens() {
 
 #[tokio::test]
 #[ignore = "needs chromium and chromedriver"]
-async fn back_shows_neither_an_old_preview_nor_a_signed_out_visitor_s_page() {
+async fn back_loses_no_edit_and_shows_no_signed_out_visitor_s_page() {
     let (server, browser) = (shop().await, Browser::start(1280).await);
     let token = server.token("leads", Role::Editor, &[]).await;
     server.get(HOME).bearer_auth(&token).send().await.unwrap();
@@ -39,9 +39,12 @@ async fn back_shows_neither_an_old_preview_nor_a_signed_out_visitor_s_page() {
     browser.enter("Threshold", "20", "a recompute would flag").await;
     browser.enter("Save", "", "at least 20%").await;
     browser.back().await;
-    browser.expect("With no setting changed").await;
-    browser.enter("Threshold", "30", "threshold=30").await;
-    browser.enter("Save", "", "at least 30%").await;
+    browser.expect("Nothing is saved yet").await;
+    // The browser may load the page again, or show it as it was.
+    let is_old = browser.run("return document.body.innerText.includes('With threshold=20')").await == true;
+    browser.enter("Threshold", "30", if is_old { "out of date" } else { "threshold=30" }).await;
+    browser.enter("Save", "", "The settings are saved").await;
+    browser.expect("at least 30%").await;
 
     browser.enter("Sign out", "", "Sign in").await;
     browser.back().await;

@@ -86,7 +86,7 @@ async fn every_page_keeps_names_as_text_and_links_to_its_sql() {
         assert!(rows.answers(200).html.starts_with('['), "{link}");
     }
     let overview = visitor.open(&format!("{HOME}/sql/overview?days=7")).await;
-    overview.says("query overview days=7").says("sql/daily_metrics.sql");
+    overview.says("query overview days=7").says("sql/launch_totals.sql");
 }
 
 #[tokio::test]
@@ -125,7 +125,7 @@ async fn a_launch_may_have_any_id_and_links_only_to_the_web() {
     for link in links {
         jobs.extend(visitor.open(&link).await.says("Launch ../7?x#y ✕ Failed").links("CI job ↗"));
     }
-    assert_eq!(jobs, ["https://ci.example.com/7"]);
+    assert_eq!(jobs, ["https://ci.example.com/7"; 2], "each page shows both environments");
 }
 
 #[tokio::test]

@@ -69,11 +69,23 @@ async fn a_failed_recompute_does_not_hide_that_the_settings_were_saved() {
     let server = shop().await;
     let (mut visitor, project) = (Visitor::of(&server), server.store.project("shop").unwrap());
     let form = visitor.open(&format!("{HOME}/settings")).await;
-    let objects = server.store.objects();
-    let files: Vec<_> = objects.list(None).try_collect().await.unwrap();
-    let results = files.iter().find(|file| file.location.as_ref().contains("results/")).unwrap();
-    objects.delete(&results.location).await.unwrap();
+    // A file in the folder's place fails the write.
+    let table = server.folder.path().join("state/project=shop/tables/carried_runs");
+    std::fs::remove_dir_all(&table).unwrap();
+    std::fs::write(table, "").unwrap();
     let page = visitor.press(&form, "Save and recompute", &[("threshold", "20")]).await;
     page.says("The settings were saved, but the recompute failed");
     assert_eq!(project.settings().await.unwrap().threshold, 20);
+}
+
+#[tokio::test]
+async fn a_recompute_that_loses_a_file_says_so() {
+    let server = shop().await;
+    let mut visitor = Visitor::of(&server);
+    let form = visitor.open(&format!("{HOME}/settings")).await;
+    let objects = server.store.objects();
+    let files: Vec<_> = objects.list(Some(&"results".into())).try_collect().await.unwrap();
+    objects.delete(&files[0].location).await.unwrap();
+    let page = visitor.press(&form, "Save and recompute", &[("threshold", "20")]).await;
+    page.in_order(&["The settings are saved, but", "it is missing", "at least 20%"]);
 }

@@ -12,7 +12,7 @@ async fn the_overview_lists_flakes_by_cost_and_broken_cases_apart() {
     server.decide("shop", owners()).await;
     let mut visitor = Visitor::of(&server);
     let page = visitor.open(HOME).await;
-    page.says("adds cart @pay · last run 4 Jan 2026, 18:00 Flaky 3").in_order(&[
+    page.says("adds cart @pay · last run 4 Jan 2026, 18:00 ↻ Flaky 3").in_order(&[
         "Fix first",
         "adds",
         "clears",
