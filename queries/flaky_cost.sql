@@ -1,5 +1,5 @@
 -- What each flaky case has cost, the costliest first: the launches that it alone made red, the pull
--- requests among those, the re-runs of a job that followed its failure, and the CI time in its retries
+-- requests that it failed, the re-runs of a job that followed its failure, and the CI time in its retries
 -- and those re-runs.
 --
 -- @param days integer = 30 -- without `since`, the days to cover, ending with the project's newest launch

@@ -3,6 +3,7 @@
 WITH runs AS (
     SELECT
         case_id, launch_id, environment, min(launch_time) AS launch_time, max(branch) AS branch,
+        bool_or(failed) AS failed_job,
         bool_or(failed AND failed_cases = 1) AS red_alone,
         last_value(NOT failed OR next_job_ms IS NOT NULL ORDER BY run_attempt) AS rescued,
         count(CASE WHEN failed THEN next_job_ms END) AS reruns,

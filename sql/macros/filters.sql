@@ -110,7 +110,7 @@ CREATE MACRO chosen_costs() AS TABLE
             case_id,
             count(CASE WHEN rescued THEN 1 END) AS rescued_runs,
             count(CASE WHEN red_alone THEN 1 END) AS red_launches,
-            count(DISTINCT CASE WHEN red_alone AND NOT on_main THEN branch END) AS pull_requests,
+            count(DISTINCT CASE WHEN failed_job AND NOT on_main THEN branch END) AS pull_requests,
             sum(reruns) AS reruns, sum(retries) AS retries, sum(retry_ms) AS retry_ms, sum(rerun_ms) AS rerun_ms
         FROM failure_costs
         WHERE chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_day(launch_time)

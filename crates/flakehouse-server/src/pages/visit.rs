@@ -162,16 +162,16 @@ impl Visit {
         Ok(self.app.workers.finish(async move { Ok(project.unmatched_branches(&settings).await?) }).await?)
     }
 
-    /// Takes a decision once for each `key` of a form, and gives the id of its record.
+    /// Takes a decision once for each `key` of a form.
     pub(super) async fn decide(
         &self,
         decision: Decision,
         note: Option<String>,
         key: Option<String>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<flakehouse::Decided, Refusal> {
         let (project, signature, key) =
             (self.as_editor()?, self.caller.signature(note), key.unwrap_or_else(fresh_key));
-        let deciding = async move { Ok(project.decide_once(&decision, &signature, &key).await?.record_id) };
+        let deciding = async move { Ok(project.decide_once(&decision, &signature, &key).await?) };
         Ok(self.app.workers.finish(deciding).await?)
     }
 

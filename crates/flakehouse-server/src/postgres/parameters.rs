@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::common::ParamValues;
+use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::sql::sqlparser::ast::{Expr, Statement, Value, visit_expressions, visit_expressions_mut};
 use datafusion_postgres::arrow_pg::datatypes::df::deserialize_parameters_with_server_types;
 use datafusion_postgres::pgwire::api::Type;
@@ -75,7 +75,12 @@ fn decode(kind: &Type, bytes: Bytes) -> Option<String> {
     let portal = Portal::try_new(&Bind::new(None, None, vec![1], vec![Some(bytes)], Vec::new()), statement);
     let values = deserialize_parameters_with_server_types(&portal.ok()?, &[], &[Some(kind)]).ok()?;
     let ParamValues::List(values) = values else { return None };
-    let value = sendable(&values.first()?.value.to_array().ok()?).ok()?;
+    let value = match values.first()?.value.clone() {
+        // The library gives 0.05 fewer digits than it has decimals, which Arrow refuses.
+        ScalarValue::Decimal128(digits, _, decimals) => ScalarValue::Decimal128(digits, 38, decimals),
+        other => other,
+    };
+    let value = sendable(&value.to_array().ok()?).ok()?;
     Style::PLAIN.text(&value, 0).ok()?
 }
 

@@ -12,7 +12,9 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionMapping;
-use datafusion::physical_expr::{EquivalenceProperties, LexOrdering, OrderingRequirements, PhysicalSortExpr};
+use datafusion::physical_expr::{
+    AcrossPartitions, EquivalenceProperties, LexOrdering, OrderingRequirements, PhysicalSortExpr,
+};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::execution_plan::EmissionType;
@@ -82,6 +84,8 @@ pub struct SortedExec {
     pub(super) work: Work,
     /// Without one, the whole input is one chunk, unless the work is partial.
     key: Option<Column>,
+    /// A filter has fixed the key. Later rewrites of the plan may lose that fact, so no order is asked for.
+    is_fixed: bool,
     properties: Arc<PlanProperties>,
 }
 
@@ -112,7 +116,11 @@ impl SortedExec {
         }
         let emission = if key.is_some() { EmissionType::Incremental } else { EmissionType::Final };
         let properties = PlanProperties::new(equivalences, partitioning, emission, input.boundedness());
-        Ok(Self { input, work, key, properties: Arc::new(properties) })
+        let is_constant = |key: &Column| {
+            input.equivalence_properties().is_expr_constant(&(Arc::new(key.clone()) as Expression))
+        };
+        let is_fixed = matches!(key.as_ref().and_then(is_constant), Some(AcrossPartitions::Uniform(_)));
+        Ok(Self { input, work, key, is_fixed, properties: Arc::new(properties) })
     }
 
     /// The place of the sorted key among the input's columns.
@@ -266,7 +274,12 @@ impl ExecutionPlan for SortedExec {
     }
 
     fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
-        vec![self.key.as_ref().map(|key| LexOrdering::from([ascending(key)]).into())]
+        vec![
+            self.key
+                .as_ref()
+                .filter(|_| !self.is_fixed)
+                .map(|key| LexOrdering::from([ascending(key)]).into()),
+        ]
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
@@ -300,7 +313,8 @@ impl ExecutionPlan for SortedExec {
         if Arc::ptr_eq(input.properties(), self.input.properties()) {
             return Ok(Arc::new(Self { input, ..self.as_ref().clone() }));
         }
-        Ok(Arc::new(Self::try_new(self.work.clone(), self.key.clone(), input, self.schema())?))
+        let new = Self::try_new(self.work.clone(), self.key.clone(), input, self.schema())?;
+        Ok(Arc::new(Self { is_fixed: self.is_fixed, ..new }))
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {

@@ -8,7 +8,8 @@ use flakehouse::{Settings, SettingsError};
 use super::fields::{Field, GROUPS};
 use crate::pages::link::Link;
 
-/// What a form holds, by the name of each field. `was_NAME` is what that field was loaded with.
+/// What a form holds, by the name of each field. `was_NAME` is that setting when the form was
+/// loaded, and `edited_NAME` says that the field came with another value.
 pub(super) type Typed = HashMap<String, String>;
 
 /// The fields that were edited, each with its text.
@@ -33,8 +34,9 @@ impl Edits {
     pub(super) fn of(typed: &Typed, present: Option<&Settings>) -> Self {
         let edited = fields().filter_map(|field| {
             let value = typed.get(field.key)?.trim();
-            let is_new =
-                loaded(typed, field) != Some(value) && present.is_none_or(|now| (field.value)(now) != value);
+            let is_touched =
+                loaded(typed, field) != Some(value) || typed.contains_key(&format!("edited_{}", field.key));
+            let is_new = is_touched && present.is_none_or(|now| (field.value)(now) != value);
             is_new.then(|| (field, value.into()))
         });
         Self(edited.collect())

@@ -128,6 +128,7 @@ impl Field {
                 }
                 p #(help_id) { @if let Some(wrong) = wrong { b.fault { (wrong) ". " } } (help) }
                 input type="hidden" name={ "was_" (key) } value=(loaded);
+                @if typed.is_some() { input type="hidden" name={ "edited_" (key) }; }
             }
         }
     }

@@ -49,7 +49,7 @@ pub(crate) async fn submit(
     let typed = form?.0;
     let kept =
         |refusal: Refusal| refusal.keeping(|home| Edits::of(&typed, None).added_to(home.at("settings")));
-    let visit = visit.map_err(kept)?;
+    let mut visit = visit.map_err(kept)?;
     let project = visit.as_editor().map_err(kept)?;
     let present = project.settings().await?;
     let edits = Edits::of(&typed, Some(&present));
@@ -75,24 +75,25 @@ pub(crate) async fn submit(
     if edits.is_empty() {
         let outcome = if recomputes {
             let warnings = visit.recompute().await?;
-            recompute_warnings(&warnings)
-                .unwrap_or_else(|| said("Every case is checked again under these settings."))
+            saved_with(&warnings).unwrap_or_else(|| said("Every case is checked again under these settings."))
         } else {
             said("Nothing was changed: these settings are already saved.")
         };
         return render(&visit, &present, &edits, outcome).await;
     }
-    let record_id =
-        visit.decide(Decision::Settings(edits.changes()), None, typed.get("key").cloned()).await?;
+    let decided = visit.decide(Decision::Settings(edits.changes()), None, typed.get("key").cloned()).await?;
+    let mut warnings = decided.changes.warnings;
     if recomputes {
         let partly = |refusal: Refusal| {
             refusal.after("The settings were saved, but the recompute failed").leading_to(here.clone())
         };
-        if let Some(notice) = recompute_warnings(&visit.recompute().await.map_err(partly)?) {
-            return render(&visit, &next, &Edits::of(&Typed::new(), Some(&next)), notice).await;
-        }
+        warnings.extend(visit.recompute().await.map_err(partly)?);
     }
-    Ok(redirect(here.with("done", record_id)))
+    let Some(notice) = saved_with(&warnings) else {
+        return Ok(redirect(here.with("done", decided.record_id)));
+    };
+    visit.look_again();
+    render(&visit, &next, &Edits::of(&Typed::new(), None), notice).await
 }
 
 fn redirect(to: Link) -> Response {
@@ -103,10 +104,12 @@ fn said(words: &str) -> Markup {
     html! { p.notice role="status" { (words) } }
 }
 
-fn recompute_warnings(warnings: &[String]) -> Option<Markup> {
-    (!warnings.is_empty()).then(|| html! {
-        p.notice.wrong role="alert" {
-            "The settings are saved, but the recompute met trouble." @for warning in warnings { " " (sentence(warning)) }
+fn saved_with(warnings: &[String]) -> Option<Markup> {
+    (!warnings.is_empty()).then(|| {
+        html! {
+            p.notice.wrong role="alert" {
+                "The settings are saved, with a warning." @for warning in warnings { " " (sentence(warning)) }
+            }
         }
     })
 }

@@ -104,7 +104,7 @@ pub(crate) async fn submit(
     };
     let back = back(&visit.home).with("note", "").with("commit", "");
     let record_id = match visit.decide(decision, note.clone(), key).await {
-        Ok(record_id) => record_id,
+        Ok(decided) => decided.record_id,
         // The same person may just have done the same, from another tab.
         Err(refusal) if refusal.is_conflict() => {
             visit.look_again();

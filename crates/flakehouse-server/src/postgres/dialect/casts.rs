@@ -89,6 +89,7 @@ pub(super) fn rewrite(value: &mut Expr, kind: &DataType) -> Result<Option<Expr>,
             }
             *value = array(values);
         }
+        (DataType::Interval { .. }, ..) => spell_out_clock(value),
         (DataType::Bytea, _, Some(text)) => match text.strip_prefix("\\x") {
             Some(digits) => return Ok(Some(call("decode", [string(digits), string("hex")]))),
             None if text.contains('\\') => {
@@ -110,6 +111,20 @@ pub(super) fn rewrite(value: &mut Expr, kind: &DataType) -> Result<Option<Expr>,
         _ => {}
     }
     Ok(None)
+}
+
+/// Arrow reads no `02:30:00` in an interval's text.
+pub(super) fn spell_out_clock(value: &mut Expr) {
+    let Some(text) = text_of(value).filter(|text| text.contains(':')) else { return };
+    let words = text.split_whitespace().map(|word| {
+        if !(1..=2).contains(&word.matches(':').count()) {
+            return word.into();
+        }
+        let sign = if word.starts_with('-') { "-" } else { "" };
+        let parts = word.trim_start_matches(['-', '+']).split(':').zip(["hours", "minutes", "seconds"]);
+        parts.map(|(amount, unit)| format!("{sign}{amount} {unit}")).collect::<Vec<_>>().join(" ")
+    });
+    *value = string(words.collect::<Vec<_>>().join(" "));
 }
 
 fn is_integer(kind: &DataType) -> bool {

@@ -56,6 +56,9 @@ impl Expressions {
     fn after(&self, expression: &mut Expr) -> Result<Option<Expr>, Problem> {
         match expression {
             Expr::Cast { expr, data_type, .. } => return casts::rewrite(expr, data_type),
+            Expr::Interval(interval) if interval.leading_field.is_none() => {
+                casts::spell_out_clock(&mut interval.value)
+            }
             Expr::Function(function) => return calls::rewrite(function),
             Expr::Extract { field, expr, .. } => {
                 return calls::part(field.to_string().trim_matches('\''), expr);

@@ -87,5 +87,5 @@ async fn a_recompute_that_loses_a_file_says_so() {
     let files: Vec<_> = objects.list(Some(&"results".into())).try_collect().await.unwrap();
     objects.delete(&files[0].location).await.unwrap();
     let page = visitor.press(&form, "Save and recompute", &[("threshold", "20")]).await;
-    page.in_order(&["The settings are saved, but", "it is missing", "at least 20%"]);
+    page.in_order(&["The settings are saved, with a warning", "it is missing", "at least 20%"]);
 }

@@ -25,7 +25,7 @@ async fn the_overview_lists_flakes_by_cost_and_broken_cases_apart() {
 
     let preview = visitor.open(&page.links("Preview defects by the verdict")[0]).await;
     preview.says("It would open 2 defects");
-    visitor.press(&preview, "Save and recompute", &[]).await.answers(200);
+    visitor.press(&preview, "Save and recompute", &[("detector", "evidence")]).await.answers(200);
     visitor.open(HOME).await.says("2 open defects").omits("Defects follow the rule");
 
     let case = visitor.open(&case_page("clears")).await;

@@ -48,6 +48,7 @@ async fn psql_lists_describes_and_reads() {
             "SELECT to_char(launch_time, 'YYYY-MM'), to_char(launch_time, '%d.%m.') FROM launches ORDER BY 2",
             "2026-01|01.01.",
         ),
+        ("SELECT interval '1 day 02:30' = interval '26.5 hours', '-0:01:30'::interval", "t|-00:01:30"),
         ("SELECT version()", "PostgreSQL 16.6 (Flakehouse "),
         ("SHOW COLUMNS FROM defects", "defect_id"),
         (

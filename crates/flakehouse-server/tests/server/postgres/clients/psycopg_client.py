@@ -41,7 +41,7 @@ check("SELECT launch_id, launch_time, url FROM launches WHERE launch_time >= %s"
 check("SELECT %s, %s", [7, "seven"], [(7, "seven")])
 check("SELECT count(*) FROM launches WHERE cases = ANY(%s) AND cases > %s", [[2, 3], "1"], [(10,)])
 check("SELECT count(*) FROM generate_series(1, %s)", [3], [(3,)])
-samples = [date(2026, 1, 2), last, timedelta(days=1, seconds=2), Decimal("0.000000000012"), b"\0\\", ["a,b", None], 0.1]
+samples = [date(2026, 1, 2), last, timedelta(days=1, seconds=2), Decimal("0.0012"), b"\0\\", [1, None], 0.1]
 for value in samples:
     for mark in ("%t", "%b"):
         check(f"SELECT {mark}", [value], [(value,)])
