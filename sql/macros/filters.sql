@@ -58,8 +58,9 @@ CREATE MACRO chosen_defect() AS chosen_kind(defects.case_id) AND chosen_time(ope
 CREATE MACRO day_number(moment) AS CAST(CAST(moment AS DATE) AS INTEGER);
 
 -- Whether a time is in the period: from `since`, or else for `days`, up to `until` or else the present.
+-- Later launches of branches that do not count are in it, and those dated in the future are not.
 CREATE MACRO chosen_day(moment) AS
-    ($until IS NOT NULL OR day_number(moment) <= (SELECT day_number(newest_launch_at) FROM present))
+    ($until IS NOT NULL OR day_number(moment) <= (SELECT GREATEST(day_number(newest_launch_at), day_number(now()) + 1) FROM present))
     AND ($since IS NOT NULL OR day_number(moment) + $days > CASE
         WHEN $until IS NULL THEN (SELECT day_number(newest_launch_at) FROM present)
         ELSE day_number($until - INTERVAL '1 microsecond')

@@ -15,7 +15,7 @@ pub(crate) struct Refusal {
     /// Where the visitor goes from here.
     onward: Link,
     /// The project whose form was sent, if that is what was refused.
-    unsaved: Option<Link>,
+    unsaved: Option<Box<Link>>,
 }
 
 impl Refusal {
@@ -25,12 +25,12 @@ impl Refusal {
 
     /// For a form of the project at `home` whose sender may not save it.
     pub(super) fn of_form(self, home: &Link) -> Self {
-        Self { onward: home.clone(), unsaved: Some(home.clone()), ..self }
+        Self { onward: home.clone(), unsaved: Some(home.clone().into()), ..self }
     }
 
     /// Has such a sender return to what they typed, at the address that `place` makes of the project's.
     pub(super) fn keeping(self, place: impl FnOnce(&Link) -> Link) -> Self {
-        Self { onward: self.unsaved.as_ref().map_or(self.onward, place), ..self }
+        Self { onward: self.unsaved.as_deref().map_or(self.onward, place), ..self }
     }
 
     /// Says first what did succeed.
