@@ -55,7 +55,7 @@ pub(crate) async fn filter_form(visit: &Visit) -> Result<Markup, Refusal> {
     Ok(html! {
         form.actions.filters action=(here.bare()) aria-label="Filters" {
             input type="search" name="branch" list="branches" value=[here.get("branch")] aria-label="Branch"
-                placeholder="Branch, or release/*";
+                placeholder="All branches" title="A branch, or a pattern such as release/*";
             datalist #branches { @for known in branches.iter() { option value=(known.branch) {} } }
             @if owners.len() > 1 {
                 select name="owner" aria-label="Owner" {
