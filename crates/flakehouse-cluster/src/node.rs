@@ -13,7 +13,7 @@ use flakehouse::Store;
 use object_store::ObjectStore;
 use url::Url;
 
-use crate::plan::{LeavesInMemory, RangesAsTasks, SortByConstants, pinned_functions};
+use crate::plan::{LeavesInMemory, NotInAsOneTask, RangesAsTasks, SortByConstants, pinned_functions};
 
 /// A plan lists every file that it reads, and a batch of text carries whole buffers.
 pub(crate) const MESSAGE_BYTES: u32 = 1 << 30;
@@ -33,6 +33,7 @@ pub(crate) fn session(config: SessionConfig) -> Result<SessionState> {
         .with_optimizer_rules(ballista_default_optimizer_rules())
         .with_physical_optimizer_rule(Arc::new(LeavesInMemory))
         .with_physical_optimizer_rule(Arc::new(SortByConstants))
+        .with_physical_optimizer_rule(Arc::new(NotInAsOneTask))
         .with_physical_optimizer_rule(Arc::new(RangesAsTasks))
         .build();
     for function in pinned_functions() {

@@ -11,6 +11,7 @@ use clap::Args;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 
 use crate::address::{Address, SCHEDULER};
+use crate::losses;
 use crate::node::{self, MESSAGE_BYTES};
 use crate::plan::{Codec, OperatorCodec};
 
@@ -19,7 +20,7 @@ pub(crate) struct Scheduler {
     /// Where clients and executors reach it
     #[arg(long, default_value = SCHEDULER, value_name = "HOST:PORT")]
     listen: Address,
-    /// How long an executor may be silent before its tasks go to the others
+    /// How long an executor may be silent before it counts as lost
     // A busy executor reports every 5 seconds.
     #[arg(long, default_value_t = 60, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(10..))]
     executor_timeout: u32,
@@ -34,6 +35,8 @@ impl Scheduler {
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
             executor_timeout_seconds: self.executor_timeout.into(),
             no_executors_grace_period_seconds: self.executor_timeout.into(),
+            // A stage that runs again can count rows twice: see `losses`.
+            stage_max_failures: 1,
             expire_dead_executor_interval_seconds: 1,
             grpc_server_max_decoding_message_size: MESSAGE_BYTES,
             grpc_server_max_encoding_message_size: MESSAGE_BYTES,
@@ -44,7 +47,11 @@ impl Scheduler {
             ..SchedulerConfig::default()
         };
         let cluster = BallistaCluster::new_from_config(&config).await?;
+        let executors = cluster.cluster_state();
         let scheduler = create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.into()).await?;
-        Ok(start_grpc_service_with_listener(listener, scheduler).await?)
+        tokio::select! {
+            ended = losses::watch(scheduler.clone(), executors.as_ref()) => ended,
+            ended = start_grpc_service_with_listener(listener, scheduler) => Ok(ended?),
+        }
     }
 }

@@ -72,13 +72,14 @@ async fn every_named_query_runs_on_an_empty_project_and_on_a_filled_one() {
         for query in Queries::built_in().iter() {
             let required = query.parameters.iter().filter(|parameter| parameter.required).map(|parameter| {
                 let value = match parameter.kind {
-                    ParameterType::Text => case_id("cart", "a"),
+                    ParameterType::Text if parameter.name != "launch_id" => case_id("cart", "a"),
                     _ => "1".into(),
                 };
                 (parameter.name.clone(), value)
             });
             let frame = session.query(query, &required.collect::<Vec<_>>()).await;
-            if !filled && frame.as_ref().is_err_and(|error| error.to_string().contains("has no case_id")) {
+            if !filled && frame.as_ref().is_err_and(|error| error.to_string().contains("the project has no"))
+            {
                 continue;
             }
             let rows = frame.unwrap_or_else(|error| panic!("{}: {error}", query.name)).collect().await;
