@@ -37,6 +37,7 @@ const STATEMENTS: &[&str] = &[
     "SELECT c, status, count(*) FROM t GROUP BY ROLLUP (c, status) ORDER BY 1, 2",
     "SELECT count(*) FROM t WHERE ms NOT IN (SELECT v FROM t)",
     "SELECT count(*) FROM t WHERE ms NOT IN (SELECT v FROM t WHERE v > 0)",
+    "SELECT c, count(*) FROM t WHERE ms NOT IN (SELECT DISTINCT v FROM t WHERE v > 0) GROUP BY c ORDER BY c",
     "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM t AS u WHERE u.c = t.c AND u.v > t.ms) OR v > 0",
     "SELECT c, n, (SELECT max(ms) FROM t) FROM t WHERE ms > (SELECT avg(ms) FROM t AS u WHERE u.c = t.c) ORDER BY 1, 2",
     "SELECT count(*) FROM t JOIN t AS u ON t.c = u.c AND t.v IS NOT DISTINCT FROM u.v",
