@@ -11,6 +11,7 @@ use arrow_pyarrow::FromPyArrow;
 use flakehouse::UploadError;
 use flakehouse::reports::table::Options;
 use parquet::arrow::ArrowWriter;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::{InputError, StoreError, raised};
@@ -22,7 +23,7 @@ const BATCH_ROWS: usize = 64 << 10;
 /// It reads on the caller's thread, since the rows may come from a cursor that belongs to it.
 pub(crate) fn to_parquet(table: &Bound<'_, PyAny>, options: &Options) -> PyResult<File> {
     let py = table.py();
-    let mut batches = open(table)?;
+    let mut batches = open(table).map_err(|cause| refused(py, cause))?;
     let schema = stored_schema(&batches.schema(), options)?;
     let mut writer = ArrowWriter::try_new(tempfile::tempfile().map_err(unwritten)?, schema.clone(), None)
         .map_err(unreadable)?;
@@ -53,6 +54,12 @@ fn open(table: &Bound<'_, PyAny>) -> PyResult<Box<dyn RecordBatchReader + Send>>
     }
     let rows = RecordBatch::from_pyarrow_bound(table)?;
     Ok(Box::new(RecordBatchIterator::new([Ok(rows.clone())], rows.schema())))
+}
+
+/// Arrow refuses an object that is no table, such as one column, with a `ValueError` or a `TypeError`.
+fn refused(py: Python<'_>, cause: PyErr) -> PyErr {
+    let is_input = cause.is_instance_of::<PyValueError>(py) || cause.is_instance_of::<PyTypeError>(py);
+    if is_input { unreadable(cause.value(py)) } else { cause }
 }
 
 /// A column that the import leaves out keeps only its name, so its type need not be one of Parquet's.

@@ -18,7 +18,7 @@ from support import COMMAND, ENDLESS, SILENT, command, history, rows
 
 # Only a call that releases the GIL lets the timer's thread send the signal.
 INTERRUPTED = """
-import os, signal, threading, duckdb, flakehouse, polars, pyarrow
+import contextlib, os, signal, threading, duckdb, flakehouse, polars, pyarrow
 signal.signal(signal.SIGINT, signal.default_int_handler)
 house = flakehouse.connect("store")
 result = house.sql({endless!r})
@@ -35,7 +35,9 @@ except KeyboardInterrupt:
     [
         f"house.sql({SILENT!r})",
         "pyarrow.table(result)",
-        "polars.DataFrame(result)",
+        "result.to_polars()",
+        # polars raises its own error first. Swallowing that must not swallow Ctrl-C.
+        "with contextlib.suppress(Exception): polars.DataFrame(result)",
         "result.to_pandas()",
         "os.mkfifo('pipe.xml'); house.ingest('pipe.xml')",
         "os.mkfifo('pipe.csv'); house.import_table('pipe.csv')",

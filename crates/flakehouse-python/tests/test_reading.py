@@ -74,7 +74,6 @@ def test_an_order_that_the_files_give_is_kept(shop):
 
 def test_parameters_are_python_values_and_text_stays_text(shop, shop_store):
     assert shop.query("defects", status="open").to_pyarrow()["name"].to_pylist() == ["pays"]
-    assert rows(shop.query("defects", status="closed' OR 'a' = 'a")) == []
     Path("own").mkdir()
     Path("own/since.sql").write_text(
         "-- @param name text\n-- @param since timestamp\n-- @param red boolean = false\n-- @param most integer = 99\n"
@@ -84,6 +83,7 @@ def test_parameters_are_python_values_and_text_stays_text(shop, shop_store):
     own = flakehouse.connect(shop_store, queries="own")
     assert rows(own.query("since", name="pays", since=date(2026, 1, 10), red=True, most=1)) == [("run-9",)]
     assert rows(own.query("since", name="pays", since=START + timedelta(days=9), red=None)) == [("run-10",)]
+    assert rows(own.query("since", name="other' OR 'a' = 'a", since=START)) == []
 
 
 @pytest.mark.parametrize(

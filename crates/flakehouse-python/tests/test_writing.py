@@ -21,7 +21,7 @@ SOURCES = {
     "reader": lambda table: table.to_reader(max_chunksize=5),
     "slice": lambda table: pyarrow.concat_tables([history(gone="FF"), table]).combine_chunks().slice(2),
     "polars": lambda table: polars.DataFrame(table).with_columns(
-        polars.col("name").cast(polars.Categorical), message=None
+        polars.col("name").cast(polars.Categorical), message=None, tags=[]
     ),
     "pandas": lambda table: table.to_pandas().astype({"status": "category"}),
     "duckdb": lambda table: duckdb.from_arrow(table),

@@ -1,6 +1,7 @@
 """Queries and batch work on one store."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -23,6 +24,14 @@ class ArrowBatch(Protocol):
     """One batch of rows."""
 
     def __arrow_c_array__(self, requested_schema: Any = None) -> object: ...
+
+
+def _with_typed_nulls(table: Any) -> Any:
+    """polars exports a column of only None with a buffer too many, which Arrow's reader refuses."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(table, polars.DataFrame):
+        return table.cast({polars.Null: polars.String, polars.List(polars.Null): polars.List(polars.String)})
+    return table
 
 
 def connect(
@@ -166,7 +175,7 @@ class Connection:
             return parse(Imported, self._native.import_path(os.fspath(table), stated, refresh))
         if not hasattr(table, "__arrow_c_stream__") and not hasattr(table, "__arrow_c_array__"):
             raise TypeError(f"table must be an Arrow object or a path, not {type(table).__name__}")
-        return parse(Imported, self._native.import_arrow(table, stated, refresh))
+        return parse(Imported, self._native.import_arrow(_with_typed_nulls(table), stated, refresh))
 
     def refresh(self) -> Changes:
         """Takes new uploads into scores and defects."""
