@@ -41,7 +41,7 @@ async fn trends_and_lists_take_the_same_filters() {
     server.seed("shop", &[("adds", "PRPP"), ("clears", "PPPP")]).await;
     let mut other = launch(5);
     (other.branch, other.environment) = (Some("release/2".into()), "macos".into());
-    other.labels.insert("shard".into(), "3".into()).unwrap();
+    other.labels.insert("shard", "3").unwrap();
     server.add("shop", [(other, junit(&[("adds", 'R')]))]).await;
     server.request(Method::PUT, &format!("{SHOP}/owners")).body(OWNERS).ok().await;
 
