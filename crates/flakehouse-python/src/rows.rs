@@ -126,7 +126,10 @@ impl Rows {
     }
 
     /// Raises what ended a stream, of which its reader got only the text.
-    fn raise_failure(&self) -> PyResult<()> {
-        take(&self.failure).map_or(Ok(()), Err)
+    fn raise_failure(&self, py: Python<'_>) -> PyResult<()> {
+        let failure = take(&self.failure);
+        // A Ctrl-C that ended it is pending once more, and must not be raised twice.
+        py.check_signals()?;
+        failure.map_or(Ok(()), Err)
     }
 }

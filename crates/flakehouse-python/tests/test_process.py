@@ -17,8 +17,9 @@ import pytest
 from support import COMMAND, ENDLESS, SILENT, command, history, rows
 
 # Only a call that releases the GIL lets the timer's thread send the signal.
+# pandas is imported first, so that the signal does not land in pyarrow's import of it.
 INTERRUPTED = """
-import contextlib, os, signal, threading, duckdb, flakehouse, polars, pyarrow
+import contextlib, os, signal, threading, flakehouse, pandas, polars, pyarrow
 signal.signal(signal.SIGINT, signal.default_int_handler)
 house = flakehouse.connect("store")
 result = house.sql({endless!r})
@@ -34,9 +35,9 @@ except KeyboardInterrupt:
     "call",
     [
         f"house.sql({SILENT!r})",
-        "pyarrow.table(result)",
         "result.to_polars()",
-        # polars raises its own error first. Swallowing that must not swallow Ctrl-C.
+        # A reader raises its own error first. Swallowing that must not swallow Ctrl-C.
+        "with contextlib.suppress(Exception): pyarrow.table(result)",
         "with contextlib.suppress(Exception): polars.DataFrame(result)",
         "result.to_pandas()",
         "os.mkfifo('pipe.xml'); house.ingest('pipe.xml')",
