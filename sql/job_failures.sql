@@ -32,18 +32,17 @@ parts AS (
     FROM in_job
     GROUP BY 1, 2, 3, 4
 ),
-jobs AS (
-    SELECT *, sum(CAST(failed AS BIGINT)) OVER job AS failed_cases, sum(duration_ms) OVER job AS job_ms
-    FROM parts
-    WINDOW job AS (PARTITION BY launch_id, environment, run_attempt)
-),
 followed AS (
+    -- With bounded frames, the window need not hold all of history.
     SELECT
         *,
-        last_value(job_ms) OVER (
+        sum(CAST(failed AS BIGINT)) OVER (
+            PARTITION BY launch_id, environment ORDER BY run_attempt GROUPS CURRENT ROW
+        ) AS failed_cases,
+        sum(duration_ms) OVER (
             PARTITION BY launch_id, environment ORDER BY run_attempt GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING
         ) AS next_job_ms
-    FROM jobs
+    FROM parts
 )
 SELECT
     failing_case AS case_id, launch_id, environment, launch_time, branch, run_attempt,

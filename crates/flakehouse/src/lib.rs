@@ -64,7 +64,7 @@ pub use catalog::{
     ModelError, Parameter, ParameterType, Projects, Queries, Query, QueryError, Session, register,
     register_projects, view_sql,
 };
-pub use engine::{SortedExec, with_engine};
+pub use engine::{DetachExec, SortedExec, with_engine};
 pub use error::{Error, Result};
 pub use flakehouse_reports as reports;
 pub use gate::{Excuse, GateRules, Judgement, UnknownExcuse};

@@ -11,7 +11,7 @@ use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion_proto::bytes::{Serializeable, physical_plan_from_bytes, physical_plan_to_bytes};
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
-use flakehouse::{ReplayExec, ReplayTasks, ScanExec, SortedExec, StoredTable};
+use flakehouse::{DetachExec, ReplayExec, ReplayTasks, ScanExec, SortedExec, StoredTable};
 use serde::{Deserialize, Serialize};
 
 use super::codec::external;
@@ -43,6 +43,7 @@ enum Operator {
         general: Vec<u8>,
         key: Option<usize>,
     },
+    Detach,
 }
 
 impl Operator {
@@ -52,6 +53,9 @@ impl Operator {
                 general: physical_plan_to_bytes(sorted.general()?)?.into(),
                 key: sorted.key(),
             }));
+        }
+        if node.is::<DetachExec>() {
+            return Ok(Some(Self::Detach));
         }
         let Some(RangesExec { leaf, .. }) = node.downcast_ref() else { return Ok(None) };
         let partitions = leaf.output_partitioning().partition_count();
@@ -86,6 +90,7 @@ impl Operator {
             Self::Sorted { general, key } => {
                 Arc::new(SortedExec::in_place_of(&physical_plan_from_bytes(&general, context)?, key, input)?)
             }
+            Self::Detach => Arc::new(DetachExec::new(input)),
             Self::Replay { tasks, partitions } => {
                 Arc::new(RangesExec::new(Arc::new(tasks.plan(partitions)), input))
             }

@@ -6,6 +6,7 @@
 //! [`Step`] is a plan that is made once and run on many such chunks.
 
 mod aggregate;
+mod detach;
 mod filter_clause;
 mod frames;
 mod functions;
@@ -16,6 +17,7 @@ mod rule;
 mod step;
 mod window;
 
+pub use detach::DetachExec;
 pub use operator::SortedExec;
 pub use rule::with_engine;
 pub(crate) use step::{Inputs, Step, analyzed, input};

@@ -14,6 +14,7 @@ use datafusion::physical_plan::{
     Distribution, ExecutionPlan, ExecutionPlanProperties, StatisticsArgs, StatisticsContext,
 };
 
+use super::detach::DetachInput;
 use super::filter_clause::FilterClauses;
 use super::operator::{Plan, SortedExec, Work, ascending};
 use super::pushdown::UnlessOurs;
@@ -53,6 +54,7 @@ impl SortedInput {
         // Joins have their sides by then, and no shuffle or sort has been added yet.
         let place = rules.iter().position(|rule| rule.name() == "EnsureRequirements").unwrap_or(0);
         rules.insert(place, Arc::new(self));
+        rules.push(Arc::new(DetachInput));
         builder.with_analyzer_rule(Arc::new(FilterClauses))
     }
 

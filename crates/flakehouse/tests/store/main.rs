@@ -10,6 +10,7 @@ mod foreign;
 mod format_1;
 mod jobs;
 mod labels;
+mod memory;
 mod models;
 mod plugin;
 mod reads;
