@@ -5,7 +5,7 @@ WITH runs AS (
         case_id, launch_id, environment, min(launch_time) AS launch_time, max(branch) AS branch,
         bool_or(failed) AS failed_job,
         bool_or(failed AND failed_cases = 1) AS red_alone,
-        last_value(NOT failed OR next_job_ms IS NOT NULL ORDER BY run_attempt) AS rescued,
+        NOT bool_or(failed AND next_job_ms IS NULL) AS rescued,
         count(CASE WHEN failed THEN next_job_ms END) AS reruns,
         sum(retries) AS retries,
         sum(retry_ms) AS retry_ms,
@@ -20,12 +20,14 @@ turns AS (
     FROM launch_totals
     GROUP BY launch_id, environment
 ),
--- Failures in consecutive launches of a branch share a `streak`.
+-- Final failures in consecutive launches of a branch share a `streak`.
 streaks AS (
     SELECT
         runs.*,
         is_main(branch, $main_branches) AS on_main,
-        turn - CAST(row_number() OVER (PARTITION BY case_id, runs.environment, branch, rescued ORDER BY turn) AS BIGINT) AS streak
+        CASE WHEN NOT rescued THEN
+            turn - CAST(row_number() OVER (PARTITION BY case_id, runs.environment, branch, rescued ORDER BY turn) AS BIGINT)
+        END AS streak
     FROM turns
     JOIN runs ON turns.launch_id = runs.launch_id AND turns.environment = runs.environment
     LEFT ANTI JOIN incidents ON runs.launch_id = incidents.launch_id AND runs.environment = incidents.environment
@@ -33,5 +35,5 @@ streaks AS (
 -- A long streak is a regression, or a pull request's own fault, and no cost of flakiness.
 SELECT * EXCLUDE (streak)
 FROM streaks
-QUALIFY rescued OR count(*) OVER (PARTITION BY case_id, environment, branch, rescued, streak)
+QUALIFY rescued OR count(*) OVER (PARTITION BY case_id, environment, branch, streak)
     < CASE WHEN on_main THEN context_runs() ELSE 4 END
