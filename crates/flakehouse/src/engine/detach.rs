@@ -23,7 +23,7 @@ use datafusion::physical_plan::{
 use futures::{TryStreamExt, stream};
 
 use super::operator::Plan;
-use crate::scan::ScanExec;
+use super::rule::scans_ours;
 
 /// Puts a [`DetachExec`] below each sort and window over our tables. It runs when the plan is final.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl PhysicalOptimizerRule for DetachInput {
             let keeps_batches = node.is::<SortExec>() && node.fetch().is_none()
                 || node.is::<WindowAggExec>()
                 || node.is::<BoundedWindowAggExec>();
-            if !keeps_batches || !node.exists(|node| Ok(node.is::<ScanExec>()))? {
+            if !keeps_batches || !scans_ours(&node)? {
                 return Ok(Transformed::no(node));
             }
             node.map_children(|input| match input.is::<DetachExec>() {

@@ -54,7 +54,9 @@ impl SortedInput {
         // Joins have their sides by then, and no shuffle or sort has been added yet.
         let place = rules.iter().position(|rule| rule.name() == "EnsureRequirements").unwrap_or(0);
         rules.insert(place, Arc::new(self));
-        rules.push(Arc::new(DetachInput));
+        if !self.in_memory {
+            rules.push(Arc::new(DetachInput));
+        }
         builder.with_analyzer_rule(Arc::new(FilterClauses))
     }
 
@@ -93,8 +95,12 @@ impl SortedInput {
     }
 
     pub(super) fn reads_ours(&self, input: &Plan) -> Result<bool> {
-        Ok(self.in_memory || input.exists(|node| Ok(node.is::<ScanExec>()))?)
+        Ok(self.in_memory || scans_ours(input)?)
     }
+}
+
+pub(super) fn scans_ours(plan: &Plan) -> Result<bool> {
+    plan.exists(|node| Ok(node.is::<ScanExec>()))
 }
 
 /// The key of `work` by which `input` is declared to be both sorted and partitioned.
