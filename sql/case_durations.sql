@@ -1,9 +1,8 @@
 -- One row per case, with the time that its last 50 passes took, and whether it has become slower for
 -- good. The figures are of one environment: that in which it slowed most, or else its slowest.
 WITH paces AS (
-    SELECT launch_id AS paced_id, environment AS paced_environment, sum(timed_passes) - 1 AS others, sum(pace) AS pace
+    SELECT launch_id AS paced_id, environment AS paced_environment, timed_passes - 1 AS others, pace
     FROM launch_totals
-    GROUP BY launch_id, environment
 ),
 -- `level` is the logarithm of the time, less that of the launch's other cases, which a slow machine slows too.
 passes AS (

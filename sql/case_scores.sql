@@ -10,7 +10,7 @@ SELECT
     checks.* EXCLUDE (
         case_id, suite, name, executions, passes, failures, flaky_score, flagged,
         flaky_runs, flake_rate, retries, retry_burden, retry_ms, first_attempt_failure_rate,
-        launch_id, launch_time, environment, run_number, due, recounted, suspect
+        launch_id, launch_time, environment, run_number, suspect
     )
 FROM case_states
 JOIN checks ON case_states.case_id = checks.case_id AND case_states.checked_run = checks.run_number

@@ -18,7 +18,7 @@ suites AS (
         max(busy_since) AS busy_since,
         max(last_home_run_at) AS last_run_at,
         bool_or(ran_on_main) AS ran_on_main
-    FROM latest_verdicts
+    FROM deciding_tracks
     GROUP BY suite
 )
 
@@ -44,6 +44,6 @@ SELECT
     -- A suite that only pull requests run is part of the project all the same.
     p.has_main AND NOT v.ran_on_main AND (s.ran_on_main OR NOT v.on_many_branches) AS unmerged,
     NOT p.has_main AS no_main_launch
-FROM (SELECT *, (is_future(last_run_at) AND context_seconds > 30 * 86400) IS TRUE AS misdated FROM latest_verdicts) AS v
+FROM (SELECT *, (is_future(last_run_at) AND context_seconds > 30 * 86400) IS TRUE AS misdated FROM deciding_tracks) AS v
 JOIN suites s ON v.suite = s.suite
 CROSS JOIN project p

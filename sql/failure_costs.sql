@@ -16,9 +16,8 @@ WITH runs AS (
 turns AS (
     SELECT
         launch_id, environment,
-        CAST(row_number() OVER (PARTITION BY environment, max(branch) ORDER BY min(launch_time), launch_id) AS BIGINT) AS turn
+        CAST(row_number() OVER (PARTITION BY environment, branch ORDER BY launch_time, launch_id) AS BIGINT) AS turn
     FROM launch_totals
-    GROUP BY launch_id, environment
 ),
 -- Final failures in consecutive launches of a branch share a `streak`.
 streaks AS (

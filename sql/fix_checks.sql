@@ -23,13 +23,14 @@ starts AS (
 -- A later run of a commit from before the fix says nothing about the fix.
 runs AS (
     SELECT
-        r.case_id, environment, launch_time, launch_id, outcome = 'fail' OR flaky_run AS stumbled,
-        (CAST(launch_time AS BIGINT) >= start) IS TRUE AS is_after
+        r.case_id, r.environment, r.launch_time, r.launch_id, outcome = 'fail' OR flaky_run AS stumbled,
+        (CAST(r.launch_time AS BIGINT) >= start) IS TRUE AS is_after
     FROM starts
-    JOIN evidence_runs r ON starts.case_id = r.case_id
-    WHERE outcome IS NOT NULL AND NOT incident AND is_main(branch, $main_branches)
-    QUALIFY (fix_commit IS NOT NULL AND commit_sha IS NOT NULL AND CAST(launch_time AS BIGINT) >= start
-        AND min(CAST(launch_time AS BIGINT)) OVER (PARTITION BY r.case_id, commit_sha) < start) IS NOT TRUE
+    JOIN case_outcomes r ON starts.case_id = r.case_id
+    LEFT ANTI JOIN incidents ON r.launch_id = incidents.launch_id AND r.environment = incidents.environment
+    WHERE outcome IS NOT NULL AND counted AND on_main
+    QUALIFY (fix_commit IS NOT NULL AND r.commit_sha IS NOT NULL AND CAST(r.launch_time AS BIGINT) >= start
+        AND min(CAST(r.launch_time AS BIGINT)) OVER (PARTITION BY r.case_id, r.commit_sha) < start) IS NOT TRUE
 ),
 placed AS (
     SELECT

@@ -2,12 +2,10 @@
 -- its retries in the job, and the job's next run.
 -- @materialize per_launch
 WITH notable AS (
-    -- A pass at the first try of a job's first run neither costs nor ends anything.
     SELECT
         case_id, launch_id, environment, run_attempt, attempt, min(launch_time) AS launch_time, max(branch) AS branch,
         bool_or(is_failure(status)) AS failed, COALESCE(max(duration_ms), 0) AS duration_ms
-    FROM aliased_attempts
-    WHERE (status <> 'passed' OR attempt > 1 OR run_attempt > 1) AND has_outcome(status)
+    FROM notable_attempts
     GROUP BY case_id, launch_id, environment, run_attempt, attempt
 ),
 in_job AS (

@@ -3,7 +3,7 @@
 -- @materialize summed
 WITH turns AS (
     SELECT
-        launch_id, environment, recounted, outcome,
+        launch_id, environment, outcome,
         lag(outcome = 'fail') OVER (
             PARTITION BY case_id, environment, track_kind(is_main(branch, $main_branches), outcome IS NOT NULL)
             ORDER BY launch_time, launch_id
@@ -13,8 +13,8 @@ WITH turns AS (
 
 flags AS (
     SELECT case_id, launch_time, launch_id, environment, 0 AS sequence, CAST(NULL AS BOOLEAN) AS archives
-    FROM checks
-    WHERE flagged AND recounted
+    FROM score_history
+    WHERE flagged
     UNION ALL
     SELECT case_id, launch_time, launch_id, environment, sequence, action = 'archive'
     FROM decisions
@@ -30,7 +30,7 @@ parts AS (
     UNION ALL
     SELECT launch_id, environment, 0, 1
     FROM turns
-    WHERE recounted AND outcome = 'fail' AND had_failed IS NOT TRUE
+    WHERE outcome = 'fail' AND had_failed IS NOT TRUE
 )
 
 SELECT launch_id, environment, sum(flaky_cases) AS flaky_cases, sum(newly_failed) AS newly_failed

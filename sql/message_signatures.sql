@@ -7,7 +7,7 @@ WITH failures AS (
         run_attempt, attempt, status, duration_ms, message,
         -- Python prints its stack before the error.
         regexp_replace(message, '\x1b\[[0-9;]*m|\r|Traceback \(most recent call last\):(?:\r?\n[ \t].*)*', '', 'g') AS plain
-    FROM aliased_attempts
+    FROM notable_attempts
     WHERE status IN ('failed', 'error', 'timeout', 'aborted')
 ),
 

@@ -2,8 +2,8 @@
 SELECT
     case_id, launch_id, launch_time, environment, commit_sha, branch, outcome,
     retries, flaky_run, first_attempt_failed, retry_ms
-FROM carried_runs
-WHERE is_counted(branch)
+FROM case_outcomes
+WHERE counted
 QUALIFY count(*) OVER (
     PARTITION BY case_id ORDER BY launch_time, launch_id, environment
     ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING

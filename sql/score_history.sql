@@ -1,25 +1,23 @@
 -- One row per counted case run, with the rule's columns over the window that ends at that run.
 WITH totals AS (
-    -- A skipped run takes a place in the window and adds nothing to any sum.
+    -- A skipped run takes a place in the window and adds nothing to any sum. Nor does a clean pass
+    -- add to any but `executions`, so that counts places.
     SELECT
         * EXCLUDE (
             status, outcome, retries, flaky_run, first_attempt_failed, duration_ms, retry_ms,
-            failure_message, file_path, labels
+            failure_message, file_path, labels, run
         ),
-        sum(CAST(outcome IS NOT NULL AS BIGINT)) OVER last_runs AS executions,
+        least(run, $window) - sum(CAST(outcome IS NULL AS BIGINT)) OVER last_runs AS executions,
         sum(CAST((outcome = 'fail') IS TRUE AS BIGINT)) OVER last_runs AS failures,
         sum(CAST(flaky_run AS BIGINT)) OVER last_runs AS flaky_runs,
         sum(retries) OVER last_runs AS retries,
         sum(retry_ms) OVER last_runs AS retry_ms,
         sum(CAST(first_attempt_failed AS BIGINT)) OVER last_runs AS first_attempt_failures
-    FROM counted_runs
-    WINDOW last_runs AS (
-        PARTITION BY case_id ORDER BY launch_time, launch_id, environment
-        ROWS BETWEEN $window_preceding PRECEDING AND CURRENT ROW
-    )
+    FROM numbered_runs
+    WINDOW last_runs AS (PARTITION BY case_id ORDER BY run RANGE $window_preceding PRECEDING)
 ),
 
-outcomes AS (
+counts AS (
     SELECT
         *,
         executions - failures AS passes,
@@ -36,4 +34,4 @@ SELECT
     flaky_runs / divisor AS flake_rate,
     retries / divisor AS retry_burden,
     first_attempt_failures / divisor AS first_attempt_failure_rate
-FROM outcomes
+FROM counts

@@ -1,13 +1,13 @@
 -- One row is a case that failed in the launch being gated, with the `blame` for it, or a new case
--- that passed only on retry. `gate` supplies that launch as `gated`, with its `reported_runs` and
--- `reported_signatures`, and the stored attempts and `past_signatures` of the cases that failed an attempt.
+-- that passed only on retry. `gate` supplies that launch as `gated`, with its `reported_attempts` and
+-- `reported_signatures`, and the history and `past_signatures` of the cases that failed an attempt.
 WITH standing AS (
     SELECT *
     FROM (
         SELECT
             *,
             row_number() OVER (
-                PARTITION BY case_id ORDER BY counts DESC, level DESC, on_main DESC, flake_chance DESC NULLS LAST, environment
+                PARTITION BY case_id, job ORDER BY counts DESC, level DESC, on_main DESC, flake_chance DESC NULLS LAST, environment
             ) AS precedence
         FROM gate_history
         WHERE age = 1
@@ -17,7 +17,7 @@ WITH standing AS (
 
 precedents AS (
     SELECT
-        h.case_id, h.vouches_for, h.episode, h.brief, h.broken_since_commit,
+        h.case_id, h.job, h.vouches_for, h.episode, h.brief, h.broken_since_commit,
         only_words(s.shape) AS words,
         only_numbers(s.shape) AS numbers,
         unnest(generate_series(1, regexp_count(only_words(s.shape), '#') + 1)) AS slot
@@ -30,26 +30,26 @@ precedents AS (
 -- single longer streak was a regression, and vouches for no flake.
 ways AS (
     SELECT
-        case_id, vouches_for, words, slot,
+        case_id, job, vouches_for, words, slot,
         min(split_part(numbers, ' ', slot)) AS least_number,
         max(split_part(numbers, ' ', slot)) AS greatest_number,
         repeat_chance(count(*), count(DISTINCT episode)) AS repeats,
         min(broken_since_commit) AS broken_since_commit
     FROM precedents
-    GROUP BY case_id, vouches_for, words, slot
+    GROUP BY case_id, job, vouches_for, words, slot
     HAVING vouches_for = 'already_broken' OR bool_or(brief) OR min(episode) <> max(episode)
 ),
 
 -- An attempt whose message was dropped says nothing, if another has one.
 attempts AS (
-    SELECT case_id, run_attempt, attempt, signature, message, shape
-    FROM (SELECT *, count(summary) OVER (PARTITION BY case_id) AS messages FROM reported_signatures)
+    SELECT case_id, environment AS job, run_attempt, attempt, signature, message, shape
+    FROM (SELECT *, count(summary) OVER (PARTITION BY case_id, environment) AS messages FROM reported_signatures)
     WHERE summary IS NOT NULL OR messages = 0
 ),
 
 compared AS (
     SELECT
-        a.case_id, a.run_attempt, a.attempt, a.signature, a.message,
+        a.case_id, a.job, a.run_attempt, a.attempt, a.signature, a.message,
         COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'flake'), false) AS as_flake,
         COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'already_broken'), false) AS as_main,
         min(repeats) FILTER (WHERE vouches_for = 'flake') AS repeats,
@@ -60,14 +60,14 @@ compared AS (
             least_number <> greatest_number OR contains(least_number, '#')
                 OR least_number = split_part(only_numbers(a.shape), ' ', slot) AS same
         FROM attempts a
-        LEFT JOIN ways w ON a.case_id = w.case_id AND only_words(a.shape) = w.words
+        LEFT JOIN ways w ON a.case_id = w.case_id AND a.job = w.job AND only_words(a.shape) = w.words
     ) a
-    GROUP BY a.case_id, a.run_attempt, a.attempt, a.signature, a.message
+    GROUP BY a.case_id, a.job, a.run_attempt, a.attempt, a.signature, a.message
 ),
 
 messages AS (
     SELECT
-        case_id,
+        case_id, job,
         bool_and(as_flake) AS seen_before,
         bool_and(as_main) AS as_main,
         min(repeats) AS repeats,
@@ -75,48 +75,56 @@ messages AS (
         first_value(signature ORDER BY as_flake OR as_main, run_attempt DESC, attempt DESC) AS signature,
         first_value(message ORDER BY as_flake OR as_main, run_attempt DESC, attempt DESC) AS message
     FROM compared
-    GROUP BY case_id
+    GROUP BY case_id, job
+),
+
+-- A run whose first attempt passed stands for that attempt.
+past AS (
+    SELECT case_id, launch_id, launch_time, environment, branch, run_attempt, attempt, status = 'passed' AS passed
+    FROM notable_attempts
+    UNION ALL
+    SELECT case_id, launch_id, launch_time, environment, branch, CAST(1 AS INT) AS run_attempt, CAST(1 AS INT) AS attempt, true
+    FROM case_outcomes
+    WHERE outcome IS NOT NULL AND NOT first_attempt_failed
 ),
 
 -- The attempts that have failed on this branch since the case last passed there, earlier runs of
 -- this launch's job included.
 unanswered AS (
-    SELECT case_id, count(*) AS failures
+    SELECT case_id, job, count(*) AS failures
     FROM (
         SELECT
-            case_id,
+            case_id, job,
             bool_or(passed) OVER (
-                PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, run_attempt DESC, attempt DESC
+                PARTITION BY case_id, job ORDER BY launch_time DESC, launch_id DESC, run_attempt DESC, attempt DESC
             ) AS answered
         FROM (
-            SELECT
-                case_id, past.launch_id, past.run_attempt, attempt,
-                min(launch_time) AS launch_time, bool_and(status = 'passed') AS passed
-            FROM gated CROSS JOIN aliased_attempts AS past
-            WHERE past.environment = gated.environment AND has_outcome(status)
-                AND (past.branch = gated.branch OR is_main(past.branch, $main_branches) AND is_main(gated.branch, $main_branches))
-                AND (precedes_gated(launch_time, past.launch_id) OR past.launch_id = gated.launch_id AND past.run_attempt < gated.run_attempt)
-            GROUP BY case_id, past.launch_id, past.run_attempt, attempt
+            SELECT past.case_id, job, past.launch_id, run_attempt, attempt, min(launch_time) AS launch_time, bool_and(passed) AS passed
+            FROM gated CROSS JOIN gated_cases
+            JOIN past ON gated_cases.case_id = past.case_id AND job = environment
+            WHERE (branch = job_branch OR is_main(branch, $main_branches) AND is_main(job_branch, $main_branches))
+                AND (precedes_gated(launch_time, past.launch_id) OR past.launch_id = gated.launch_id AND run_attempt < job_run)
+            GROUP BY past.case_id, job, past.launch_id, run_attempt, attempt
         )
     )
     WHERE NOT answered
-    GROUP BY case_id
+    GROUP BY case_id, job
 ),
 
 weighed AS (
     SELECT
-        r.case_id, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit,
+        r.case_id, r.environment, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit,
         s.reason, s.flake_chance, s.known_elsewhere,
         CASE WHEN s.counts THEN s.level ELSE unproven() END AS level,
         m.as_main, gated.lacks_main, gated.excuses_flake, gated.excuses_already_broken, gated.excuses_new_flake,
-        (m.broken_since_commit = gated.commit_sha) IS TRUE AS broke_main,
+        (m.broken_since_commit = r.commit_sha) IS TRUE AS broke_main,
         r.retries + 1 + COALESCE(u.failures, 0) AS in_a_row,
         GREATEST(m.repeats, s.flake_chance) AS repeats
     FROM gated
     CROSS JOIN reported_runs r
-    JOIN messages m ON r.case_id = m.case_id
-    LEFT JOIN standing s ON r.case_id = s.case_id
-    LEFT JOIN unanswered u ON r.case_id = u.case_id
+    JOIN messages m ON r.case_id = m.case_id AND r.environment = m.job
+    LEFT JOIN standing s ON r.case_id = s.case_id AND r.environment = s.job
+    LEFT JOIN unanswered u ON r.case_id = u.case_id AND r.environment = u.job
     WHERE r.outcome = 'fail' OR r.flaky_run AND s.known_elsewhere IS NOT TRUE
 ),
 
@@ -161,5 +169,6 @@ SELECT
     message,
     CASE WHEN blame = 'already_broken' THEN broken_since_commit END AS broken_since_commit,
     flaky_run AS new_flake,
-    flake_chance
+    flake_chance,
+    environment
 FROM blamed

@@ -1,12 +1,9 @@
--- One row is a run that bears on the launch being gated: the newest of a track, or one that failed.
--- `gate` supplies that launch as `gated`, and the attempts of the cases that failed one in it.
+-- One row is a run that bears on a `job` of the launch being gated: the newest of a track, or one that failed.
+-- `gate` supplies that launch as `gated`, and the runs of the cases that failed an attempt in it.
 WITH earlier AS (
     SELECT
         case_id, runs.launch_id, launch_time, runs.environment, on_main, executed, kind, passed, place, level, reason,
-        flake_chance, streak_commit, mended, proof, proof_launch_id, evidence,
-        runs.environment = gated.environment AS here,
-        -- A side branch may not vouch for a flake that it brought.
-        (NOT on_main AND runs.branch = gated.branch) IS TRUE AS on_this_branch
+        flake_chance, streak_commit, mended, proof, proof_launch_id, evidence, branch
     FROM gated CROSS JOIN track_wording AS runs
     WHERE precedes_gated(launch_time, runs.launch_id)
 ),
@@ -22,30 +19,37 @@ hindsight AS (
         last_value(mended) IGNORE NULLS OVER newest_first AS streak_length,
         min(CASE WHEN passed THEN place END) OVER newest_first AS episode,
         (launch_id = last_value(CASE WHEN proof THEN proof_launch_id END) IGNORE NULLS OVER newest_first) IS TRUE AS disproved,
-        max(launch_time) OVER of_case AS last_run_at,
-        max(CASE WHEN on_main THEN launch_time END) OVER of_case AS last_main_run_at,
-        bool_or(on_main AND executed AND here) OVER of_case AS known_here,
-        bool_or(NOT on_this_branch) OVER of_case AS known_elsewhere
+        NOT on_main AND branch <> lag(branch) OVER newest_first AS changes_branch
     FROM earlier
-    WINDOW
-        newest_first AS (
-            PARTITION BY case_id, environment, kind ORDER BY launch_time DESC, launch_id DESC ROWS UNBOUNDED PRECEDING
-        ),
-        of_case AS (PARTITION BY case_id)
+    WINDOW newest_first AS (PARTITION BY case_id, environment, kind ORDER BY place DESC ROWS UNBOUNDED PRECEDING)
+),
+
+telling AS (
+    SELECT
+        runs.*, job,
+        environment = job AS here,
+        -- A side branch may not vouch for a flake that it brought.
+        (NOT on_main AND branch = job_branch) IS TRUE AS on_this_branch
+    FROM gated_cases
+    JOIN (SELECT *, bool_or(changes_branch) OVER (PARTITION BY case_id) IS TRUE AS on_many_branches FROM hindsight) AS runs
+        ON gated_cases.case_id = runs.case_id
+    WHERE age = 1 OR age <= $verdict_window AND (NOT passed OR proof)
 ),
 
 -- Other environments speak only for a case that has no history on main in this one.
 scoped AS (
     SELECT
         *,
-        (here OR NOT known_here)
-            AND lapses_at > epoch_seconds(CASE WHEN on_main THEN last_main_run_at ELSE last_run_at END) AS counts
-    FROM hindsight
-    WHERE age = 1 OR age <= $verdict_window AND (NOT passed OR proof)
+        on_many_branches OR bool_or(NOT on_this_branch) OVER of_case AS known_elsewhere,
+        (here OR NOT bool_or(on_main AND executed AND here) OVER of_case) AND lapses_at > epoch_seconds(
+            CASE WHEN on_main THEN max(CASE WHEN on_main THEN launch_time END) OVER of_case ELSE max(launch_time) OVER of_case END
+        ) AS counts
+    FROM telling
+    WINDOW of_case AS (PARTITION BY case_id, job)
 )
 
 SELECT
-    case_id, launch_id, environment, on_main, age, counts, known_elsewhere, level, reason, flake_chance, broken_since_commit,
+    case_id, job, launch_id, environment, on_main, age, counts, known_elsewhere, level, reason, flake_chance, broken_since_commit,
     concat(environment, ' ', on_main, ' ', COALESCE(episode, 0)) AS episode,
     CASE
         WHEN NOT (counts AND executed) OR on_this_branch THEN NULL

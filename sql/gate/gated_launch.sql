@@ -4,8 +4,8 @@ SELECT *
 FROM stated
 CROSS JOIN (
     SELECT
-        min(launches.launch_time) FILTER (WHERE launches.launch_id = stated.launch_id) AS stored_at,
-        count(*) FILTER (WHERE launches.launch_id <> stated.launch_id) AS earlier_launches,
-        NOT bool_or(is_main(launches.branch, $main_branches)) AS lacks_main
-    FROM stated CROSS JOIN launches
+        min(launch_time) FILTER (WHERE known.launch_id = stated.launch_id) AS stored_at,
+        count(*) FILTER (WHERE known.launch_id <> stated.launch_id) AS earlier_launches,
+        NOT bool_or(is_main(branch, $main_branches)) AS lacks_main
+    FROM stated CROSS JOIN launch_totals AS known
 )

@@ -14,9 +14,6 @@ CREATE MACRO fresh_runs() AS 5;
 -- A flake clears after this many passes at most, and a failure after as many starts a new spell.
 CREATE MACRO clearing_runs() AS 75;
 
--- How far back a run can bear on a verdict.
-CREATE MACRO verdict_reach(verdict_window) AS GREATEST(verdict_window, clearing_runs() + recent_preceding() + 1) + context_runs();
-
 -- What tells apart a case's tracks in one environment.
 CREATE MACRO track_kind(on_main, executed) AS 2 * CAST(on_main AS INT) + CAST(executed AS INT);
 

@@ -25,7 +25,6 @@ WITH steps AS (
         case_id, 2 AS phase, launch_time, launch_id, environment,
         0 AS sequence, 'check' AS action, run_number, suspect
     FROM checks
-    WHERE due
 ),
 
 ordered AS (

@@ -1,26 +1,21 @@
--- One row is a case run, placed in its track, with what it proves by itself.
---
--- A track is a case's runs in one environment, either on main branches or on side branches. Runs
--- with no result have tracks of their own, so that they take no place from those that have one.
+-- One row is a case run, with what it proves by itself.
 WITH runs AS (
     SELECT
         case_id, suite, name, launch_id, launch_time, environment, commit_sha, branch, source, url,
-        is_main(branch, $main_branches) AS on_main,
+        on_main, run, place,
         outcome IS NOT NULL AS executed,
-        track_kind(is_main(branch, $main_branches), outcome IS NOT NULL) AS kind,
+        track_kind(on_main, outcome IS NOT NULL) AS kind,
         NULLIF(commit_sha, '') AS revision,
         (outcome = 'pass') IS TRUE AS passed,
         -- A failure in an incident is not the case's own.
         (outcome = 'fail') IS TRUE AND NOT incident AS failed,
-        flaky_run IS TRUE AND NOT incident AS retried,
-        CAST(row_number() OVER (PARTITION BY case_id ORDER BY launch_time, launch_id, environment) AS BIGINT) AS run
-    FROM evidence_runs
+        flaky_run IS TRUE AND NOT incident AS retried
+    FROM track_runs
 ),
 
 neighbours AS (
     SELECT
         *,
-        CAST(row_number() OVER context AS BIGINT) AS place,
         lag(passed) OVER context AS passed_before,
         lag(revision) OVER context AS revision_before,
         last_value(CASE WHEN failed THEN COALESCE(revision, '') END) IGNORE NULLS OVER context AS failed_revision,
@@ -29,14 +24,8 @@ neighbours AS (
         first_value(CASE WHEN failed THEN COALESCE(revision, '') END) IGNORE NULLS OVER ahead AS failing_revision
     FROM runs
     WINDOW
-        context AS (
-            PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id
-            ROWS context_runs() PRECEDING
-        ),
-        ahead AS (
-            PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id
-            ROWS BETWEEN CURRENT ROW AND context_runs() FOLLOWING
-        )
+        context AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE context_runs() PRECEDING),
+        ahead AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE BETWEEN CURRENT ROW AND context_runs() FOLLOWING)
 ),
 
 -- A pass and a failure on one commit contradict each other, in either order. The second is marked.
@@ -46,8 +35,7 @@ contradictions AS (
         (passed AND revision = failed_revision AND NOT (passed_before AND (revision = revision_before) IS TRUE)) IS TRUE
             AS passed_after_failing,
         (failed AND revision = last_value(CASE WHEN passed AND revision = failing_revision THEN revision END) IGNORE NULLS OVER (
-            PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id
-            ROWS context_runs() PRECEDING
+            PARTITION BY case_id, environment, kind ORDER BY place RANGE context_runs() PRECEDING
         )) IS TRUE AS failed_after_passing
     FROM neighbours
 )

@@ -13,12 +13,12 @@ WITH sums AS (
         min(CASE WHEN troubled THEN place END) OVER whole AS trouble_place
     FROM track_streaks
     WINDOW
-        recent AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS recent_preceding() PRECEDING),
-        middle AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS middle_preceding() PRECEDING),
-        whole AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS $verdict_preceding PRECEDING)
+        recent AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE recent_preceding() PRECEDING),
+        middle AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE middle_preceding() PRECEDING),
+        whole AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE $verdict_preceding PRECEDING)
 ),
 
--- The calm before the first trouble counts only as far as the context: a refresh carries no more.
+-- The calm before the first trouble counts only as far as the context.
 exposed AS (
     SELECT
         *,

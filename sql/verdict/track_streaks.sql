@@ -12,12 +12,12 @@ WITH counted AS (
         stumbled AND sum(CAST(stumbled AS BIGINT)) OVER calm = 1 AS starts_spell
     FROM track_evidence
     WINDOW
-        so_far AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING),
-        context AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS context_runs() PRECEDING),
-        calm AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS clearing_runs() PRECEDING)
+        so_far AS (PARTITION BY case_id, environment, kind ORDER BY place ROWS UNBOUNDED PRECEDING),
+        context AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE context_runs() PRECEDING),
+        calm AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE clearing_runs() PRECEDING)
 ),
 
--- A refresh carries the runs that began these, however old, so each is the true beginning.
+-- A refresh gives it the runs that began these, however old, so each is the true beginning.
 begun AS (
     SELECT
         *,
@@ -30,7 +30,7 @@ begun AS (
         max(CASE WHEN starts_spell THEN place END) OVER so_far AS spell_place,
         max(CASE WHEN starts_spell THEN launch_time END) OVER so_far AS spell_time
     FROM counted
-    WINDOW so_far AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING)
+    WINDOW so_far AS (PARTITION BY case_id, environment, kind ORDER BY place ROWS UNBOUNDED PRECEDING)
 ),
 
 -- `mended` is the length of the streak that this run ends, counted as far as the context goes.

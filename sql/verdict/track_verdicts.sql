@@ -11,7 +11,7 @@ WITH latest AS (
         CASE WHEN passed THEN 0 ELSE LEAST(COALESCE(streak_failures, 0), main_failures) END AS streak
     FROM track_rates
     WINDOW whole AS (
-        PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS $verdict_preceding PRECEDING
+        PARTITION BY case_id, environment, kind ORDER BY place RANGE $verdict_preceding PRECEDING
     )
 ),
 

@@ -13,8 +13,8 @@ WITH cited AS (
         first_value(branch) OVER context AS context_branch
     FROM track_verdicts
     WINDOW
-        whole AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS $verdict_preceding PRECEDING),
-        context AS (PARTITION BY case_id, environment, kind ORDER BY launch_time, launch_id ROWS context_runs() PRECEDING)
+        whole AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE $verdict_preceding PRECEDING),
+        context AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE context_runs() PRECEDING)
 ),
 
 -- Only a regression, present or mended, has commits to blame.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array, new_null_array,
 };
 use arrow::compute::{
     CastOptions, cast_with_options, concat_batches, filter_record_batch, take_record_batch,
@@ -25,6 +25,11 @@ pub(crate) fn times(batch: &RecordBatch) -> &[i64] {
 
 /// The batch in `schema`: columns are matched by name and cast. A missing one is an error.
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    padded(batch, schema, |_| false)
+}
+
+/// Like [`conform`], with nulls for each missing column that `may_lack` accepts.
+pub(crate) fn padded(batch: &RecordBatch, schema: &SchemaRef, may_lack: impl Fn(&str) -> bool) -> Result<RecordBatch> {
     if Arc::ptr_eq(batch.schema_ref(), schema) {
         return Ok(batch.clone());
     }
@@ -32,6 +37,7 @@ pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
     let columns = schema.fields().iter().map(|field| match batch.column_by_name(field.name()) {
         Some(column) if column.data_type() == field.data_type() => Ok(column.clone()),
         Some(column) => cast_with_options(column, field.data_type(), &exact),
+        None if may_lack(field.name()) => Ok(new_null_array(field.data_type(), batch.num_rows())),
         None => Err(ArrowError::SchemaError(format!("the column {} is missing", field.name()))),
     });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
@@ -72,6 +78,21 @@ pub(crate) fn stretches(column: &StringViewArray) -> Vec<Range<usize>> {
         start = end;
     }
     found
+}
+
+/// The rows in order of case. Those of one case keep their order.
+pub(crate) fn by_case(rows: &RecordBatch) -> Result<RecordBatch> {
+    let cases = text(rows, "case_id");
+    let mut stretches = stretches(cases);
+    stretches.sort_by_key(|same| cases.value(same.start));
+    Ok(pick(rows, &stretches.into_iter().flatten().map(|row| row as u32).collect::<Vec<_>>())?)
+}
+
+/// The rows of the cases that `test` accepts.
+pub(crate) fn retain_cases(rows: &RecordBatch, test: impl Fn(&str) -> bool) -> Result<RecordBatch> {
+    let (cases, mut mask) = (text(rows, "case_id"), BooleanBufferBuilder::new(rows.num_rows()));
+    stretches(cases).into_iter().for_each(|same| mask.append_n(same.len(), test(cases.value(same.start))));
+    Ok(filter_record_batch(rows, &mask.finish().into())?)
 }
 
 /// The columns of `first`, then those of `second` that it lacks.

@@ -3,8 +3,9 @@
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use crate::catalog::{Models, Views};
-use crate::refresh::{Edit, Limits, Rebuild};
+use crate::catalog::{MODEL_RUNS, Models, Views};
+use crate::limits::Allowance;
+use crate::refresh::{Edit, Rebuild};
 use crate::store::Draft;
 use crate::triage::Record;
 use crate::{Changes, ModelError, Project, Result, Signature};
@@ -74,7 +75,10 @@ impl Edit for ModelEdit<'_> {
         if draft.manifest.models.len() > MOST_MODELS {
             return Err(ModelError::TooMany(MOST_MODELS).into());
         }
-        let (after, guard) = (Models::of(&draft.manifest), Limits::new(&draft.project.store)?.guard);
+        let (after, guard) = (Models::of(&draft.manifest), Allowance::new(&draft.project.store)?.guard);
+        if !after.team().any(|model| model.kept.is_per_case()) {
+            draft.manifest.discard(MODEL_RUNS);
+        }
         let (edited, others): (Vec<_>, Vec<_>) =
             after.team().partition(|model| self.models.iter().any(|(name, _)| *name == model.name));
         edited.into_iter().try_for_each(|model| Views::admit(&after, model, &guard))?;

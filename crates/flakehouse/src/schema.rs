@@ -47,7 +47,10 @@ pub(crate) fn labels() -> DataType {
     Field::new_map("labels", "key_value", key, value, false, true).data_type().clone()
 }
 
-/// A file under `results/`. One in which no attempt has a label leaves that column out.
+/// The columns of attempts that a file may leave out.
+pub(crate) const OPTIONAL: [&str; 6] = ["labels", "job_id", "position", "started_at", "worker", "output"];
+
+/// A file under `results/`.
 pub(crate) static ATTEMPTS: LazyLock<SchemaRef> = LazyLock::new(|| {
     columns(&[
         ("case_id! suite! name! launch_id!", Text),
@@ -58,8 +61,15 @@ pub(crate) static ATTEMPTS: LazyLock<SchemaRef> = LazyLock::new(|| {
         ("duration_ms", Int64),
         ("message file", Text),
         ("labels", labels()),
+        ("job_id", Text),
+        ("position", Int32),
+        ("started_at", time()),
+        ("worker output", Text),
     ])
 });
+
+/// The columns of attempts of which a launch has one value.
+pub(crate) const OF_LAUNCH: [&str; 3] = ["launch_time", "commit_sha", "branch"];
 
 /// A table under `state/` that records what people did or were told.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

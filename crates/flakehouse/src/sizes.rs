@@ -16,14 +16,9 @@ pub(crate) const ATTEMPTS_ROW_GROUP: usize = size(512 << 10, 40);
 /// Short ones let a small upload read little of a large table.
 pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
 /// Below this many rows, a further thread costs more than it saves.
-pub(crate) const ROWS_PER_WORKER: u64 = size(100_000, 20) as u64;
-/// A table's file of up to this many rows is rewritten whenever the table changes.
+pub(crate) const ROWS_PER_WORKER: u64 = size(2_000, 4) as u64;
+/// A table's file of up to this many rows is rewritten whenever the table grows.
 pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
-/// Up to this many new rows of a table are written again, to end up in one file with older ones.
-pub(crate) const FEW_NEW_ROWS: u64 = size(64 << 10, 12) as u64;
-
-/// A case's carried runs are thinned each time that their number passes a multiple of this.
-pub(crate) const THINNING_STEP: usize = size(16, 3);
 
 /// The most threads that one pass over cases uses.
 pub(crate) fn most_workers() -> usize {

@@ -147,14 +147,13 @@ impl Visit {
         Ok(Answer { rows, sql: self.home.at("view").with("name", "refresh/flag_changes") })
     }
 
-    /// The gate's rows for these cases of a launch.
+    /// The gate's rows for these failures of a launch, each an environment and a case's id.
     pub(super) async fn blame<T: DeserializeOwned>(
         &self,
         id: &str,
-        environment: &str,
-        cases: Vec<String>,
+        failures: Vec<(String, String)>,
     ) -> Result<Vec<T>, Refusal> {
-        Ok(self.app.blame(&self.project, [id.into(), environment.into()], cases).await?.parse()?)
+        Ok(self.app.blame(&self.project, id.into(), failures).await?.parse()?)
     }
 
     pub(super) async fn unmatched_branches(&self, settings: &Settings) -> Result<Vec<String>, Refusal> {

@@ -106,16 +106,16 @@ impl App {
         .await
     }
 
-    /// The gate's rows for some cases of a stored launch.
+    /// The gate's rows for some failures of a stored launch.
     pub(crate) async fn blame(
         &self,
         project: &Project,
-        launch: [String; 2],
-        case_ids: Vec<String>,
+        launch_id: String,
+        failures: Vec<(String, String)>,
     ) -> Result<Rows, Problem> {
         let project = self.runner.store.project(project.name())?;
         self.limited(|_| async move {
-            let rows = project.blame(&launch[0], &launch[1], &case_ids).await?;
+            let rows = project.blame(&launch_id, &failures).await?;
             Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, None, Encoding::Json)?)
         })
         .await

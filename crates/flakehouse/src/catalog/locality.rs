@@ -160,8 +160,7 @@ impl Check<'_> {
             _ => matches!(table, "attempts" | "aliased_attempts"),
         };
         if !is_own_grain
-            && model
-                .is_none_or(|model| model.kept.key() != self.kept.key() || model.id == super::CARRIED_RUNS)
+            && model.is_none_or(|model| model.kept.as_str() != self.kept.as_str())
         {
             let (name, kind) = (model.map_or(table, |model| &model.name), self.kept.as_str());
             return Err(format!(

@@ -39,6 +39,12 @@ pub(crate) fn expand_macros(sql: &mut impl VisitMut) {
     let _ = sql.visit(&mut Expander);
 }
 
+/// The number that the macro `name` stands for.
+pub(crate) fn constant(name: &str) -> usize {
+    let number = MACROS[name].body.to_string().parse();
+    number.expect("that macro is a whole number")
+}
+
 struct Expander;
 
 impl VisitorMut for Expander {

@@ -11,8 +11,6 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use sha2::{Digest, Sha256};
 
-use crate::store::Key;
-
 /// The longest SQL of a team's model.
 const SQL_BYTES: usize = 32 << 10;
 /// The most runs of a case that a model may ask for.
@@ -46,11 +44,13 @@ pub enum ModelError {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kept {
     View,
-    /// From each case's `last` runs. A built-in model may go without, and reads the carried runs.
+    /// From each case's `last` runs. A built-in model may go without, and reads the runs that bear on it.
     PerCase {
         last: Option<u32>,
     },
     PerLaunch,
+    /// In a form of its own, from which a refresh makes the other tables without the attempts.
+    Indexed,
     /// Counts by launch, to which each case adds its share.
     Summed,
     /// Run whole at each refresh, over other materialized tables.
@@ -63,18 +63,14 @@ impl Kept {
             Self::View => "view",
             Self::PerCase { .. } => "per_case",
             Self::PerLaunch => "per_launch",
+            Self::Indexed => "indexed",
             Self::Summed => "summed",
             Self::Whole => "whole",
         }
     }
 
-    /// What the table's files are sorted and replaced by.
-    pub(crate) fn key(self) -> Option<Key> {
-        match self {
-            Self::PerCase { .. } => Some(Key::Case),
-            Self::PerLaunch => Some(Key::Launch),
-            Self::View | Self::Summed | Self::Whole => None,
-        }
+    pub(crate) fn is_per_case(self) -> bool {
+        matches!(self, Self::PerCase { .. })
     }
 
     pub(crate) fn last(self) -> Option<u32> {
@@ -94,7 +90,7 @@ impl Kept {
                 ["materialize", "per_launch"] => kept = Self::PerLaunch,
                 ["materialize", "summed"] if !is_team => kept = Self::Summed,
                 ["materialize", "whole"] if !is_team => kept = Self::Whole,
-                ["by", "environment"] if !is_team => {}
+                ["materialize", "indexed"] if !is_team => kept = Self::Indexed,
                 ["last", runs] if runs.parse().is_ok_and(|runs| (1..=LAST_RUNS).contains(&runs)) => {
                     last = runs.parse().ok()
                 }
@@ -151,10 +147,9 @@ impl Model {
         Self { id, name: name.into(), sql: sql.into(), kept, is_team, is_public, parsed }
     }
 
-    /// Whether its rows for an environment come from that environment's runs alone, so that a
-    /// refresh may leave those of the others as they are.
-    pub(crate) fn is_by_environment(&self) -> bool {
-        !self.is_team && self.sql.lines().any(|line| line.trim() == "-- @by environment")
+    /// Whether its files are sorted by case.
+    pub(crate) fn is_by_case(&self) -> bool {
+        self.kept.is_per_case() || [super::OUTCOMES, super::NOTABLE_ATTEMPTS].contains(&self.id.as_str())
     }
 
     /// The first paragraph of the opening comment.

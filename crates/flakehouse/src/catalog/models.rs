@@ -13,10 +13,20 @@ use crate::store::manifest::Manifest;
 
 // The tables that a refresh needs for its own work.
 pub(crate) const CASE_SCORES: &str = "case_scores";
-pub(crate) const CARRIED_RUNS: &str = "carried_runs";
+pub(crate) const CASE_PATHS: &str = "case_paths";
+pub(crate) const LATEST_TRACKS: &str = "latest_tracks";
+pub(crate) const DECIDING_TRACKS: &str = "deciding_tracks";
+pub(crate) const LAUNCH_INDEX: &str = "launch_index";
+pub(crate) const OUTCOMES: &str = "case_outcomes";
+pub(crate) const NOTABLE_ATTEMPTS: &str = "notable_attempts";
 pub(crate) const LAUNCH_TOTALS: &str = "launch_totals";
 pub(crate) const LAUNCH_CHECKS: &str = "launch_checks";
 pub(crate) const INCIDENTS: &str = "incidents";
+
+// Two that no model defines: the runs that the team's `per_case` models read, and those from before
+// `expired_before` that windows still reach.
+pub(crate) const MODEL_RUNS: &str = "model_runs";
+pub(crate) const EXPIRED_RUNS: &str = "expired_runs";
 
 /// The tables that no SQL file defines, logs aside.
 pub(super) const BASE_TABLES: [&str; 3] = ["attempts", "aliased_attempts", "models"];
@@ -104,33 +114,18 @@ impl Models {
         team.or_else(|| BUILT_IN.get(name).filter(|model| !is_log && (model.is_public || !from_outside)))
     }
 
-    /// The value of a `$name` placeholder.
-    pub(super) fn placeholder(&self, name: &str) -> Option<serde_json::Value> {
-        match name {
-            "longest_last" => {
-                Some(self.all().filter_map(|model| model.kept.last()).max().unwrap_or(0).into())
-            }
-            _ => self.settings.placeholder(name),
-        }
-    }
-
     /// Changes with the model's SQL, with any SQL that this reads, and with the settings in them.
     pub(crate) fn hash(&self, model: &Model) -> String {
         // Checks are events: other settings, or another verdict, apply from a case's next one.
         let is_check = [CASE_SCORES, LAUNCH_CHECKS].contains(&model.id.as_str());
         let mut reached = BTreeMap::new();
         self.reach(model, !is_check, is_check, &mut reached);
-        if model.id == CARRIED_RUNS {
-            // It carries the columns that the per-case tables read.
-            let readers = self.materialized().filter(|model| matches!(model.kept, Kept::PerCase { .. }));
-            readers.for_each(|reader| self.reach(reader, false, false, &mut reached));
-        }
         let mut hasher = Sha256::new();
         for (model, with_settings) in reached.into_values() {
             let Ok(parsed) = model.parsed() else { continue };
             hasher.update(parsed.digest);
             for name in parsed.placeholders.iter().filter(|_| with_settings) {
-                hasher.update(format!("{:?}", self.placeholder(name).map(|value| value.to_string())));
+                hasher.update(format!("{:?}", self.settings.placeholder(name).map(|value| value.to_string())));
             }
         }
         hex::encode(&hasher.finalize()[..16])
@@ -176,7 +171,7 @@ mod tests {
         let changed = |after: BTreeMap<String, String>| {
             after.into_iter().filter(|(id, hash)| before[id] != *hash).map(|(id, _)| id).collect::<Vec<_>>()
         };
-        assert_eq!(changed(with("SELECT * FROM case_runs", ("window", "25"))), [CARRIED_RUNS, "models/m"]);
+        assert_eq!(changed(with("SELECT * FROM case_runs", ("window", "25"))), ["models/m"]);
         assert_eq!(changed(with("SELECT * FROM score_history", ("threshold", "9"))), ["models/m"]);
         assert!(changed(with("SELECT * FROM score_history", ("target_flake_rate", "5%"))).is_empty());
     }

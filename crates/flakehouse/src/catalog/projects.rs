@@ -13,14 +13,15 @@ use datafusion::logical_expr::{
     Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType,
 };
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::{ident, lit};
+use datafusion::prelude::{cast, ident, lit};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use super::{Query, Views, scope};
+use crate::engine::analyzed;
 use crate::store::manifest::Manifest;
 use crate::store::{Arrival, OPENING, Part, Predicate, Snapshot};
-use crate::{Error, Project, Result, Store, StoreError, restarting};
+use crate::{Error, Project, Result, Store, StoreError, restarting, schema};
 
 /// The projects whose rows a session sees.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -107,7 +108,7 @@ impl Catalog {
     pub(super) fn lazily(self: &Arc<Self>, name: &str) -> SqlResult<Arc<dyn TableProvider>> {
         let schema =
             self.union(&[], name, None)?.ok_or_else(|| plan_datafusion_err!("there is no table {name}"))?;
-        let schema = schema.schema().inner().clone();
+        let schema = schema::stored(analyzed(schema)?.schema().as_arrow());
         Ok(Arc::new(AcrossProjects { catalog: self.clone(), name: name.into(), schema }))
     }
 
@@ -245,7 +246,10 @@ impl TableProvider for AcrossProjects {
         let rows =
             self.catalog.union(&projects, &self.name, None)?.expect("every project has the built-in tables");
         let columns = datafusion::common::project_schema(&self.schema, projection)?;
-        let plan = LogicalPlanBuilder::from(rows).filter(conjunction(filters).unwrap_or(lit(true)))?;
+        // The filters were planned for the declared types, and a project's text may be of another.
+        let declared =
+            self.schema.fields().iter().map(|field| cast(ident(field.name()), field.data_type().clone()).alias(field.name()));
+        let plan = LogicalPlanBuilder::from(rows).project(declared)?.filter(conjunction(filters).unwrap_or(lit(true)))?;
         state
             .create_physical_plan(
                 &plan.project(columns.fields().iter().map(|field| ident(field.name())))?.build()?,

@@ -15,7 +15,7 @@ use datafusion::prelude::{ident, lit};
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 
 use super::models::BASE_TABLES;
-use super::{CASE_SCORES, Kept, LAUNCH_CHECKS, Model, Models, scope};
+use super::{CASE_SCORES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, constant, scope};
 use crate::Detector;
 use crate::engine::{analyzed, input};
 use crate::scan::Files;
@@ -23,11 +23,14 @@ use crate::schema::{self, ATTEMPTS, Log};
 use crate::store::manifest::Definition;
 use crate::store::{Part, Snapshot};
 
-/// The columns that a refresh adds to `case_runs` for `sql/refresh/checks.sql`.
-pub(crate) const MARKS: [&str; 3] = ["due", "recounted", "ever_archived"];
+/// The columns that a refresh adds to `numbered_runs` for `sql/refresh/checks.sql`.
+pub(crate) const MARKS: [&str; 2] = ["due", "decided"];
 
 /// The stack that planning one file may need.
 const STACK_BYTES: usize = 1 << 20;
+
+/// Those of the built-in materialized tables, which no setting changes.
+static COLUMNS: LazyLock<Mutex<HashMap<String, SchemaRef>>> = LazyLock::new(Mutex::default);
 
 type Table = Arc<dyn TableProvider>;
 
@@ -46,7 +49,7 @@ pub(crate) struct Views {
 }
 
 impl Views {
-    /// Views with no stored files under them.
+    /// Views with no stored files under them. Each materialized table is an [`input`].
     pub(crate) fn new(models: Models) -> Self {
         Self {
             models,
@@ -60,6 +63,16 @@ impl Views {
 
     pub(crate) fn of(snapshot: &Snapshot) -> Self {
         Self { snapshot: Some(Arc::new(snapshot.clone())), ..Self::new(Models::of(&snapshot.manifest)) }
+    }
+
+    /// These views with no stored files under them. The columns of the built tables are known, and
+    /// their SQL need not be planned for that.
+    pub(crate) fn detached(&self) -> Self {
+        let built_in = self.models.materialized().filter(|model| !model.is_team);
+        let built = built_in.filter_map(|model| Some((model.id.clone(), self.built(model)?.schema().ok()?)));
+        let built: Vec<_> = built.collect();
+        COLUMNS.lock().unwrap_or_else(PoisonError::into_inner).extend(built);
+        Self::new(self.models.clone())
     }
 
     pub(super) fn with_pending(self, pending: Vec<Part>) -> Self {
@@ -132,7 +145,7 @@ impl Views {
                 *value = match last
                     .filter(|_| name == "$last")
                     .map(Into::into)
-                    .or_else(|| self.models.placeholder(&name[1..]))
+                    .or_else(|| self.models.settings.placeholder(&name[1..]))
                 {
                     Some(serde_json::Value::Bool(flag)) => ast::Value::Boolean(flag),
                     Some(serde_json::Value::String(text)) => ast::Value::SingleQuotedString(text),
@@ -192,7 +205,7 @@ impl Views {
             (None, "models") => view(self.listing()?),
             (None, _) => {
                 let mut files = snapshot.attempts(snapshot.manifest.attempts(), name == "aliased_attempts");
-                if let Files::Attempts { unchecked, .. } = &mut files {
+                if let Files::ByCase { unchecked, .. } = &mut files {
                     unchecked.clone_from(&self.pending);
                 }
                 Arc::new(snapshot.table(files, ATTEMPTS.clone()))
@@ -201,10 +214,20 @@ impl Views {
     }
 
     fn model(&self, model: &Model) -> Result<Table> {
-        if model.id == "judged_flaky" {
-            return self.judged_flaky();
+        if model.id == "judged_flaky" && self.models.settings.detector == Detector::Rule {
+            // It has no rows, and need not be planned.
+            return Ok(Arc::new(EmptyTable::new(schema::columns(&[("case_id launch_id environment", Utf8View)]))));
         }
-        if model.kept == Kept::View {
+        if model.id == "recent_runs" {
+            let newest = constant("strip_runs").max(self.models.settings.window as usize);
+            let runs = self.index(Models::built_in(OUTCOMES), Some(newest))?;
+            return runs.map_or_else(|| self.clone(), |runs| self.bind(OUTCOMES, runs)).definition(model).map(view);
+        }
+        // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
+        if model.kept == Kept::Indexed && !self.has_pending() && let Some(table) = self.index(model, None)? {
+            return Ok(table);
+        }
+        if matches!(model.kept, Kept::View | Kept::Indexed) {
             return self.definition(model).map(view);
         }
         let Some(snapshot) = &self.snapshot else { return Ok(input(&model.id, self.schema(model)?)) };
@@ -220,25 +243,28 @@ impl Views {
         }
     }
 
+    /// The stored rows of an index, if it is built and the views are over the attempts that it has.
+    fn index(&self, model: &Model, newest: Option<usize>) -> Result<Option<Table>> {
+        let is_rebound = ["aliased_attempts", "case_runs"].iter().any(|name| self.bound.contains_key(*name));
+        let built = self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
+        let Some((snapshot, definition)) = self.snapshot.as_ref().zip(built) else { return Ok(None) };
+        let mut files = snapshot.files(model);
+        if let Files::Outcomes { newest: wanted, .. } = &mut files {
+            *wanted = newest;
+        }
+        Ok(Some(Arc::new(snapshot.table(files, definition.schema()?))))
+    }
+
     /// How the model's table was built, if it was by this very SQL.
     pub(crate) fn built(&self, model: &Model) -> Option<&Definition> {
         let definition = self.snapshot.as_ref()?.manifest.definitions.get(&model.id)?;
-        let is_inherited = || {
-            let names = |schema: SchemaRef| {
-                schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
-            };
-            let planned = self.schema(model).ok().map(names);
-            planned.is_some() && planned == definition.schema().ok().map(names)
-        };
-        let is_current = definition.hash == self.models.hash(model)
-            || definition.hash == Definition::INHERITED && is_inherited();
-        is_current.then_some(definition)
+        (definition.hash == self.models.hash(model)).then_some(definition)
     }
 
     pub(super) async fn prefetch(&self) {
         let Some(snapshot) = &self.snapshot else { return };
         let is_large = |model: &Model| {
-            [super::CARRIED_RUNS, "job_failures"].contains(&model.id.as_str()) || model.is_by_environment()
+            [LATEST_TRACKS, "job_failures"].contains(&model.id.as_str()) || model.kept == Kept::Indexed
         };
         let models = self.models.materialized().filter(|model| !model.is_team && !is_large(model));
         let tables = models
@@ -249,16 +275,25 @@ impl Views {
         snapshot.reader.open_all(&parts).await.ok();
     }
 
+    /// The columns of a built-in table, if they can be had without planning it.
+    pub(crate) fn known_columns(model: &Model) -> Option<SchemaRef> {
+        COLUMNS.lock().unwrap_or_else(PoisonError::into_inner).get(&model.id).cloned()
+    }
+
+    /// Whether it is a team's model that failed when it last ran, and is left alone.
+    pub(crate) fn has_failed(&self, model: &Model) -> bool {
+        model.is_team && self.built(model).is_some_and(|built| built.error.is_some())
+    }
+
     /// The columns of a materialized table.
     pub(crate) fn schema(&self, model: &Model) -> Result<SchemaRef> {
-        static BUILT_IN: LazyLock<Mutex<HashMap<String, SchemaRef>>> = LazyLock::new(Mutex::default);
-        let known = || BUILT_IN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(schema) = known().get(&model.id) {
-            return Ok(schema.clone());
+        if let Some(schema) = Self::known_columns(model) {
+            return Ok(schema);
         }
         let schema =
             schema::stored(Self { snapshot: None, ..self.clone() }.computed(model)?.schema().as_arrow());
-        known().extend((!model.is_team).then(|| (model.id.clone(), schema.clone())));
+        let mut known = COLUMNS.lock().unwrap_or_else(PoisonError::into_inner);
+        known.extend((!model.is_team).then(|| (model.id.clone(), schema.clone())));
         Ok(schema)
     }
 
@@ -270,14 +305,14 @@ impl Views {
             open: self.open.clone(),
             ..Self::new(self.models.clone())
         };
-        if [CASE_SCORES, LAUNCH_CHECKS].contains(&model.id.as_str()) {
-            // These read the rule's flag alone, and a verdict would need their own results.
+        if model.id == CASE_SCORES {
+            // It reads the rule's flag alone, so the verdicts need not be planned.
             views.models.settings.detector = Detector::Rule;
-            let runs = views.scan("case_runs")?;
+            let runs = views.scan("numbered_runs")?;
             let marks = MARKS.map(|mark| lit(true).alias(mark));
             let columns: Vec<_> =
                 runs.schema().columns().into_iter().map(Expr::Column).chain(marks).collect();
-            views = views.bind_plan("case_runs", runs.project(columns)?.build()?);
+            views = views.bind_plan("numbered_runs", runs.project(columns)?.build()?);
             views = views.bind("open_defects", Arc::new(EmptyTable::new(Log::Defects.schema())));
         }
         let plan = analyzed(views.definition(model)?)?;
@@ -286,17 +321,6 @@ impl Views {
         let columns = columns
             .map(|(column, field)| cast(Expr::Column(column), field.data_type().clone()).alias(field.name()));
         LogicalPlanBuilder::from(plan.clone()).project(columns)?.build()
-    }
-
-    /// Under the rule it has no rows, and need not be planned.
-    fn judged_flaky(&self) -> Result<Table> {
-        if self.models.settings.detector == Detector::Rule {
-            return Ok(Arc::new(EmptyTable::new(schema::columns(&[(
-                "case_id launch_id environment",
-                Utf8View,
-            )]))));
-        }
-        self.bind_plan("case_runs", self.plan("troubled_runs")?).plan("judged_flaky").map(view)
     }
 
     /// The table `models`.
@@ -333,17 +357,19 @@ impl Snapshot {
     /// The files of a materialized table.
     pub(crate) fn files(&self, model: &Model) -> Files {
         let files = self.manifest.parts(&model.id).to_vec();
-        match model.kept.key() {
-            Some(key) => Files::Layers { key, files },
-            None => Files::Unordered(files),
+        match model.id.as_str() {
+            OUTCOMES => Files::Outcomes { files, launches: self.manifest.parts(LAUNCH_INDEX).to_vec(), newest: None },
+            _ if model.is_by_case() => Files::by_case(files),
+            _ => Files::Unordered(files),
         }
     }
 
-    /// These files of attempts; if `aliased`, under the present names of their cases.
+    /// These files of attempts, as the tables show them; if `aliased`, under the present names of their cases.
     pub(crate) fn attempts(&self, files: Vec<Part>, aliased: bool) -> Files {
         let aliases =
             self.manifest.parts(Log::CaseAliases.name()).iter().filter(|_| aliased).cloned().collect();
-        Files::Attempts { files, unchecked: Vec::new(), aliases }
+        let (launches, uneven) = (self.manifest.parts(LAUNCH_INDEX).to_vec(), self.manifest.uneven.clone());
+        Files::ByCase { files, unchecked: Vec::new(), aliases, launches, uneven }
     }
 }
 

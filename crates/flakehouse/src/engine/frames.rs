@@ -15,6 +15,8 @@ pub(super) enum Bound {
     Offset(i64),
     /// The first or last of the rows that sort like the current one.
     Peers,
+    /// The first or last of the rows whose sort key is within this much after the current one's.
+    Distance(i64),
 }
 
 /// The first and last row of a frame.
@@ -26,8 +28,12 @@ impl Frame {
         Self(Bound::Offset(first), Bound::Offset(last))
     }
 
-    /// Gives nothing for a frame that is measured in values or in groups of peers.
+    /// Gives nothing for a frame that is measured in groups of peers or in values, unless those are
+    /// integers and it holds the current row.
     pub(super) fn of(frame: &WindowFrame) -> Option<Self> {
+        if let Some(frame) = Self::of_distances(frame) {
+            return Some(frame);
+        }
         let in_rows = frame.units == WindowFrameUnits::Rows;
         let distance = |rows: &ScalarValue| match rows {
             ScalarValue::UInt64(Some(rows)) if in_rows => Some((*rows).min(UNBOUNDED as u64) as i64),
@@ -44,6 +50,25 @@ impl Frame {
         }
     }
 
+    fn of_distances(frame: &WindowFrame) -> Option<Self> {
+        use WindowFrameBound::{CurrentRow, Following, Preceding};
+        let distance = |value: &ScalarValue| match value {
+            ScalarValue::Int64(Some(distance @ 0..)) if frame.units == WindowFrameUnits::Range => Some(*distance),
+            _ => None,
+        };
+        let (before, after) = match (&frame.start_bound, &frame.end_bound) {
+            (Preceding(before), CurrentRow) => (distance(before)?, 0),
+            (CurrentRow, Following(after)) => (0, distance(after)?),
+            (Preceding(before), Following(after)) => (distance(before)?, distance(after)?),
+            _ => return None,
+        };
+        Some(Self(Bound::Distance(-before), Bound::Distance(after)))
+    }
+
+    pub(super) fn needs_keys(self) -> bool {
+        matches!(self.0, Bound::Distance(_))
+    }
+
     pub(super) fn needs_peers(self) -> bool {
         self.0 == Bound::Peers || self.1 == Bound::Peers
     }
@@ -58,12 +83,14 @@ pub(super) struct Partitions {
     pub(super) ranges: Vec<Range<usize>>,
     /// The stretches of rows that sort alike, if any function needs them.
     pub(super) peers: Vec<Range<usize>>,
+    /// Each row's sort key, if any function needs that. Keys ascend, and nulls lie far from all others.
+    pub(super) keys: Vec<i128>,
     known: Vec<(Frame, Rc<Frames>)>,
 }
 
 impl Partitions {
     pub(super) fn new(ranges: Vec<Range<usize>>, peers: Vec<Range<usize>>) -> Self {
-        Self { ranges, peers, known: Vec::new() }
+        Self { ranges, peers, keys: Vec::new(), known: Vec::new() }
     }
 
     pub(super) fn frames(&mut self, frame: Frame) -> Rc<Frames> {
@@ -82,6 +109,18 @@ impl Partitions {
                 self.peers.iter().for_each(|same| {
                     edges.resize(same.end, if is_end { same.end } else { same.start } as u32)
                 });
+            }
+            Bound::Distance(distance) => {
+                let distance = i128::from(distance) + i128::from(is_end);
+                for range in &self.ranges {
+                    let (keys, mut edge) = (&self.keys[range.clone()], 0);
+                    edges.extend(keys.iter().map(|key| {
+                        while keys.get(edge).is_some_and(|&other| other < key + distance) {
+                            edge += 1;
+                        }
+                        (range.start + edge) as u32
+                    }));
+                }
             }
             Bound::Offset(offset) => {
                 for range in &self.ranges {
@@ -164,6 +203,14 @@ mod tests {
             let greatest = plain(|values| values.iter().copied().max().unwrap_or(i64::MIN));
             assert_eq!(frames.folds(&values, i64::MIN, i64::max), greatest, "{frame:?}");
         }
+    }
+
+    #[test]
+    fn a_range_frame_counts_by_the_sort_key() {
+        let mut partitions = Partitions::new(vec![0..5, 5..6], Vec::new());
+        partitions.keys = vec![1, 2, 2, 4, 9, 9];
+        let frames = partitions.frames(Frame(Bound::Distance(-2), Bound::Distance(0)));
+        assert_eq!(frames.iter().collect::<Vec<_>>(), [0..1, 0..3, 0..3, 1..4, 4..5, 5..6]);
     }
 
     #[test]

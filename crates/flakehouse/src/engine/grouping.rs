@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{cast, max, min, partition};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::{HashMap, Result};
 
@@ -39,7 +39,9 @@ impl Groups {
         let rows = within.last().map_or(0, |last| last.end);
         let mut codes = Codes { of_row: vec![0; rows], count: 1 };
         for key in keys {
-            codes = codes.paired(Codes::of(key)?);
+            if !codes.determine(key) {
+                codes = codes.paired(Codes::of(key)?);
+            }
         }
         let (mut of_row, mut first_rows) = (codes.of_row, Vec::new());
         // One more than the last group that had each code.
@@ -139,6 +141,22 @@ impl Codes {
             slot.1
         });
         Self { of_row: of_row.collect(), count: by_text.len() }
+    }
+
+    /// Whether rows with one code plainly have one value of `column`, as those of a launch have one commit.
+    fn determine(&self, column: &ArrayRef) -> bool {
+        fn agree<T: Copy + PartialEq>(codes: &Codes, values: &[T]) -> bool {
+            let mut of_code = vec![None; codes.count];
+            codes.of_row.iter().zip(values).all(|(&code, &value)| *of_code[code as usize].get_or_insert(value) == value)
+        }
+        if self.count == 1 || self.count > column.len() || column.null_count() > 0 {
+            return column.null_count() == column.len();
+        }
+        match (column.as_string_view_opt(), column.as_primitive_opt::<TimestampMicrosecondType>()) {
+            (Some(text), _) => agree(self, text.views()),
+            (_, Some(times)) => agree(self, times.values()),
+            _ => false,
+        }
     }
 
     /// Codes that are equal where both are.

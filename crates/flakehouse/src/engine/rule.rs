@@ -1,15 +1,21 @@
 //! The physical optimizer rule. What it does not support stays as DataFusion planned it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_expr::AcrossPartitions;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
     Distribution, ExecutionPlan, ExecutionPlanProperties, StatisticsArgs, StatisticsContext,
 };
@@ -60,7 +66,7 @@ impl SortedInput {
         builder.with_analyzer_rule(Arc::new(FilterClauses))
     }
 
-    fn rewrite(&self, node: &Plan) -> Result<Option<SortedExec>> {
+    fn rewrite(&self, node: &Plan) -> Result<Option<Plan>> {
         let is_last_phase = |node: &AggregateExec| {
             matches!(node.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned)
                 && node.limit_options().is_none()
@@ -76,13 +82,24 @@ impl SortedInput {
         if matches!(work, Work::PartialGroups(_)) || !self.reads_ours(input)? {
             return Ok(None);
         }
+        let over = |input: &Plan, key| Ok(Arc::new(SortedExec::try_new(work.clone(), key, input.clone(), node.schema())?) as Plan);
         let key = sorted_key(&work, input)?;
-        (key.is_some() || self.in_memory)
-            .then(|| SortedExec::try_new(work, key, input.clone(), node.schema()))
-            .transpose()
+        if key.is_some() || self.in_memory {
+            return over(input, key).map(Some);
+        }
+        let branches = branches(input)?;
+        let Some(key) = branches.iter().find_map(|branch| sorted_key(&work, branch).transpose()).transpose()? else {
+            return Ok(None);
+        };
+        if keeps_apart(&work, &branches) {
+            let each = branches.iter().map(|branch| over(branch, Some(key.clone())));
+            return UnionExec::try_new(each.collect::<Result<_>>()?).map(Some);
+        }
+        // The input is sorted first. DataFusion's own windows cannot slide every aggregate.
+        matches!(work, Work::Windows(_)).then(|| over(input, Some(key))).transpose()
     }
 
-    fn rewrite_partial(&self, node: &Plan) -> Result<Option<SortedExec>> {
+    fn rewrite_partial(&self, node: &Plan) -> Result<Option<Plan>> {
         let Some(Work::PartialGroups(groups)) =
             node.is::<AggregateExec>().then(|| Work::recognize(node)).flatten()
         else {
@@ -90,8 +107,8 @@ impl SortedInput {
         };
         let input = node.children()[0];
         let pays = groups.has_text_key(&input.schema()) && self.reads_ours(input)?;
-        pays.then(|| SortedExec::try_new(Work::PartialGroups(groups), None, input.clone(), node.schema()))
-            .transpose()
+        let partial = || SortedExec::try_new(Work::PartialGroups(groups), None, input.clone(), node.schema());
+        pays.then(|| Ok(Arc::new(partial()?) as Plan)).transpose()
     }
 
     pub(super) fn reads_ours(&self, input: &Plan) -> Result<bool> {
@@ -101,6 +118,30 @@ impl SortedInput {
 
 pub(super) fn scans_ours(plan: &Plan) -> Result<bool> {
     plan.exists(|node| Ok(node.is::<ScanExec>()))
+}
+
+/// Plans whose rows together are those of `plan`: one for each side of a union, such as each project.
+fn branches(plan: &Plan) -> Result<Vec<Plan>> {
+    let is_by_row = plan.is::<ProjectionExec>() || plan.is::<FilterExec>() || plan.is::<CooperativeExec>();
+    if !(plan.is::<UnionExec>() || is_by_row && plan.fetch().is_none()) {
+        return Ok(vec![plan.clone()]);
+    }
+    let below = plan.children().into_iter().map(branches).collect::<Result<Vec<_>>>()?.concat();
+    match is_by_row {
+        true => below.into_iter().map(|branch| plan.clone().map_children(|_| Ok(Transformed::yes(branch.clone()))).data()).collect(),
+        false => Ok(below),
+    }
+}
+
+/// Whether a key of `work` has one value in each branch, and another in every other.
+fn keeps_apart(work: &Work, branches: &[Plan]) -> bool {
+    work.keys().iter().any(|key| {
+        let values = branches.iter().map(|branch| match branch.equivalence_properties().is_expr_constant(key) {
+            Some(AcrossPartitions::Uniform(value)) => value,
+            _ => None,
+        });
+        values.flatten().collect::<HashSet<_>>().len() == branches.len()
+    })
 }
 
 /// The key of `work` by which `input` is declared to be both sorted and partitioned.
@@ -129,10 +170,10 @@ fn sorted_key(work: &Work, input: &Plan) -> Result<Option<Column>> {
 
 impl PhysicalOptimizerRule for SortedInput {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let replace = |plan: Plan, rewrite: fn(&Self, &Plan) -> Result<Option<SortedExec>>| {
+        let replace = |plan: Plan, rewrite: fn(&Self, &Plan) -> Result<Option<Plan>>| {
             let replaced = plan.transform_up(|node| {
                 Ok(rewrite(self, &node)?
-                    .map_or(Transformed::no(node), |sorted| Transformed::yes(Arc::new(sorted) as Plan)))
+                    .map_or(Transformed::no(node), Transformed::yes))
             });
             replaced.data()
         };

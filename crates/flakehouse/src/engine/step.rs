@@ -95,6 +95,11 @@ impl Step {
         Some(source_as_provider(&scan.source).ok()?.downcast_ref::<Input>()?.name.clone())
     }
 
+    /// The columns that it reads of the input `name`.
+    pub(crate) fn columns_of(&self, name: &str) -> BTreeSet<String> {
+        self.reads().remove(name).unwrap_or_default()
+    }
+
     /// The columns that it reads of each input.
     pub(crate) fn reads(&self) -> HashMap<String, BTreeSet<String>> {
         let mut reads = HashMap::<_, BTreeSet<_>>::new();

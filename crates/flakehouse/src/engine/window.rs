@@ -66,9 +66,18 @@ impl Windows {
             }
         }
         let (rows, mut partitions) = (batch::pick(rows, &order)?, Partitions::new(ranges, peers));
+        if self.functions.iter().any(WindowFunction::needs_keys) {
+            partitions.keys = ascending_keys(&self.functions[0].call.order_by_columns(&rows)?[0]);
+        }
         let results = self.functions.iter().map(|function| function.evaluate(&rows, &mut partitions));
         rows.columns().iter().cloned().map(Ok).chain(results).collect()
     }
+}
+
+fn ascending_keys(SortColumn { values, options }: &SortColumn) -> Vec<i128> {
+    let options = options.unwrap_or_default();
+    let (sign, null) = (if options.descending { -1 } else { 1 }, if options.nulls_first { -1 << 100 } else { 1 << 100 });
+    values.as_primitive::<Int64Type>().iter().map(|key| key.map_or(null, |key| sign * i128::from(key))).collect()
 }
 
 /// The rows group by group, and where each group then lies.

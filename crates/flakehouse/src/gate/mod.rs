@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::{SortColumn, lexsort_to_indices, take_record_batch};
-use arrow::datatypes::DataType::{Boolean, Int32, Utf8View};
+use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::MemTable;
@@ -20,29 +20,20 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use self::steps::Steps;
-use crate::catalog::{CASE_SCORES, INCIDENTS, Views, own_context, present_views};
+use crate::catalog::{CASE_SCORES, INCIDENTS, NOTABLE_ATTEMPTS, OUTCOMES, Views, own_context, present_views};
 use crate::engine::Inputs;
 use crate::renames::heirs;
 use crate::render::{Format, RowWriter};
 use crate::scan::Merge;
 use crate::schema::{self, ATTEMPTS, Log, columns};
 use crate::sizes::{CHUNK_ROWS, most_workers};
-use crate::store::Key;
 use crate::triage::Alias;
 use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
 
-/// The columns of attempts that the gate reads of the history.
-const PAST: [&str; 10] = [
-    "case_id",
-    "launch_id",
-    "launch_time",
-    "environment",
-    "commit_sha",
-    "branch",
-    "run_attempt",
-    "attempt",
-    "status",
-    "message",
+/// The tables that the gate reads of the history, each with its columns.
+const PAST: [(&str, &str); 2] = [
+    (OUTCOMES, "case_id launch_id launch_time environment commit_sha branch outcome flaky_run first_attempt_failed"),
+    (NOTABLE_ATTEMPTS, "case_id launch_id launch_time environment branch run_attempt attempt status message"),
 ];
 
 /// A blame that the gate can let pass. The third, `this_change`, never passes.
@@ -136,40 +127,49 @@ impl Project {
         if report.attempts.is_empty() && !report.has_run_error {
             return Err(UploadError::Empty("the report".into()).into());
         }
-        let (failures, earlier_launches) = restarting(|| self.judge(launch, report, rules)).await?;
+        let (mut failures, earlier_launches) = restarting(|| async {
+            let views = present_views(self).await?;
+            let reported = async { reported(launch, report, &self.stored_ids(&views, report).await?) };
+            self.judge(&views, &launch.id, rules, reported).await
+        })
+        .await?;
+        failures.remove_column(failures.schema().index_of("environment")?);
         let passed =
             !report.has_run_error && failures["excused"].as_boolean().true_count() == failures.num_rows();
         Ok(Judgement { passed, earlier_launches, run_errors: report.run_errors().to_vec(), failures })
     }
 
+    /// The gate's rows for the `reported` attempts, which are in order of case, and the count of earlier launches.
     async fn judge(
         &self,
-        launch: &Launch,
-        report: &DetailedReport,
+        views: &Views,
+        launch_id: &str,
         rules: &GateRules,
+        reported: impl Future<Output = Result<RecordBatch>>,
     ) -> Result<(RecordBatch, usize)> {
-        let views = present_views(self).await?;
-        let stated = stated(launch, rules)?;
+        let stated = stated(launch_id, rules)?;
         let stated = MemTable::try_new(stated.schema(), vec![vec![stated]])?;
         let gated = views.bind("stated", Arc::new(stated)).plan("gated_launch")?;
-        let (models, gated_columns) = (views.models.clone(), schema::stored(gated.schema().as_arrow()));
-        let planning = SpawnedTask::spawn(Steps::plan(models, gated_columns));
+        let planning = SpawnedTask::spawn(Steps::plan(views.detached(), schema::stored(gated.schema().as_arrow())));
 
         let history = async {
-            let reported = reported(launch, report, &self.stored_ids(&views, report).await?)?;
+            let reported = reported.await?;
             // As literals, the ids reach the scan, which then reads these cases alone.
             let ids = batch::text(&reported, "case_id");
             let ids: Vec<_> = batch::stretches(ids).iter().map(|same| lit(ids.value(same.start))).collect();
             let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
-            let past = views.scan("aliased_attempts")?.filter(wanted)?.project(PAST.map(ident))?;
-            let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
-            let past = past.execute_stream().await?.map_err(Into::into).boxed();
-            let mut chunks =
-                Merge::new(Key::Case, [(stream::iter([Ok(reported)]).boxed(), 1), (past, 2 * CHUNK_ROWS)]);
-            Ok((chunks.next().await?, chunks))
+            let (mut schemas, mut sources) = (vec![reported.schema()], vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
+            for (table, columns) in PAST {
+                let past = views.scan(table)?.filter(wanted.clone())?.project(columns.split(' ').map(ident))?;
+                schemas.push(schema::stored(past.schema().as_arrow()));
+                let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
+                sources.push((past.execute_stream().await?.map_err(Into::into).boxed(), CHUNK_ROWS));
+            }
+            let mut chunks = Merge::new(sources);
+            Ok((chunks.next().await?, chunks, schemas))
         };
         let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
-        let ((first, chunks), gated, incidents) =
+        let ((first, chunks, schemas), gated, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
         let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
         let inputs = Inputs::default().with("gated", gated).with(INCIDENTS, incidents);
@@ -180,10 +180,10 @@ impl Project {
         });
         let judging = stream::iter(first.map(Ok)).chain(later).map_ok(|sources| {
             let (steps, inputs, runtime) = (steps.clone(), inputs.clone(), self.store.runtime().clone());
+            let schemas = schemas.clone();
             let task = SpawnedTask::spawn(async move {
-                let reported = batch::stack(&ATTEMPTS, &sources[0])?;
-                let past = batch::stack(&batch::only(&ATTEMPTS, |name| PAST.contains(&name)), &sources[1])?;
-                batch::detach(&steps.run(&inputs, reported, past, &runtime).await?)
+                let [reported, runs, attempts] = [0, 1, 2].map(|source| batch::stack(&schemas[source], &sources[source]));
+                batch::detach(&steps.run(inputs.with(OUTCOMES, runs?), reported?, attempts?, &runtime).await?)
             });
             async { task.join_unwind().await? }
         });
@@ -217,18 +217,15 @@ impl Project {
 }
 
 /// The table `stated` of `sql/gate/gated_launch.sql`.
-fn stated(launch: &Launch, rules: &GateRules) -> Result<RecordBatch> {
-    let filled = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+fn stated(launch_id: &str, rules: &GateRules) -> Result<RecordBatch> {
     let row = json!({
-        "launch_id": launch.id, "environment": launch.environment, "run_attempt": launch.run_attempt,
-        "branch": filled(&launch.branch), "commit_sha": filled(&launch.commit_sha),
+        "launch_id": launch_id,
         "excuses_flake": rules.excuse.contains(&Excuse::Flake),
         "excuses_already_broken": rules.excuse.contains(&Excuse::AlreadyBroken),
         "excuses_new_flake": !rules.fail_on_new_flake,
     });
     let schema = columns(&[
-        ("launch_id environment branch commit_sha", Utf8View),
-        ("run_attempt", Int32),
+        ("launch_id", Utf8View),
         ("excuses_flake excuses_already_broken excuses_new_flake", Boolean),
     ]);
     batch::from_structs(schema, &[row])
@@ -239,16 +236,18 @@ fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, Stri
     let failed = report.attempts.iter().filter(|attempt| attempt.status.is_failure());
     let failed: HashSet<_> = failed.map(|attempt| (&attempt.suite, &attempt.name)).collect();
     let attempts = report.attempts.iter().filter(|attempt| failed.contains(&(&attempt.suite, &attempt.name)));
+    let filled = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let rows = attempts.map(|attempt| {
         let id = case_id(&attempt.suite, &attempt.name);
         json!({
             "case_id": ids.get(&id).unwrap_or(&id), "suite": attempt.suite, "name": attempt.name,
-            "launch_id": launch.id, "launch_time": chrono::DateTime::UNIX_EPOCH, "environment": launch.environment, "source": "",
+            "launch_id": launch.id, "environment": launch.environment,
+            "branch": filled(&launch.branch), "commit_sha": filled(&launch.commit_sha),
             "run_attempt": launch.run_attempt, "attempt": attempt.attempt, "status": attempt.status,
             "message": attempt.message,
         })
     });
-    sorted(&batch::from_structs(ATTEMPTS.clone(), &rows.collect::<Vec<_>>())?, &["case_id"])
+    sorted(&batch::from_structs(schema::stored(&ATTEMPTS), &rows.collect::<Vec<_>>())?, &["case_id"])
 }
 
 fn sorted(rows: &RecordBatch, keys: &[&str]) -> Result<RecordBatch> {

@@ -9,9 +9,8 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::ident;
 
-use super::sorted;
-use crate::Result;
-use crate::catalog::{Models, Views};
+use crate::{Result, batch};
+use crate::catalog::{NOTABLE_ATTEMPTS, OUTCOMES, Views};
 use crate::engine::{Inputs, Step, analyzed, input};
 use crate::schema::{self, ATTEMPTS};
 
@@ -35,20 +34,25 @@ pub(super) struct Steps {
 
 impl Steps {
     /// `gated` has the columns of `sql/gate/gated_launch.sql`.
-    pub(super) async fn plan(models: Models, gated: SchemaRef) -> Result<Self> {
-        let views = Views::new(models).bind("gated", input("gated", gated));
+    pub(super) async fn plan(views: Views, gated: SchemaRef) -> Result<Self> {
         let given = |name, plan: &LogicalPlan| input(name, schema::stored(plan.schema().as_arrow()));
+        let attempts = |name| input(name, schema::stored(&ATTEMPTS));
+        let reported_runs = analyzed(views.bind("aliased_attempts", attempts("reported_attempts")).plan("case_runs")?)?;
+        let views = views
+            .bind("gated", input("gated", gated))
+            .bind("case_runs", given(OUTCOMES, &reported_runs))
+            .bind(NOTABLE_ATTEMPTS, attempts(NOTABLE_ATTEMPTS))
+            .bind("reported_attempts", attempts("reported_attempts"));
         let history = analyzed(views.plan("gate_history")?)?;
         let later = views.bind("gate_history", given("gate_history", &history));
         let history = SpawnedTask::spawn(prepared(history));
 
         let signatures =
             analyzed(views.scan("message_signatures")?.project(SIGNATURES.map(ident))?.build()?)?;
-        let reported = views.bind("aliased_attempts", input("reported_attempts", ATTEMPTS.clone()));
         let failures = later
             .bind("past_signatures", given("past_signatures", &signatures))
             .bind("reported_signatures", given("reported_signatures", &signatures))
-            .bind_plan("reported_runs", reported.plan("case_runs")?)
+            .bind_plan("reported_runs", reported_runs)
             .plan("failures")?;
         Ok(Self {
             signatures: prepared(signatures).await?,
@@ -62,22 +66,23 @@ impl Steps {
         self.failures.schema()
     }
 
-    /// The gate's rows for some cases, from their attempts in the report and in the past.
+    /// The gate's rows for some cases, from their attempts in the report and their notable ones in the past.
     pub(super) async fn run(
         &self,
-        inputs: &Inputs,
+        inputs: Inputs,
         reported: RecordBatch,
         past: RecordBatch,
         runtime: &Arc<RuntimeEnv>,
     ) -> Result<RecordBatch> {
-        let over = |attempts: &RecordBatch| inputs.clone().with("aliased_attempts", attempts.clone());
-        let mut inputs = over(&past).with("reported_attempts", reported.clone());
+        let given = inputs.with("reported_attempts", reported.clone());
+        let over = |attempts: &RecordBatch| given.clone().with(NOTABLE_ATTEMPTS, attempts.clone());
+        let mut inputs = over(&past);
         for (name, step, attempts) in [
             ("gate_history", &self.history, &past),
             ("past_signatures", &self.signatures, &past),
             ("reported_signatures", &self.signatures, &reported),
         ] {
-            inputs = inputs.with(name, sorted(&step.run(&over(attempts), runtime).await?, &["case_id"])?);
+            inputs = inputs.with(name, batch::by_case(&step.run(&over(attempts), runtime).await?)?);
         }
         self.failures.run(&inputs, runtime).await
     }

@@ -13,6 +13,7 @@
 //!
 //! A refusal is a [`DataFusionError::ResourcesExhausted`]. With an unbounded pool there is none.
 
+mod allowance;
 mod complexity;
 mod functions;
 mod gathering;
@@ -21,6 +22,7 @@ mod joins;
 mod operators;
 mod size;
 
+pub(crate) use allowance::Allowance;
 pub(crate) use complexity::plan_size;
 pub use complexity::{TooComplex, statement_size};
 #[cfg(doc)]

@@ -6,11 +6,11 @@ use arrow::row::{RowConverter, SortField};
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use crate::catalog::{CARRIED_RUNS, CASE_SCORES, LAUNCH_CHECKS, Model, Views};
-use crate::refresh::{Rebuild, Scope};
+use crate::catalog::{CASE_SCORES, LAUNCH_CHECKS, LAUNCH_INDEX, Model, Models, OUTCOMES, Views};
+use crate::refresh::Rebuild;
 use crate::schema::{ATTEMPTS, Log};
 use crate::sizes::CHUNK_ROWS;
-use crate::store::{Arrival, Draft, Key, Keys, Part, Selection, Snapshot};
+use crate::store::{Arrival, Draft, Part, Selection, Snapshot};
 use crate::{Changes, Error, Project, Result, StoreError, batch, restarting};
 
 /// Something that a check found.
@@ -113,14 +113,14 @@ impl Snapshot {
             .iter()
             .map(|file| &file.part)
             .chain(manifest.bundles.iter().map(|bundle| &bundle.part));
-        let mut files: Vec<_> = attempts.map(|part| (part, Some(Key::Case), true)).collect();
+        let mut files: Vec<_> = attempts.map(|part| (part, true, true)).collect();
         for (table, parts) in &manifest.tables {
-            let key = views.models.by_id(table).and_then(|model| model.kept.key());
-            files.extend(parts.iter().map(|part| (part, key, false)));
+            let by_case = views.models.by_id(table).is_some_and(|model| model.is_by_case());
+            files.extend(parts.iter().map(|part| (part, by_case, false)));
         }
-        for (part, key, has_attempts) in files {
+        for (part, by_case, has_attempts) in files {
             checked.files += 1;
-            if let Err(error) = self.check_file(part, key, has_attempts).await {
+            if let Err(error) = self.check_file(part, by_case, has_attempts).await {
                 // A compaction may have removed it since.
                 let is_doubtful = error.is_stale() && !self.is_newest().await?;
                 let Some((_, cause)) = error.unreadable_file().filter(|_| !is_doubtful) else {
@@ -137,7 +137,7 @@ impl Snapshot {
             let read = async {
                 self.check_file(
                     &Part::stored(part.path.clone(), part.bytes, self.reader.open(&part).await?.rows()),
-                    None,
+                    false,
                     false,
                 )
                 .await
@@ -169,10 +169,10 @@ impl Snapshot {
         Ok(())
     }
 
-    async fn check_file(&self, part: &Part, sorted_by: Option<Key>, has_attempts: bool) -> Result<()> {
+    async fn check_file(&self, part: &Part, by_case: bool, has_attempts: bool) -> Result<()> {
         let file = self.reader.open(part).await?;
         let columns = if has_attempts { &*ATTEMPTS } else { file.schema() };
-        let batches = file.scan(&Selection { sorted_by, ..Selection::all(columns) }, CHUNK_ROWS);
+        let batches = file.scan(&Selection { by_case, ..Selection::all(columns) }, CHUNK_ROWS);
         match batches.try_fold(0, |rows, batch| async move { Ok(rows + batch.num_rows() as u64) }).await? {
             rows if rows == part.rows => Ok(()),
             rows => Err(file.damaged(format!("it has {rows} rows, and had {}", part.rows))),
@@ -181,7 +181,7 @@ impl Snapshot {
 
     async fn check_tables(&self, views: &Views, checked: &mut Checked) -> Result<()> {
         let mut replayed = Draft(self.clone());
-        replayed.replay(&Rebuild { checked: Scope::All, tables: true }, false, None).await?;
+        replayed.replay(&Rebuild::EVERYTHING, false, None).await?;
         // A check is an event: it had the settings of its day, and an archived case missed some.
         let archives = batch::text(&self.read(Log::Triage).await?, "action")
             .iter()
@@ -192,8 +192,8 @@ impl Snapshot {
             match views.built(model) {
                 None if self.manifest.results.is_empty() => {}
                 None => checked.note(&model.name, "the table waits for a refresh to build it", false),
-                // A refresh may carry more runs than it needs.
-                Some(built) if built.error.is_some() || model.id == CARRIED_RUNS => {}
+                // The outcomes cannot be read without their launches.
+                Some(built) if built.error.is_some() || model.id == OUTCOMES && views.built(Models::built_in(LAUNCH_INDEX)).is_none() => {}
                 Some(_) if self.digest(model).await? == replayed.digest(model).await? => {}
                 Some(_) if is_check && checks_differ => {
                     checked.note(
@@ -221,7 +221,7 @@ impl Snapshot {
             .files(model)
             .open(&self.reader, &columns)
             .await?
-            .read(Selection { keys: Keys::default(), ..Selection::all(&columns) });
+            .read(Selection::all(&columns));
         let (mut count, mut sum) = (0, 0u64);
         while let Some(rows) = batches.try_next().await? {
             count += rows.num_rows();

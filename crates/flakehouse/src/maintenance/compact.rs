@@ -9,8 +9,9 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use crate::catalog::CASE_SCORES;
-use crate::refresh::{Edit, Rebuild, Scope};
+use crate::catalog::{CASE_SCORES, EXPIRED_RUNS};
+use crate::defects::Scope;
+use crate::refresh::{Edit, Rebuild};
 use crate::scan::{Files, spool_attempts};
 use crate::schema::{ATTEMPTS, Log};
 use crate::store::manifest::{Deletion, LaunchKey, Manifest, ResultFile};
@@ -197,7 +198,7 @@ impl Project {
         for group in &groups {
             let expired =
                 |file: &ResultFile| matches!(removal, Removal::Before(date) if file.span.last < *date);
-            let files = Files::attempts(
+            let files = Files::by_case(
                 group.iter().filter(|file| !expired(file)).map(|file| file.part.clone()).collect(),
             );
             let keep = |rows: arrow::array::RecordBatch| {
@@ -212,7 +213,7 @@ impl Project {
                 })
             };
             if let Some((mut part, span)) =
-                spool_attempts(&reader, files, group.iter().any(|file| file.span.labelled), keep).await?
+                spool_attempts(&reader, files, keep).await?
             {
                 // The name is random, so an object that is there already came from this very request.
                 part.send(&self.store, self.layout.compacted(span.first, claimed.compaction_epoch)).await?;
@@ -261,7 +262,7 @@ struct Swap<'a> {
     outputs: Vec<ResultFile>,
     removal: &'a Removal,
     /// What windows still need of the runs that expire.
-    kept_runs: OnceCell<Vec<Part>>,
+    kept_runs: OnceCell<Part>,
 }
 
 #[async_trait]
@@ -274,15 +275,13 @@ impl Edit for Swap<'_> {
             return Ok(None);
         }
         let rebuild = match self.removal {
-            Removal::Nothing => {
-                draft.flatten_tables().await?;
-                Rebuild::UNBUILT
-            }
+            Removal::Nothing => Rebuild::UNBUILT,
             Removal::Before(date) => {
                 // What has expired stays so, and an earlier date has nothing more to keep.
                 let date = draft.manifest.expired_before.map_or(*date, |earlier| earlier.max(*date));
                 let kept_runs = self.kept_runs.get_or_try_init(|| draft.runs_to_keep(date)).await?;
-                draft.expire(date, kept_runs.clone());
+                draft.manifest.expired_before = Some(date);
+                draft.manifest.tables.insert(EXPIRED_RUNS.into(), vec![kept_runs.clone()]);
                 Rebuild { checked: Scope::None, tables: true }
             }
             Removal::Launch(launch, record) => {
@@ -336,7 +335,7 @@ mod tests {
             let part = Part::stored(project.layout.compacted(time, 1), rows * 3 / 2, rows);
             ResultFile {
                 part,
-                span: Span { first: time, last: time, launch: None, labelled: false },
+                span: Span { first: time, last: time, launch: None },
                 key: None,
                 taken: 1,
             }

@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use super::history::uploads;
 use super::support::{add_model, assert_same, cells, dump, rows, seeds, with_settings};
 use crate::Project;
-use crate::catalog::{CARRIED_RUNS, Views};
+use crate::catalog::Views;
 
 const ORDER: &str = "PARTITION BY case_id ORDER BY launch_time, launch_id, environment";
 const OPEN: &str = "(SELECT case_id FROM defects WHERE status = 'open')";
@@ -67,7 +67,7 @@ async fn sorted(frame: DataFrame) -> Vec<String> {
 async fn assert_tables_follow_their_sql(project: &Project, team: &[TeamModel], context: &str) {
     let (plain, views) = (SessionContext::new(), Views::of(&project.snapshot().await.unwrap()));
     crate::register(&plain, project.store()).unwrap();
-    for model in views.models.materialized().filter(|model| !model.is_team && model.id != CARRIED_RUNS) {
+    for model in views.models.materialized().filter(|model| !model.is_team) {
         assert!(views.built(model).is_some(), "{context}: {} is not built", model.name);
         let stored = DataFrame::new(plain.state(), views.scan(&model.name).unwrap().build().unwrap());
         let computed = DataFrame::new(plain.state(), views.computed(model).unwrap());

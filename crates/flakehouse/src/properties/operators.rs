@@ -14,6 +14,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::history::uploads;
 use super::support::{assert_same, cells, decide, project, seeds, time_of};
+use crate::catalog::LAUNCH_INDEX;
+use crate::scan::LaunchIndex;
 use crate::schema::ATTEMPTS;
 use crate::store::writer::AttemptsWriter;
 use crate::{Decision, Project, batch, case_id, register, with_engine};
@@ -22,7 +24,7 @@ use crate::{Decision, Project, batch, case_id, register, with_engine};
 const TOTAL_ORDER: &str = "launch_id, environment, run_attempt, attempt";
 
 /// Attempts in a compacted file, in a bundle, in loose files, and in uploads that wait, of which one is
-/// not sorted. Returns them as they were written.
+/// not sorted. Returns them as they were written, each with the time of its launch.
 async fn fill(project: &Project, random: &mut StdRng) -> RecordBatch {
     let uploads = uploads(random, 14);
     for (number, (launch, report)) in uploads.iter().enumerate() {
@@ -47,10 +49,11 @@ async fn fill(project: &Project, random: &mut StdRng) -> RecordBatch {
     let environment = arrow::array::StringViewArray::from_iter_values(order.iter().map(|_| "unsorted"));
     let unsorted = batch::with(&batch::pick(&rows, &order).unwrap(), "environment", environment).unwrap();
     let (mut file, _) = AttemptsWriter::encode(&unsorted).unwrap().unwrap();
-    file.send(project.store(), project.layout.upload(time_of(1), &"0".repeat(32), false, false))
+    file.send(project.store(), project.layout.upload(time_of(1), &"0".repeat(32), false))
         .await
         .unwrap();
-    batch::stack(&ATTEMPTS, [&rows, &unsorted]).unwrap()
+    let launches = LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)).await.unwrap();
+    launches.fill(&batch::stack(&ATTEMPTS, [&rows, &unsorted]).unwrap(), ["launch_time"]).unwrap()
 }
 
 fn query(random: &mut StdRng) -> String {
@@ -133,7 +136,10 @@ fn query(random: &mut StdRng) -> String {
         format!("PARTITION BY {keys} ORDER BY {leading}, {TOTAL_ORDER} {frame}"),
         format!("PARTITION BY {keys} ORDER BY {leading}"),
     );
-    let second_window = pick(&[&tied, &format!("PARTITION BY {keys}")]);
+    let order = pick(&["duration_ms", "duration_ms DESC", "duration_ms NULLS FIRST"]);
+    let range = pick(&["2 PRECEDING", "BETWEEN CURRENT ROW AND 3 FOLLOWING", "BETWEEN 1 PRECEDING AND 1 FOLLOWING"]);
+    let by_value = format!("PARTITION BY {keys} ORDER BY {order} RANGE {range}");
+    let second_window = pick(&[&tied, &format!("PARTITION BY {keys}"), &by_value, &by_value]);
     format!(
         "SELECT case_id, {TOTAL_ORDER}, {first} OVER ({exact}) AS a, {positional} OVER ({exact}) AS b, \
          {second} OVER ({second_window}) AS c, {ranking} OVER ({tied}) AS d FROM t WHERE {filter}"

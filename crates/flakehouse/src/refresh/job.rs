@@ -3,22 +3,39 @@
 
 use std::collections::HashSet;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType::Utf8View;
 use async_trait::async_trait;
 use chrono::Utc;
 use datafusion::prelude::SessionContext;
 
-use super::defects::{Defect, Defects};
-use super::intake::{Contents, Intake};
-use super::pass::Pass;
-use super::{Changes, Rebuild, Scope};
-use crate::catalog::{CASE_SCORES, Models, Views};
-use crate::schema::Log;
+use super::program::Program;
+use super::update::{Advanced, Round};
+use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_CHECKS, LAUNCH_TOTALS, MODEL_RUNS, Models, Views};
+use crate::defects::{Defects, Scope};
+use crate::intake::Intake;
+use crate::schema::{Log, columns, time};
 use crate::store::manifest::Manifest;
-use crate::store::{Draft, Snapshot};
-use crate::{Error, Project, Result, StoreError, batch, restarting};
+use crate::store::{Draft, Keys, Snapshot};
+use crate::{Changes, Defect, Error, Project, Result, StoreError, batch, restarting};
 
 /// A replay of more attempts than this asks compactions to wait.
 const LONG_REPLAY_ROWS: u64 = 50_000_000;
+
+/// What a replay is to do beside building the tables that follow from the attempts alone.
+#[derive(Debug, Clone)]
+pub(crate) struct Rebuild {
+    /// The cases whose checks and decisions are replayed. The others keep their scores and defects.
+    pub(crate) checked: Scope,
+    /// Whether the attempts or their meaning have changed. Otherwise only an unbuilt table calls for a
+    /// replay, `launch_checks` stays, and a model that has failed gets no other try.
+    pub(crate) tables: bool,
+}
+
+impl Rebuild {
+    pub(crate) const UNBUILT: Self = Self { checked: Scope::None, tables: false };
+    pub(crate) const EVERYTHING: Self = Self { checked: Scope::All, tables: true };
+}
 
 /// The change that calls for a job. It is made twice: to the snapshot that the job reads, and to the
 /// one that it commits.
@@ -76,7 +93,7 @@ impl Project {
     ) -> Result<Changes> {
         let began = draft.manifest.clone();
         let Some(mut what) = edit.apply(&mut draft).await? else { return Ok(Changes::default()) };
-        let _planning = draft.plan_ahead();
+        let _planning = Program::of(&draft).plan_ahead();
         if Views::of(&draft).built(Models::built_in(CASE_SCORES)).is_none() {
             what.checked = Scope::All;
         }
@@ -126,14 +143,14 @@ impl Project {
         let (mut draft, mut intake) = (built.draft.clone(), intake.clone());
         let seen;
         if draft.is_newest().await? {
-            seen = newest_launch(&Snapshot { manifest: began.clone(), ..draft.0.clone() }).await;
+            seen = Snapshot { manifest: began.clone(), ..draft.0.clone() }.newest_launch().await;
         } else {
             draft = self.draft().await?;
             if !only_grew(began, &draft.manifest) {
                 return Ok(None);
             }
-            seen = newest_launch(&draft).await;
-            let present_scores = draft.manifest.parts(CASE_SCORES).to_vec();
+            seen = draft.newest_launch().await;
+            let scores = draft.manifest.parts(CASE_SCORES).to_vec();
             if edit.apply(&mut draft).await?.is_none() {
                 return Ok(Some(Changes::default()));
             }
@@ -144,21 +161,18 @@ impl Project {
             if kept.len() < read.len() {
                 return Ok(None);
             }
-            for model in Models::of(&draft.manifest).materialized() {
-                draft
-                    .manifest
-                    .tables
-                    .insert(model.id.clone(), built.draft.manifest.parts(&model.id).to_vec());
+            let (models, tables) = (Models::of(&draft.manifest), &built.draft.manifest);
+            for table in models.materialized().map(|model| model.id.as_str()).chain([MODEL_RUNS]) {
+                draft.manifest.tables.insert(table.into(), tables.parts(table).to_vec());
             }
-            draft.manifest.definitions.clone_from(&built.draft.manifest.definitions);
+            (draft.manifest.definitions, draft.manifest.uneven) = (tables.definitions.clone(), tables.uneven.clone());
+            draft.manifest.settings_replayed &= tables.settings_replayed;
 
-            let mut pass = Pass::new(&draft, checked.clone(), began.sequence).await?;
-            pass.scores[1] = present_scores;
-            let mut open: Vec<_> = spans.iter().filter(|span| span.is_open()).cloned().collect();
-            open.sort_by(|a, b| a.case_id.cmp(&b.case_id));
-            let contents = Contents::of(&draft.reader, &newer).await?;
-            let advanced = draft.advance(pass, &open, &newer, &contents, began.sequence).await?;
-            spans.retain(|span| !(span.is_open() && advanced.cases.contains(&span.case_id)));
+            let open = spans.iter().filter(|span| span.is_open()).cloned().collect();
+            let round = Round { checked: checked.clone(), scores, since: began.sequence, ..Round::of(&draft, &newer, open) };
+            let advanced = draft.advance(round, None).await?;
+            let met: HashSet<_> = advanced.spans.iter().map(|span| span.case_id.clone()).collect();
+            spans.retain(|span| !(span.is_open() && met.contains(&span.case_id)));
             spans.extend(advanced.spans);
             warnings.extend(advanced.warnings);
         }
@@ -186,11 +200,54 @@ impl Draft {
         let arrivals = if matches!(checked, Scope::All) { self.arrivals().await? } else { Vec::new() };
         Intake::take(self, arrivals, verifies).await
     }
+
+    /// Builds the tables from all the attempts. The spans that it returns are all those of the checked
+    /// cases. With `compares`, it warns of uploads that contradict each other.
+    pub(crate) async fn replay(&mut self, what: &Rebuild, compares: bool, remote: Option<&SessionContext>) -> Result<Advanced> {
+        let views = Views::of(self);
+        for model in views.models.materialized() {
+            let is_past = [CASE_SCORES, INCIDENTS].contains(&model.id.as_str());
+            let stays = is_past || !what.tables && (model.id == LAUNCH_CHECKS || views.has_failed(model));
+            if !stays || views.built(model).is_none() {
+                self.manifest.discard(&model.id);
+            }
+        }
+        self.manifest.discard(MODEL_RUNS);
+        let uneven = std::mem::take(&mut self.manifest.uneven);
+        if remote.is_some() {
+            self.send().await?;
+        }
+        let round = Round {
+            arrived: self.manifest.attempts(),
+            earlier: Vec::new(),
+            is_replay: true,
+            recounts: !self.manifest.definitions.contains_key(LAUNCH_CHECKS),
+            compares,
+            checked: what.checked.clone(),
+            since: 0,
+            ..Round::of(self, &[], Vec::new())
+        };
+        let advanced = self.advance(round, remote).await?;
+        // The scores that stay were checked while launches had several times.
+        self.manifest.settings_replayed &= self.manifest.uneven.is_subset(&uneven);
+        Ok(advanced)
+    }
 }
 
-/// The table may be the very one that is being rebuilt, so it need not be readable.
-pub(super) async fn newest_launch(snapshot: &Snapshot) -> Option<i64> {
-    batch::times(&snapshot.launches().await.ok()?).iter().max().copied()
+impl Snapshot {
+    /// The id, environment and time of the launches in `launch_totals`, if that is built.
+    pub(crate) async fn launches(&self) -> Result<RecordBatch> {
+        let (model, schema) = (Models::built_in(LAUNCH_TOTALS), columns(&[("launch_id environment", Utf8View), ("launch_time", time())]));
+        match Views::of(self).built(model) {
+            Some(_) => self.files(model).read_all(&self.reader, &schema, Keys::default()).await,
+            None => Ok(RecordBatch::new_empty(schema)),
+        }
+    }
+
+    /// The table may be the very one that is being rebuilt, so it need not be readable.
+    pub(crate) async fn newest_launch(&self) -> Option<i64> {
+        batch::times(&self.launches().await.ok()?).iter().max().copied()
+    }
 }
 
 /// Whether nothing but uploads and decisions about cases lies between two manifests.

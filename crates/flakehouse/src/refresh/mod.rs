@@ -1,34 +1,25 @@
-//! Keeps the materialized tables up, and opens and closes defects.
+//! Keeps the materialized tables up. Each step reads only what those before it made:
 //!
-//! [`intake`] takes new files. A [`pass`] goes through them by case, beside the runs carried from
-//! before, and runs the [`program`] of per-case SQL on each [`chunk`]. [`by_launch`] runs the rest.
-//! [`update`] puts these in order for what has arrived, and [`replay`] for all of history, as part
-//! of a [`job`] that commits whatever else has been committed meanwhile.
+//! 1. [`listing`] enters the launches that have arrived.
+//! 2. [`index`] folds their attempts into the outcome index. Nothing later reads a clean pass.
+//! 3. [`per_launch`] runs the models by launch, and [`counts`] finds the incidents.
+//! 4. [`judge`] checks each case, on the few runs that [`select`] picks.
+//!
+//! [`update`] takes that way for what has arrived, and a [`job`] for all of history.
 
-mod adopt;
-mod bundles;
-mod by_launch;
-mod chunk;
-mod defects;
-mod inherit;
-mod intake;
+mod counts;
+mod expiry;
+mod index;
 mod job;
-mod layers;
-mod line_up;
-mod mend;
-mod pass;
-mod preview;
+mod judge;
+mod listing;
+mod per_launch;
 mod program;
 mod remote;
-mod replay;
-mod trial;
+mod select;
+mod tables;
+mod team;
 mod update;
 
-pub use defects::Defect;
-pub(crate) use defects::live_defects;
-pub(crate) use job::Edit;
-pub(crate) use pass::Scope;
-pub(crate) use program::Limits;
+pub(crate) use job::{Edit, Rebuild};
 pub use remote::{ReplayExec, ReplayTasks};
-pub(crate) use replay::Rebuild;
-pub use update::Changes;

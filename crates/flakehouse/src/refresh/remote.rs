@@ -1,5 +1,5 @@
-//! A replay as a table with one partition for each range of cases, so that another engine, such as a
-//! cluster, can run it. A task reads its range from the store and hands back only small tables.
+//! The read of all attempts as a table with one partition for each range of cases, so that another engine, such as a
+//! cluster, can run it. A task reads its range from the store and hands back only its index.
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -23,12 +23,12 @@ use datafusion::physical_plan::{
 use datafusion::prelude::SessionContext;
 use serde::{Deserialize, Serialize};
 
-use super::Scope;
-use super::pass::{Findings, Pass};
+use super::index::{Indexed, Indexing};
+use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX};
+use crate::scan::LaunchIndex;
 use crate::schema::columns;
 use crate::store::manifest::Manifest;
-use crate::store::writer::ParquetWriter;
-use crate::store::{Part, Snapshot};
+use crate::store::{Keys, Part, Snapshot};
 use crate::{Result, Store, batch};
 
 /// A row is a file of a table. One row with no table holds the rest of a task's findings, as JSON.
@@ -42,22 +42,18 @@ pub struct ReplayTasks {
     store: String,
     project: String,
     manifest: Arc<Manifest>,
-    /// The rows of `incidents` to judge by, as Parquet in hexadecimal.
-    incidents: Arc<str>,
     compares: bool,
 }
 
-pub(super) async fn run(context: &SessionContext, pass: &Pass) -> Result<Findings> {
-    let Snapshot { project, manifest, .. } = &pass.snapshot;
-    let incidents = ParquetWriter::encode(pass.incidents.schema(), &pass.incidents)?.content().transpose()?;
+pub(super) async fn run(context: &SessionContext, snapshot: &Snapshot, compares: bool) -> Result<Indexed> {
+    let Snapshot { project, manifest, .. } = snapshot;
     let tasks = ReplayTasks {
         store: project.store.url().to_string(),
         project: project.name().into(),
         manifest: Arc::new(manifest.clone()),
-        incidents: hex::encode(incidents.unwrap_or_default()).into(),
-        compares: pass.compares,
+        compares,
     };
-    let mut found = Findings::default();
+    let mut found = Indexed::default();
     for rows in context.read_table(Arc::new(tasks))?.collect().await? {
         let rows = batch::conform(&rows, &SCHEMA)?;
         let (counts, contents) =
@@ -96,12 +92,11 @@ impl ReplayTasks {
     async fn run(self, part: usize, parts: usize, context: Arc<TaskContext>) -> Result<RecordBatch> {
         let store = Store::new(context.runtime_env().object_store(ObjectStoreUrl::parse(&self.store)?)?);
         let snapshot = Snapshot::of(&store.project(&self.project)?, self.manifest.as_ref().clone());
-        let mut pass = Pass { compares: self.compares, ..snapshot.replaying(Scope::All).await? };
-        let incidents =
-            Part::received(hex::decode(&*self.incidents).map_err(std::io::Error::other)?.into(), 0);
-        pass.incidents = snapshot.reader.read_all(&[incidents], pass.incidents.schema_ref()).await?;
+        let launches = LaunchIndex::read(&snapshot.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
+        let files = [self.manifest.parts(EXPIRED_RUNS).to_vec(), self.manifest.attempts(), Vec::new()];
+        let indexing = Indexing { snapshot, launches, files, compares: self.compares, done: 0.into() };
+        let found = Arc::new(indexing).run(Keys::default().part(part, parts)).await?;
 
-        let found = pass.run_part(part, parts, |_, _| ()).await?;
         let (mut tables, mut rows) = (vec![None], vec![0]);
         let mut contents = vec![serde_json::to_vec(&found).map_err(std::io::Error::from)?.into()];
         for (table, files) in &found.tables {

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::{Merge, Opened};
 use crate::schema::Log;
 use crate::sizes::CHUNK_ROWS;
-use crate::store::{Batches, Key, KeySet, Keys, Part, Reader, Selection};
+use crate::store::{Batches, KeySet, Keys, Part, Reader, Selection};
 use crate::{Result, batch};
 
 /// How many renamed cases are held in memory at a time.
@@ -48,7 +48,7 @@ impl Aliases {
             let (this, files, selection) = (self.clone(), files.clone(), selection.clone());
             async move { this.renamed(&files, selection, &aliases).await }
         });
-        Merge::new(Key::Case, [(renamed.boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns, false)
+        Merge::new([(renamed.boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns)
     }
 
     /// The rows of the old names of these `aliases`, which are in order of their new ids.

@@ -28,7 +28,7 @@ use tokio::sync::OnceCell;
 use super::{Opened, StoredTable};
 use crate::batch;
 use crate::sizes::CHUNK_ROWS;
-use crate::store::{Key, Keys, Predicate, Selection};
+use crate::store::{Keys, Predicate, Selection};
 
 /// About how many rows one case has, for planning.
 const ROWS_PER_CASE: u64 = 1_000;
@@ -59,12 +59,12 @@ impl ScanExec {
         filters: Vec<Expr>,
         partitions: usize,
     ) -> Result<Self> {
-        let by_case = table.files.key() == Some(Key::Case);
+        let by_case = table.files.is_by_case();
         let (mut keys, mut others) = (Keys::default(), Vec::new());
         for filter in &filters {
             match named_cases(filter).filter(|_| by_case) {
                 Some(cases) => keys = keys.among(&cases.into()),
-                None if filter.column_refs().iter().all(|column| table.files.can_filter(&column.name)) => {
+                None if table.files.can_filter(filter) => {
                     others.extend(
                         Some(filter.clone())
                             .filter(|filter| !filter.is_volatile() && filter.any_column_refs()),

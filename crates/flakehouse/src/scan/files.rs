@@ -1,37 +1,48 @@
 //! The ways in which files make a table.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::compute::{not, prep_null_mask_filter, sort_to_indices, take_record_batch};
-use arrow::datatypes::DataType::{Boolean, Utf8View};
+use arrow::array::RecordBatch;
+use arrow::compute::{sort_to_indices, take_record_batch};
+use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::aliases::Aliases;
 use super::merge::{Merge, share};
-use super::spool;
+use super::{LaunchIndex, outcomes, spool};
 use crate::schema::{ATTEMPTS, columns};
 use crate::sizes::{CHUNK_ROWS, FAN_IN};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Batches, Key, Keys, ParquetFile, Part, REMOVED, Reader, Selection};
+use crate::store::{Batches, Keys, ParquetFile, Part, Reader, Selection};
 use crate::{Result, batch};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Files {
     /// The rows of all, in no order.
     Unordered(Vec<Part>),
-    /// Each is sorted by `key`. A key has the rows of the last file that names it.
-    Layers { key: Key, files: Vec<Part> },
-    /// The attempts of all, by case.
-    Attempts {
+    /// The rows of all, by case.
+    ByCase {
         /// Files that are known to be sorted.
         files: Vec<Part>,
-        /// Files whose order is checked first. One that fails is sorted on its way in.
+        /// Files of attempts whose order is checked first. One that fails is sorted on its way in.
         unchecked: Vec<Part>,
         /// The files of `case_aliases`, to give each attempt the present name of its case.
         aliases: Vec<Part>,
+        /// The files of `launch_index`, to give each attempt its launch's value of the `uneven` columns.
+        launches: Vec<Part>,
+        uneven: BTreeSet<String>,
+    },
+    /// A row for each run that the files of `outcomes` hold, by case.
+    Outcomes {
+        files: Vec<Part>,
+        /// The files of `launch_index`.
+        launches: Vec<Part>,
+        /// Only so many of each case's newest counted runs, and among them those that have expired.
+        newest: Option<usize>,
     },
 }
 
@@ -39,58 +50,86 @@ pub(crate) enum Files {
 #[derive(Clone)]
 pub(crate) struct Opened {
     files: Vec<ParquetFile>,
-    key: Option<Key>,
-    layered: bool,
+    by_case: bool,
     aliases: Option<Arc<Aliases>>,
+    launches: Option<(Arc<LaunchIndex>, Lookup)>,
+}
+
+/// What a read needs the launch index for.
+#[derive(Clone)]
+enum Lookup {
+    Columns(BTreeSet<String>),
+    Runs { newest: Option<usize> },
 }
 
 impl Files {
-    pub(crate) fn attempts(files: Vec<Part>) -> Self {
-        Self::Attempts { files, unchecked: Vec::new(), aliases: Vec::new() }
+    /// Sorted files, with their rows as they are stored.
+    pub(crate) fn by_case(files: Vec<Part>) -> Self {
+        let (unchecked, aliases, launches, uneven) = Default::default();
+        Self::ByCase { files, unchecked, aliases, launches, uneven }
     }
 
-    pub(crate) fn key(&self) -> Option<Key> {
-        match self {
-            Self::Unordered(_) => None,
-            Self::Layers { key, .. } => Some(*key),
-            Self::Attempts { .. } => Some(Key::Case),
-        }
+    pub(crate) fn is_by_case(&self) -> bool {
+        !matches!(self, Self::Unordered(_))
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
         let (first, more): (&[Part], &[Part]) = match self {
-            Self::Unordered(files) | Self::Layers { files, .. } => (files, &[]),
-            Self::Attempts { files, unchecked, .. } => (files, unchecked),
+            Self::Unordered(files) | Self::Outcomes { files, .. } => (files, &[]),
+            Self::ByCase { files, unchecked, .. } => (files, unchecked),
         };
         first.iter().chain(more)
     }
 
+    /// About how many rows the table has.
     pub(crate) fn rows(&self) -> u64 {
-        self.parts().map(|part| part.rows).sum()
+        let rows: u64 = self.parts().map(|part| part.rows).sum();
+        match self {
+            Self::Outcomes { launches, .. } => rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100),
+            _ => rows,
+        }
     }
 
-    /// Whether a row's value of `column` in its file is its value in the table, so that a filter may
-    /// be applied to each file.
-    pub(super) fn can_filter(&self, column: &str) -> bool {
-        match self {
-            Self::Unordered(_) => true,
-            Self::Layers { files, .. } => files.len() == 1,
-            Self::Attempts { aliases, .. } => aliases.is_empty() || !Aliases::COLUMNS.contains(&column),
+    /// Whether each row of the table that passes `filter` also does so as it is stored.
+    pub(super) fn can_filter(&self, filter: &Expr) -> bool {
+        let Self::ByCase { aliases, uneven, .. } = self else { return true };
+        // A launch has the earliest of its attempts' times.
+        if let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Gt | Operator::GtEq, right }) = filter
+            && left.try_as_col().is_some_and(|column| column.name == "launch_time")
+            && right.as_literal().is_some()
+        {
+            return true;
         }
+        let is_renamed = |name: &str| !aliases.is_empty() && Aliases::COLUMNS.contains(&name);
+        !filter.column_refs().iter().any(|column| is_renamed(&column.name) || uneven.contains(&column.name))
     }
 
     /// Opens the files for reads of no more than these `columns`.
     pub(crate) async fn open(&self, reader: &Reader, columns: &SchemaRef) -> Result<Opened> {
-        let Self::Attempts { files, unchecked, aliases } = self else {
-            let files = reader.open_all(&self.parts().cloned().collect::<Vec<_>>()).await?;
-            return Ok(Opened { files, key: self.key(), layered: self.key().is_some(), aliases: None });
-        };
-        let mut parts = files.clone();
-        let checks: Vec<_> = unchecked.iter().map(|part| in_order(reader, part)).collect();
-        parts.extend(stream::iter(checks).buffered(crate::store::OPENING).try_collect::<Vec<_>>().await?);
-        let (files, aliases) =
-            futures::try_join!(few(reader, parts, columns), Aliases::read(reader, aliases))?;
-        Ok(Opened { aliases, ..Opened::attempts(files) })
+        match self {
+            Self::Unordered(files) => Ok(Opened { by_case: false, ..Opened::sorted(reader.open_all(files).await?) }),
+            Self::Outcomes { files, launches, newest } => {
+                let (files, launches) = futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
+                Ok(Opened { launches: Some((launches, Lookup::Runs { newest: *newest })), ..Opened::sorted(files) })
+            }
+            Self::ByCase { files, unchecked, aliases, launches, uneven } => {
+                let mut parts = files.clone();
+                let checks: Vec<_> = unchecked.iter().map(|part| in_order(reader, part)).collect();
+                parts.extend(stream::iter(checks).buffered(crate::store::OPENING).try_collect::<Vec<_>>().await?);
+                let uneven: BTreeSet<_> = uneven.iter().filter(|name| batch::has(columns, name)).cloned().collect();
+                let (columns, launches) = match uneven.is_empty() {
+                    true => (columns.clone(), &[][..]),
+                    false => (with_launch(columns), &launches[..]),
+                };
+                let (files, aliases, index) = futures::try_join!(
+                    few(reader, parts, &columns),
+                    Aliases::read(reader, aliases),
+                    LaunchIndex::read(reader, launches)
+                )?;
+                let launches = (!launches.is_empty()).then_some((index, Lookup::Columns(uneven)));
+                Ok(Opened { aliases, launches, ..Opened::sorted(files) })
+            }
+        }
     }
 
     /// Every row of these `keys`, in one batch.
@@ -107,7 +146,7 @@ impl Files {
 
 /// The file, or a sorted copy of it.
 async fn in_order(reader: &Reader, part: &Part) -> Result<Part> {
-    let cases = Selection::sorted(&key_column(Key::Case), Key::Case, Keys::default());
+    let cases = Selection::of_cases(&with_case(&columns(&[])), Keys::default());
     match reader.open(part).await?.scan(&cases, CHUNK_ROWS).try_for_each(|_| async { Ok(()) }).await {
         Ok(()) => Ok(part.clone()),
         Err(_) => {
@@ -120,13 +159,13 @@ async fn in_order(reader: &Reader, part: &Part) -> Result<Part> {
 
 /// Opens files of attempts, after merging the small ones into temporary files if they are too many.
 async fn few(reader: &Reader, mut parts: Vec<Part>, columns: &SchemaRef) -> Result<Vec<ParquetFile>> {
-    let columns = batch::joined(&key_column(Key::Case), columns);
+    let columns = with_case(columns);
     // Large files are few, and not worth writing again.
     let is_small = |part: &Part| part.rows <= 4 << 20;
     while parts.iter().filter(|part| is_small(part)).count() > FAN_IN {
         let (small, mut merged): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_small);
         for group in small.chunks(FAN_IN) {
-            let rows = Opened::attempts(reader.open_all(group).await?).read(Selection::all(&columns));
+            let rows = Opened::sorted(reader.open_all(group).await?).read(Selection::all(&columns));
             merged.push(spool(columns.clone(), rows).await?);
         }
         parts = merged;
@@ -134,8 +173,12 @@ async fn few(reader: &Reader, mut parts: Vec<Part>, columns: &SchemaRef) -> Resu
     reader.open_all(&parts).await
 }
 
-fn key_column(key: Key) -> SchemaRef {
-    columns(&[(key.column(), Utf8View)])
+fn with_case(others: &SchemaRef) -> SchemaRef {
+    batch::joined(others, &columns(&[("case_id", Utf8View)]))
+}
+
+fn with_launch(others: &SchemaRef) -> SchemaRef {
+    batch::joined(others, &columns(&[("launch_id environment", Utf8View)]))
 }
 
 impl std::fmt::Debug for Opened {
@@ -145,76 +188,55 @@ impl std::fmt::Debug for Opened {
 }
 
 impl Opened {
-    fn attempts(files: Vec<ParquetFile>) -> Self {
-        Self { files, key: Some(Key::Case), layered: false, aliases: None }
+    fn sorted(files: Vec<ParquetFile>) -> Self {
+        Self { files, by_case: true, aliases: None, launches: None }
     }
 
-    pub(crate) fn rows(&self) -> u64 {
-        self.files.iter().map(ParquetFile::rows).sum()
-    }
-
-    /// The selected rows. They come in order of key, if that is among the columns.
+    /// The selected rows. They come in order of case, if that is among the columns.
     pub(crate) fn read(&self, selection: Selection) -> Batches {
-        let selection = Selection { sorted_by: self.key, ..selection };
-        let output = selection.columns.clone();
-        let must_merge =
-            |key: &Key| self.layered || self.aliases.is_some() || batch::has(&output, key.column());
-        let Some(key) = self.key.filter(must_merge) else {
-            return self.in_turn(&selection);
-        };
-        let mut read = batch::joined(&output, &key_column(key));
-        let hides_removed = self.layered && !batch::has(&output, REMOVED);
-        if self.layered {
-            read = batch::joined(&read, &columns(&[(REMOVED, Boolean)]));
-        }
-        let selection = Selection { columns: read, ..selection };
-        let rows = match &self.aliases {
-            Some(aliases) => aliases.clone().apply(Self { aliases: None, ..self.clone() }, selection),
-            None => self.merged(key, &selection),
-        };
-        let rows = rows.map(move |rows| {
-            let mut rows = rows?;
-            if hides_removed && rows[REMOVED].null_count() < rows.num_rows() {
-                let removed = rows[REMOVED].as_boolean();
-                let removed =
-                    if rows[REMOVED].null_count() > 0 { &prep_null_mask_filter(removed) } else { removed };
-                rows = arrow::compute::filter_record_batch(&rows, &not(removed)?)?;
-            }
-            batch::conform(&rows, &output)
-        });
-        rows.boxed()
+        self.read_as(batch::has(&selection.columns, "case_id"), selection)
     }
 
-    /// Like [`Self::read`] in no order, which spares attempts their merge and its two copies.
+    /// Like [`Self::read`] in no order, which spares sorted files their merge and its two copies.
     pub(super) fn read_unordered(&self, selection: Selection) -> Batches {
-        if self.layered || self.aliases.is_some() {
-            return self.read(selection);
-        }
-        self.in_turn(&Selection { sorted_by: self.key, ..selection })
+        self.read_as(false, selection)
     }
 
-    fn in_turn(&self, selection: &Selection) -> Batches {
-        let scans = self.files.iter().map(|file| file.scan(selection, CHUNK_ROWS));
-        stream::iter(scans.collect::<Vec<_>>()).flatten().boxed()
+    /// Like [`Self::read`], with no case in two batches.
+    pub(crate) fn read_whole_cases(&self, selection: Selection) -> Batches {
+        Merge::new(self.sources(&selection)).rows(selection.columns)
     }
 
-    /// Like [`Self::read`] for attempts, with no case in two batches.
-    pub(super) fn read_whole_keys(&self, selection: Selection) -> Batches {
-        let columns = selection.columns.clone();
-        match self.files.len() {
-            1 => Merge::new(Key::Case, [(self.read(selection), CHUNK_ROWS)]).rows(columns, false),
-            _ => self.read(selection),
+    /// Streams that are each in order of case, for a [`Merge`]. Together they have the selected rows.
+    pub(crate) fn sources(&self, selection: &Selection) -> Vec<(Batches, usize)> {
+        if self.aliases.is_some() || self.launches.is_some() {
+            return vec![(self.read(selection.clone()), CHUNK_ROWS)];
         }
+        let selection = Selection { by_case: true, ..selection.clone() };
+        let rows = self.files.iter().map(ParquetFile::rows).sum();
+        let shares = self.files.iter().map(|file| (file, share(file.rows(), rows)));
+        shares.map(|(file, share)| (file.scan(&selection, share), share)).collect()
     }
 
-    fn merged(&self, key: Key, selection: &Selection) -> Batches {
-        if let [only] = &self.files[..] {
-            return only.scan(selection, CHUNK_ROWS);
-        }
-        let sources = self.files.iter().map(|file| {
-            let share = share(file.rows(), self.rows());
-            (file.scan(selection, share), share)
-        });
-        Merge::new(key, sources).rows(selection.columns.clone(), self.layered)
+    fn read_as(&self, is_ordered: bool, selection: Selection) -> Batches {
+        let (output, selection) = (selection.columns.clone(), Selection { by_case: self.by_case, ..selection });
+        let rows = match (self.launches.clone(), &self.aliases) {
+            (Some((launches, Lookup::Runs { newest })), _) => outcomes::scan(&self.files, launches, newest, selection).unwrap_or_else(|error| stream::iter([Err(error)]).boxed()),
+            (Some((launches, Lookup::Columns(uneven))), _) => {
+                let stored = Self { launches: None, ..self.clone() };
+                let rows = stored.read_as(is_ordered, Selection { columns: with_launch(&output), ..selection });
+                rows.map(move |rows| launches.fill(&rows?, uneven.iter().map(String::as_str))).boxed()
+            }
+            (None, Some(aliases)) => {
+                let stored = Self { aliases: None, ..self.clone() };
+                aliases.clone().apply(stored, Selection { columns: with_case(&output), ..selection })
+            }
+            (None, None) if self.by_case && is_ordered && self.files.len() > 1 => self.read_whole_cases(selection),
+            (None, None) => {
+                let scans = self.files.iter().map(|file| file.scan(&selection, CHUNK_ROWS));
+                stream::iter(scans.collect::<Vec<_>>()).flatten().boxed()
+            }
+        };
+        rows.map(move |rows| batch::conform(&rows?, &output)).boxed()
     }
 }

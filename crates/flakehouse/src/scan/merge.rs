@@ -1,7 +1,6 @@
-//! Merges streams that are sorted by a key into chunks that hold all the rows of their keys.
+//! Merges streams that are sorted by case into chunks that hold all the rows of their cases.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -9,7 +8,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::sizes::{CHUNK_ROWS, LEAST_BATCH_ROWS};
-use crate::store::{Batches, Key};
+use crate::store::Batches;
 use crate::{Result, batch};
 
 /// How many rows to read at a time from a source that holds `rows` of `total`.
@@ -24,83 +23,49 @@ struct Source {
 }
 
 pub(crate) struct Merge {
-    key: &'static str,
     sources: Vec<Source>,
 }
 
 impl Merge {
     /// Each source comes with its [`share`].
-    pub(crate) fn new(key: Key, sources: impl IntoIterator<Item = (Batches, usize)>) -> Self {
+    pub(crate) fn new(sources: impl IntoIterator<Item = (Batches, usize)>) -> Self {
         let sources = sources.into_iter();
         let sources =
             sources.map(|(stream, share)| Source { stream: Some(stream), buffer: VecDeque::new(), share });
-        Self { key: key.column(), sources: sources.collect() }
+        Self { sources: sources.collect() }
     }
 
     /// The next keys: for each source, the batches with its rows of them.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Vec<RecordBatch>>>> {
-        let key = self.key;
-        try_join_all(self.sources.iter_mut().map(|source| source.fill(key))).await?;
+        try_join_all(self.sources.iter_mut().map(Source::fill)).await?;
         // The last key that a source has shown may go on in its next batch.
         let unfinished = self.sources.iter().filter(|source| source.stream.is_some());
-        let bound = unfinished.filter_map(|source| Some(last_key(source.buffer.back()?, key))).min();
+        let bound = unfinished.filter_map(|source| Some(last_key(source.buffer.back()?))).min();
         let bound = bound.map(String::from);
         let chunk: Vec<_> =
-            self.sources.iter_mut().map(|source| source.take_before(key, bound.as_deref())).collect();
+            self.sources.iter_mut().map(|source| source.take_before(bound.as_deref())).collect();
         Ok(Some(chunk).filter(|chunk| chunk.iter().any(|batches| !batches.is_empty())))
     }
 
-    /// All rows in order of key, and within a key in order of source. With `last_wins`, a key has
-    /// only the rows of the last source that has it.
-    pub(crate) fn rows(self, schema: SchemaRef, last_wins: bool) -> Batches {
+    /// All rows in order of case, and within a case in order of source.
+    pub(crate) fn rows(self, schema: SchemaRef) -> Batches {
         let chunks = stream::try_unfold((self, schema), move |(mut merge, schema)| async move {
             let Some(chunk) = merge.next().await? else { return Ok(None) };
-            Ok(Some((interleave(&chunk, &schema, merge.key, last_wins)?, (merge, schema))))
+            let rows = batch::by_case(&batch::stack(&schema, chunk.iter().flatten())?)?;
+            Ok(Some((rows, (merge, schema))))
         });
         chunks.boxed()
     }
 }
 
-fn interleave(
-    chunk: &[Vec<RecordBatch>],
-    schema: &SchemaRef,
-    key: &str,
-    last_wins: bool,
-) -> Result<RecordBatch> {
-    let all = batch::stack(schema, chunk.iter().flatten())?;
-    if chunk.iter().filter(|batches| !batches.is_empty()).count() == 1 {
-        return Ok(all);
-    }
-    let (mut stretches, mut offset) = (Vec::<(&str, usize, Range<usize>)>::new(), 0);
-    for (source, batches) in chunk.iter().enumerate() {
-        for rows in batches {
-            let keys = batch::text(rows, key);
-            let found = batch::stretches(keys).into_iter();
-            stretches.extend(
-                found.map(|same| (keys.value(same.start), source, offset + same.start..offset + same.end)),
-            );
-            offset += rows.num_rows();
-        }
-    }
-    stretches.sort_by_key(|(key, ..)| *key);
-    let mut order = Vec::with_capacity(offset);
-    for same in stretches.chunk_by(|a, b| a.0 == b.0) {
-        let newest = same[same.len() - 1].1;
-        for (_, _, rows) in same.iter().filter(|(_, source, _)| !last_wins || *source == newest) {
-            order.extend(rows.start as u32..rows.end as u32);
-        }
-    }
-    Ok(batch::pick(&all, &order)?)
-}
-
 impl Source {
     /// Reads until the buffer holds half its share and more than one key, or the source ends.
-    async fn fill(&mut self, key: &str) -> Result<()> {
+    async fn fill(&mut self) -> Result<()> {
         while let Some(stream) = &mut self.stream {
             let rows: usize = self.buffer.iter().map(RecordBatch::num_rows).sum();
             let ends = self.buffer.front().zip(self.buffer.back());
             let has_whole_key =
-                ends.is_some_and(|(front, back)| batch::text(front, key).value(0) < last_key(back, key));
+                ends.is_some_and(|(front, back)| batch::text(front, "case_id").value(0) < last_key(back));
             if rows * 2 >= self.share && has_whole_key {
                 break;
             }
@@ -113,10 +78,10 @@ impl Source {
         Ok(())
     }
 
-    fn take_before(&mut self, key: &str, bound: Option<&str>) -> Vec<RecordBatch> {
+    fn take_before(&mut self, bound: Option<&str>) -> Vec<RecordBatch> {
         let mut taken = Vec::new();
         while let Some(rows) = self.buffer.pop_front() {
-            let whole = bound.map_or(rows.num_rows(), |bound| rows_before(&rows, key, bound));
+            let whole = bound.map_or(rows.num_rows(), |bound| rows_before(&rows, bound));
             if whole > 0 {
                 taken.push(rows.slice(0, whole));
             }
@@ -129,12 +94,12 @@ impl Source {
     }
 }
 
-fn last_key<'a>(rows: &'a RecordBatch, key: &str) -> &'a str {
-    batch::text(rows, key).value(rows.num_rows() - 1)
+fn last_key(rows: &RecordBatch) -> &str {
+    batch::text(rows, "case_id").value(rows.num_rows() - 1)
 }
 
-fn rows_before(rows: &RecordBatch, key: &str, bound: &str) -> usize {
-    let (keys, mut low, mut high) = (batch::text(rows, key), 0, rows.num_rows());
+fn rows_before(rows: &RecordBatch, bound: &str) -> usize {
+    let (keys, mut low, mut high) = (batch::text(rows, "case_id"), 0, rows.num_rows());
     while low < high {
         let middle = low.midpoint(high);
         if keys.value(middle) < bound { low = middle + 1 } else { high = middle }
@@ -151,7 +116,7 @@ mod tests {
     use super::*;
 
     /// A letter is a key, the digit after it a value, and a space ends a batch.
-    async fn merged(sources: &[&str], last_wins: bool) -> Vec<String> {
+    async fn merged(sources: &[&str]) -> Vec<String> {
         let rows = |text: &str| {
             let column = |at| {
                 let values = text.chars().skip(at).step_by(2).map(String::from);
@@ -161,7 +126,7 @@ mod tests {
         };
         let source =
             |text: &&str| (stream::iter(text.split(' ').map(rows).map(Ok).collect::<Vec<_>>()).boxed(), 1);
-        let chunks = Merge::new(Key::Case, sources.iter().map(source)).rows(rows("a1").schema(), last_wins);
+        let chunks = Merge::new(sources.iter().map(source)).rows(rows("a1").schema());
         let text = |rows: RecordBatch| {
             let pairs = batch::text(&rows, "case_id").iter().zip(batch::text(&rows, "value"));
             pairs.flat_map(|(key, value)| key.into_iter().chain(value)).collect::<String>()
@@ -171,11 +136,6 @@ mod tests {
 
     #[tokio::test]
     async fn a_key_that_crosses_batches_comes_whole() {
-        assert_eq!(merged(&["a1b2 b3 b4c5", "b6 d7"], false).await, ["a1", "b2b3b4b6", "c5d7"]);
-    }
-
-    #[tokio::test]
-    async fn the_last_source_of_a_key_wins() {
-        assert_eq!(merged(&["a1b2 b3c4", "b5 b6d7"], true).await.concat(), "a1b5b6c4d7");
+        assert_eq!(merged(&["a1b2 b3 b4c5", "b6 d7"]).await, ["a1", "b2b3b4b6", "c5d7"]);
     }
 }

@@ -9,7 +9,7 @@ use crate::schema::ATTEMPTS;
 use crate::store::manifest::Span;
 use crate::store::writer::{AttemptsWriter, ParquetWriter};
 use crate::store::{Batches, Part, Reader, Selection};
-use crate::{Result, batch};
+use crate::Result;
 
 /// The rows as a file that is not stored yet.
 pub(crate) async fn spool(schema: SchemaRef, mut batches: Batches) -> Result<Part> {
@@ -21,20 +21,18 @@ pub(crate) async fn spool(schema: SchemaRef, mut batches: Batches) -> Result<Par
 }
 
 /// Merges files of attempts, and writes what `arrange` makes of each chunk of whole cases. Gives
-/// nothing if no row is left. Unless it is `labelled`, none of the files may be.
+/// nothing if no row is left.
 pub(crate) async fn spool_attempts(
     reader: &Reader,
     files: Files,
-    labelled: bool,
     mut arrange: impl FnMut(RecordBatch) -> Result<RecordBatch>,
 ) -> Result<Option<(Part, Span)>> {
-    let columns = batch::only(&ATTEMPTS, |name| labelled || name != "labels");
-    let mut chunks = files.open(reader, &columns).await?.read_whole_keys(Selection::all(&columns));
+    let mut chunks = files.open(reader, &ATTEMPTS).await?.read_whole_cases(Selection::all(&ATTEMPTS));
 
     // Encoding costs about as much as the rest, so it gets a thread of its own.
     let (sender, mut receiver) = tokio::sync::mpsc::channel(4);
     let encoder = tokio::task::spawn_blocking(move || {
-        let mut writer = AttemptsWriter::new(labelled)?;
+        let mut writer = AttemptsWriter::new()?;
         while let Some(rows) = receiver.blocking_recv() {
             writer.write(&rows)?;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DataFusionError, Result, project_schema};
+use datafusion::common::{DataFusionError, Result, plan_err, project_schema};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
@@ -40,8 +40,16 @@ impl Snapshot {
 }
 
 impl StoredTable {
+    /// The same table, where a column that a file lacks is null.
+    pub(crate) fn lenient(self) -> Self {
+        Self { lenient: true, ..self }
+    }
+
     /// The table's store and files, for [`Self::decode`] in another process.
     pub fn encode(&self) -> Result<Vec<u8>> {
+        if !self.files.parts().all(Part::is_stored) {
+            return plan_err!("the project's tables are in this process alone until its next refresh");
+        }
         serde_json::to_vec(&(self.url.as_str(), &self.files)).map_err(external)
     }
 
@@ -127,6 +135,6 @@ impl TableProvider for ParquetFiles {
         let files = self.files.iter().map(|(path, bytes)| Part::stored(path.clone(), *bytes, *bytes));
         let files = Files::Unordered(files.collect());
         let table = StoredTable::open(self.url.clone(), files, self.schema.clone(), state.runtime_env())?;
-        StoredTable { lenient: true, ..table }.scan(state, projection, filters, limit).await
+        table.lenient().scan(state, projection, filters, limit).await
     }
 }

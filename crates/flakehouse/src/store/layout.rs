@@ -40,10 +40,10 @@ impl<'a> ResultName<'a> {
         let is_key =
             |text: &str| text.len() == KEY_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let in_hidden_folder = path.parts().rev().skip(1).any(|part| hides(part.as_ref()));
-        match stem.split('-').collect::<Vec<_>>()[..] {
+        match crate::migration::present_name(stem).split('-').collect::<Vec<_>>()[..] {
             _ if in_hidden_folder => Self::Other,
-            [kind @ ("upload" | "_upload" | "backfill" | "_backfill"), key] if is_key(key) => {
-                Self::Upload { key, backfill: kind.ends_with("backfill") }
+            [kind @ ("upload" | "backfill"), key] if is_key(key) => {
+                Self::Upload { key, backfill: kind == "backfill" }
             }
             ["compact", epoch, id] if is_key(id) => {
                 epoch.parse().map_or(Self::Foreign, |epoch| Self::Compacted { epoch })
@@ -97,10 +97,8 @@ impl Layout {
         self.state(&format!("tables/{table}/{sequence:012}-{}.parquet", Uuid::new_v4().simple()))
     }
 
-    /// A `hidden` upload is one that a program of format 1 passes over.
-    pub(crate) fn upload(&self, first: DateTime<Utc>, key: &str, backfill: bool, hidden: bool) -> Path {
-        let (mark, kind) = (if hidden { "_" } else { "" }, if backfill { "backfill" } else { "upload" });
-        self.dated(first, &format!("{mark}{kind}-{key}"))
+    pub(crate) fn upload(&self, first: DateTime<Utc>, key: &str, backfill: bool) -> Path {
+        self.dated(first, &format!("{}-{key}", if backfill { "backfill" } else { "upload" }))
     }
 
     /// Another place for an upload whose own is held by a damaged file.

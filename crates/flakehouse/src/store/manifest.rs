@@ -13,7 +13,7 @@ use super::{Part, StoreError};
 use crate::{Result, Settings};
 
 /// The newest store format that this program reads, and the one it writes.
-pub(crate) const FORMAT: u32 = 2;
+pub(crate) const FORMAT: u32 = 3;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -34,6 +34,9 @@ pub(crate) struct Manifest {
     pub(crate) definitions: BTreeMap<String, Definition>,
     /// The files that hold the attempts, each attempt once.
     pub(crate) results: Vec<ResultFile>,
+    /// The columns in which the attempts of some launch differ. A scan takes those from `launch_index`.
+    #[serde(default)]
+    pub(crate) uneven: BTreeSet<String>,
     /// Merged copies of small files, which spare a query many requests.
     #[serde(default)]
     pub(crate) bundles: Vec<Bundle>,
@@ -68,9 +71,6 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
-    /// The hash of a table that format 1 built. It stands for as long as its columns do.
-    pub(crate) const INHERITED: &str = "format 1";
-
     pub(crate) fn new(hash: String, schema: &Schema) -> Self {
         let columns =
             schema.fields().iter().map(|field| (field.name().clone(), field.data_type().to_string()));
@@ -106,9 +106,6 @@ pub(crate) struct Span {
     pub(crate) last: DateTime<Utc>,
     /// Its launch, if it has only one.
     pub(crate) launch: Option<LaunchKey>,
-    /// Whether it has the column `labels`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) labelled: bool,
 }
 
 impl Span {

@@ -23,5 +23,5 @@ pub(crate) use part::Part;
 pub use project::Project;
 pub(crate) use reader::{OPENING, ParquetFile, Reader, with_text_views};
 pub(crate) use row_groups::Batches;
-pub(crate) use selection::{Key, KeySet, Keys, Predicate, REMOVED, Selection};
+pub(crate) use selection::{KeySet, Keys, Predicate, Selection};
 pub(crate) use snapshot::{Arrival, Snapshot};

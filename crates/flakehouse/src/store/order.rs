@@ -14,15 +14,15 @@ pub(crate) fn sort(rows: RecordBatch) -> Result<RecordBatch> {
 
 /// A `case_id` as a number that sorts like it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct CaseKey(u64);
+struct CaseKey(u64);
 
 impl CaseKey {
-    pub(crate) fn of(case_id: &str) -> Self {
+    fn of(case_id: &str) -> Self {
         Self(u64::from_str_radix(case_id, 16).unwrap_or(0))
     }
 
     /// The case of each row.
-    pub(crate) fn column(rows: &RecordBatch) -> Vec<Self> {
+    fn column(rows: &RecordBatch) -> Vec<Self> {
         let ids = batch::text(rows, "case_id");
         let mut keys = Vec::with_capacity(rows.num_rows());
         for run in ids.views().chunk_by(|a, b| a == b) {
@@ -115,13 +115,13 @@ pub(crate) struct Sorted {
 }
 
 impl Sorted {
-    pub(crate) fn new(
-        cases: &[CaseKey],
-        launches: &Launches,
-        times: &[i64],
-        tie: impl Fn(usize) -> u32,
-    ) -> Self {
-        let ranks = launches.ranks(times);
+    /// Sorts attempts, so that those of one case run are adjacent and in order.
+    pub(crate) fn attempts(rows: &RecordBatch) -> Self {
+        let number = |name: &str| rows[name].as_primitive::<Int32Type>().values();
+        let (runs, attempts) = (number("run_attempt"), number("attempt"));
+        let tie = |row: usize| (runs[row] as u32) << 16 | attempts[row] as u32;
+        let (cases, launches) = (CaseKey::column(rows), Launches::of(rows));
+        let ranks = launches.ranks(batch::times(rows));
         let key = |(row, (case, &launch)): (usize, (&CaseKey, &u32))| {
             u128::from(case.0) << 64 | u128::from(ranks[launch as usize]) << 32 | u128::from(tie(row))
         };
@@ -131,21 +131,8 @@ impl Sorted {
         Self { rows, keys }
     }
 
-    /// Sorts attempts, so that those of one case run are adjacent and in order.
-    pub(crate) fn attempts(rows: &RecordBatch) -> Self {
-        let number = |name: &str| rows[name].as_primitive::<Int32Type>().values();
-        let (runs, attempts) = (number("run_attempt"), number("attempt"));
-        let turn = |row: usize| (runs[row] as u32) << 16 | attempts[row] as u32;
-        Self::new(&CaseKey::column(rows), &Launches::of(rows), batch::times(rows), turn)
-    }
-
     /// Whether two rows are equal in case, launch and tie-break.
     pub(crate) fn same(&self, a: u32, b: u32) -> bool {
         self.keys[a as usize] == self.keys[b as usize]
-    }
-
-    /// Whether two rows belong to one case run.
-    pub(crate) fn same_run(&self, a: u32, b: u32) -> bool {
-        self.keys[a as usize] >> 32 == self.keys[b as usize] >> 32
     }
 }

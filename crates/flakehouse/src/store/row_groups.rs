@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::and;
 use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
@@ -22,15 +22,12 @@ use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{OPENING, ParquetFile, REMOVED, Selection};
-use crate::schema::columns;
+use super::{OPENING, ParquetFile, Selection};
+use crate::schema::{OPTIONAL, columns};
 use crate::sizes::CHUNK_ROWS;
 use crate::{Result, batch};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
-
-/// The columns that a file leaves out when they would be null in every row.
-const OPTIONAL: [&str; 2] = ["labels", REMOVED];
 
 /// Up to this many keys are a small part of a file that is too large to fetch whole.
 const FEW_KEYS: usize = 1 << 10;
@@ -41,8 +38,7 @@ impl ParquetFile {
     /// The selected rows, in the file's order.
     pub(crate) fn scan(&self, selection: &Selection, batch_rows: usize) -> Batches {
         let groups = self.candidates(selection);
-        let order =
-            selection.sorted_by.map(|key| key.column()).filter(|key| batch::has(&selection.columns, key));
+        let is_ordered = selection.by_case && batch::has(&selection.columns, "case_id");
         // A few cases lie in a few row groups, which other scans of the same query will want too.
         let is_lookup = selection.keys.only.as_ref().is_some_and(|only| only.len() <= 2 * OPENING);
         // Where few rows are decoded, a scan mostly waits for the bucket.
@@ -72,12 +68,10 @@ impl ParquetFile {
         let (file, mut last) = (self.clone(), String::new());
         let checked = decoded.try_flatten().map(move |rows| {
             let rows = rows?;
-            match order {
-                Some(key) if !ascends(&rows, key, &mut last) => {
-                    Err(file.damaged(format!("it is not sorted by {key}")))
-                }
-                _ => Ok(rows),
+            if is_ordered && !ascends(&rows, &mut last) {
+                return Err(file.damaged("it is not sorted by case_id"));
             }
+            Ok(rows)
         });
         checked.boxed()
     }
@@ -92,7 +86,7 @@ impl ParquetFile {
     }
 
     fn key_range(&self, group: usize, selection: &Selection) -> Option<(&str, &str)> {
-        let key = selection.sorted_by?.column();
+        let key = selection.by_case.then_some("case_id")?;
         let columns = self.metadata.metadata().row_group(group).columns();
         let statistics = columns.iter().find(|column| column.column_path().parts() == [key])?.statistics()?;
         let text = |bytes| std::str::from_utf8(bytes).ok();
@@ -104,7 +98,7 @@ impl ParquetFile {
         let is_read = |name: &str| {
             selection.is_none_or(|selection| {
                 batch::has(&selection.columns, name)
-                    || selection.sorted_by.is_some_and(|key| key.column() == name)
+                    || selection.by_case && name == "case_id"
                     || selection.predicate.as_ref().is_some_and(|test| batch::has(&test.columns, name))
             })
         };
@@ -138,9 +132,9 @@ fn requests(
     joined.collect()
 }
 
-/// Whether the column has no nulls and never falls below `last`, which becomes its last value.
-fn ascends(rows: &RecordBatch, column: &str, last: &mut String) -> bool {
-    let keys = batch::text(rows, column);
+/// Whether `case_id` has no nulls and never falls below `last`, which becomes its last value.
+fn ascends(rows: &RecordBatch, last: &mut String) -> bool {
+    let keys = batch::text(rows, "case_id");
     let distinct = batch::stretches(keys).into_iter().map(|same| keys.value(same.start));
     let sorted = keys.null_count() == 0 && std::iter::once(last.as_str()).chain(distinct).is_sorted();
     if let Some(row) = keys.len().checked_sub(1) {
@@ -169,13 +163,13 @@ impl RowGroup {
         let Selection { keys, predicate, lenient, .. } = selection;
         let range = self.file.key_range(self.index, selection);
         let has_all = keys.is_all() || range.is_some_and(|(least, greatest)| keys.has_all(least, greatest));
-        let key = selection.sorted_by.filter(|_| !has_all).map(|key| key.column());
+        let key = (selection.by_case && !has_all).then_some("case_id");
         let key_column = key.map(|key| columns(&[(key, Utf8View)]));
         let tested = key_column.into_iter().chain(predicate.iter().map(|test| test.columns.clone()));
         let Some(tested) = tested.reduce(|a, b| batch::joined(&a, &b)) else { return Ok(None) };
         let masks = self.decode(&tested, None, 32 << 10, *lenient)?.map(|rows| {
             let rows = rows?;
-            let by_key = key.map(|key| keys.mask(&rows, key));
+            let by_key = key.map(|_| keys.mask(&rows));
             Ok(match (by_key, predicate.as_ref().map(|test| test.mask(&rows)).transpose()?) {
                 (Some(by_key), Some(by_test)) => and(&by_key, &by_test)?,
                 (by_key, by_test) => by_key.or(by_test).expect("a column is tested"),
@@ -206,27 +200,13 @@ impl RowGroup {
         Ok(std::iter::from_fn(move || {
             // The decoder asserts on some damaged pages, and the error must still name the file.
             let rows = match catch_unwind(AssertUnwindSafe(|| reader.as_mut()?.next())) {
-                Ok(rows) => rows?.map_err(Into::into).and_then(|rows| complete(&rows, &schema, lenient)),
+                Ok(rows) => rows?.map_err(Into::into).and_then(|rows| batch::padded(&rows, &schema, |name| lenient || OPTIONAL.contains(&name))),
                 Err(_) => Err(ParquetError::General("a page cannot be decoded".into()).into()),
             };
             reader.take_if(|_| rows.is_err());
             Some(rows.map_err(|error| file.damaged(error)))
         }))
     }
-}
-
-/// The rows in `schema`, with nulls for the columns that a file may leave out.
-fn complete(rows: &RecordBatch, schema: &SchemaRef, lenient: bool) -> Result<RecordBatch> {
-    let (mut fields, mut columns) = (rows.schema_ref().fields().to_vec(), rows.columns().to_vec());
-    for field in schema.fields().iter().filter(|field| lenient || OPTIONAL.contains(&field.name().as_str())) {
-        if !batch::has(rows.schema_ref(), field.name()) {
-            fields.push(field.clone());
-            columns.push(new_null_array(field.data_type(), rows.num_rows()));
-        }
-    }
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
-    let stored = Arc::new(arrow::datatypes::Schema::new(fields));
-    batch::conform(&RecordBatch::try_new_with_options(stored, columns, &options)?, schema)
 }
 
 /// A stretch of a file.

@@ -9,35 +9,15 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use datafusion::physical_plan::PhysicalExpr;
-use serde::{Deserialize, Serialize};
 
 use crate::{Result, batch};
 
-/// In a layered table, the column that is true in a row which only says that its key has no rows.
-pub(crate) const REMOVED: &str = "_removed";
-
-/// What a file is sorted by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Key {
-    Case,
-    /// A launch's id and environment, in a column of their own that no query sees.
-    Launch,
-}
-
-impl Key {
-    pub(crate) fn column(self) -> &'static str {
-        match self {
-            Self::Case => "case_id",
-            Self::Launch => "_launch",
-        }
-    }
-}
-
 pub(crate) type KeySet = Arc<BTreeSet<String>>;
 
-/// A set of keys. By default it has them all.
+/// A set of case ids. By default it has them all.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Keys {
     pub(crate) from: Option<String>,
@@ -96,9 +76,9 @@ impl Keys {
             && !self.except.iter().any(|except| meets(except, least, greatest))
     }
 
-    /// The rows whose `column` is among these.
-    pub(crate) fn mask(&self, rows: &RecordBatch, column: &str) -> BooleanArray {
-        let keys = batch::text(rows, column);
+    /// The rows of these cases.
+    pub(crate) fn mask(&self, rows: &RecordBatch) -> BooleanArray {
+        let keys = batch::text(rows, "case_id");
         let mut mask = arrow::array::BooleanBufferBuilder::new(rows.num_rows());
         for same in batch::stretches(keys) {
             mask.append_n(same.len(), self.contains(keys.value(same.start)));
@@ -116,6 +96,7 @@ fn meets(keys: &BTreeSet<String>, least: &str, greatest: &str) -> bool {
 #[derive(Debug, Clone)]
 pub(crate) struct Predicate {
     pub(super) columns: SchemaRef,
+    filter: Expr,
     test: Arc<dyn PhysicalExpr>,
     pub(super) pruning: Option<Arc<PruningPredicate>>,
 }
@@ -125,9 +106,18 @@ impl Predicate {
         static PLANNER: LazyLock<SessionState> = LazyLock::new(|| SessionStateBuilder::new().build());
         let used = filter.column_refs();
         let columns = batch::only(table, |name| used.iter().any(|column| column.name == name));
-        let test = PLANNER.create_physical_expr(filter, &DFSchema::try_from(columns.clone())?)?;
+        let test = PLANNER.create_physical_expr(filter.clone(), &DFSchema::try_from(columns.clone())?)?;
         let pruning = PruningPredicateBuilder::new().with_file_schema(columns.clone()).build(test.clone());
-        Ok(Self { columns, test, pruning })
+        Ok(Self { columns, filter, test, pruning })
+    }
+
+    /// The rows that pass those of its terms which read only columns that the rows have.
+    pub(crate) fn partial_mask(&self, rows: &RecordBatch) -> Result<BooleanArray> {
+        let applies = |term: &&Expr| term.column_refs().iter().all(|column| batch::has(rows.schema_ref(), &column.name));
+        match conjunction(split_conjunction(&self.filter).into_iter().filter(applies).cloned()) {
+            Some(terms) => Self::new(terms, &self.columns)?.mask(rows),
+            None => Ok(batch::mask(rows.num_rows(), |_| true)),
+        }
     }
 
     /// The columns that it reads.
@@ -150,9 +140,9 @@ impl Predicate {
 #[derive(Debug, Clone)]
 pub(crate) struct Selection {
     pub(crate) columns: SchemaRef,
-    /// What the file is sorted by. Reading checks that, if the column is among `columns`.
-    pub(crate) sorted_by: Option<Key>,
-    /// The wanted values of that column.
+    /// Whether the file is sorted by `case_id`. Reading checks that, if it is among `columns`.
+    pub(crate) by_case: bool,
+    /// The wanted cases of such a file.
     pub(crate) keys: Keys,
     pub(crate) predicate: Option<Predicate>,
     /// Whether a column that the file lacks is null. Otherwise it is an error.
@@ -164,15 +154,15 @@ impl Selection {
     pub(crate) fn all(columns: &SchemaRef) -> Self {
         Self {
             columns: columns.clone(),
-            sorted_by: None,
+            by_case: false,
             keys: Keys::default(),
             predicate: None,
             lenient: false,
         }
     }
 
-    pub(crate) fn sorted(columns: &SchemaRef, key: Key, keys: Keys) -> Self {
-        Self { sorted_by: Some(key), keys, ..Self::all(columns) }
+    pub(crate) fn of_cases(columns: &SchemaRef, keys: Keys) -> Self {
+        Self { by_case: true, keys, ..Self::all(columns) }
     }
 }
 

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use object_store::ObjectMeta;
 
 use super::layout::ResultName;
-use super::manifest::{Definition, Manifest};
+use super::manifest::Manifest;
 use super::{Part, Project, Reader, Selection};
 use crate::schema::Log;
 use crate::{Result, batch};
@@ -80,31 +80,6 @@ impl Snapshot {
     pub(crate) fn of(project: &Project, manifest: Manifest) -> Self {
         let reader = Reader::new(project.store.objects().clone());
         Self { project: project.clone(), manifest, listing: Vec::new(), reader }
-    }
-
-    /// Format 1 kept no definitions. Two of its tables hold what checks found under earlier settings
-    /// or on attempts that have expired, so those stay. The others count as not built.
-    pub(crate) async fn migrated(mut self) -> Result<Self> {
-        if self.manifest.format != 1 {
-            return Ok(self);
-        }
-        for table in ["case_verdicts", "recent_runs", "launch_totals"] {
-            self.manifest.discard(table);
-        }
-        for table in ["case_scores", "launch_checks"] {
-            let Some(part) = self.manifest.parts(table).first() else { continue };
-            match self.reader.open(part).await {
-                Ok(file) => {
-                    let definition = Definition::new(Definition::INHERITED.into(), file.schema());
-                    self.manifest.definitions.insert(table.into(), definition);
-                }
-                Err(error) if error.unreadable_file().is_some() && self.is_newest().await? => {
-                    self.manifest.discard(table);
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(self)
     }
 
     /// Whether nothing has been committed since, so that no compaction can have removed a listed file.

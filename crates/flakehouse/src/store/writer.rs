@@ -15,7 +15,7 @@ use tempfile::{SpooledData, SpooledTempFile};
 
 use super::manifest::{LaunchKey, Span};
 use super::part::Local;
-use super::{Key, Part};
+use super::Part;
 use crate::schema::ATTEMPTS;
 use crate::sizes::{ATTEMPTS_ROW_GROUP, TABLE_ROW_GROUP};
 use crate::{Result, batch};
@@ -41,8 +41,7 @@ impl ParquetWriter {
             .set_data_page_row_count_limit(64 << 10)
             .set_write_batch_size(8 << 10)
             .set_statistics_enabled(EnabledStatistics::None)
-            .set_column_statistics_enabled(Key::Case.column().into(), EnabledStatistics::Page)
-            .set_column_statistics_enabled(Key::Launch.column().into(), EnabledStatistics::Chunk)
+            .set_column_statistics_enabled("case_id".into(), EnabledStatistics::Page)
             .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk);
         // A model may give its own column of that name any type.
         let properties = match schema.fields().find("duration_ms") {
@@ -89,19 +88,16 @@ impl ParquetWriter {
 /// Writes attempts that arrive sorted by case, and notes what they cover.
 pub(crate) struct AttemptsWriter {
     file: ParquetWriter,
-    labelled: bool,
     span: Option<Span>,
 }
 
 impl AttemptsWriter {
-    /// A file that is not `labelled` has the columns of format 1.
-    pub(crate) fn new(labelled: bool) -> Result<Self> {
-        let schema = batch::only(&ATTEMPTS, |name| labelled || name != "labels");
-        Ok(Self { file: ParquetWriter::with_row_groups(schema, ATTEMPTS_ROW_GROUP)?, labelled, span: None })
+    pub(crate) fn new() -> Result<Self> {
+        Ok(Self { file: ParquetWriter::with_row_groups(ATTEMPTS.clone(), ATTEMPTS_ROW_GROUP)?, span: None })
     }
 
     pub(crate) fn encode(rows: &RecordBatch) -> Result<Option<(Part, Span)>> {
-        let mut writer = Self::new(rows["labels"].null_count() < rows.num_rows())?;
+        let mut writer = Self::new()?;
         writer.write(rows)?;
         writer.finish()
     }
@@ -116,7 +112,7 @@ impl AttemptsWriter {
         let span = self.span.get_or_insert_with(|| {
             let launch =
                 LaunchKey { launch_id: ids.value(0).into(), environment: environments.value(0).into() };
-            Span { first, last, launch: Some(launch), labelled: self.labelled }
+            Span { first, last, launch: Some(launch) }
         });
         (span.first, span.last) = (span.first.min(first), span.last.max(last));
         span.launch.take_if(|only| {

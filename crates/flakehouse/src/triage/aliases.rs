@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::refresh::{Rebuild, Scope};
+use crate::defects::Scope;
+use crate::refresh::Rebuild;
 use crate::schema::Log;
 use crate::store::Draft;
 use crate::{Case, Result, batch};

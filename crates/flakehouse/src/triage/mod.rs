@@ -19,7 +19,9 @@ use uuid::Uuid;
 pub(crate) use self::aliases::Alias;
 pub use self::owners::CodeOwners;
 use crate::case::find_row;
-use crate::refresh::{Edit, Rebuild, live_defects};
+use crate::defects::live_defects;
+use crate::intake::Intake;
+use crate::refresh::{Edit, Rebuild};
 use crate::schema::Log;
 use crate::store::Draft;
 use crate::{Case, Changes, Defect, Launch, Project, Result, batch};
@@ -213,7 +215,7 @@ impl Project {
                         | Decision::Fixed { .. }
                         | Decision::Issue { .. }
                         | Decision::Owners(_) => Changes::default(),
-                        _ => draft.apply_decision().await?,
+                        _ => draft.apply(&Intake::default()).await?,
                     };
                     draft.commit().await.map(|()| changes)
                 });

@@ -156,11 +156,10 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepar
     }
 
     let times = launches.finish(has_times);
-    let labelled = sorted.iter().any(|(_, span): &(Part, Span)| span.labelled);
     let (files, total, mut done) =
-        (Files::attempts(sorted.into_iter().map(|(part, _)| part).collect()), done, 0);
+        (Files::by_case(sorted.into_iter().map(|(part, _): (Part, Span)| part).collect()), done, 0);
     let reader = Reader::new(store.objects().clone());
-    let file = spool_attempts(&reader, files, labelled, |rows| {
+    let file = spool_attempts(&reader, files, |rows| {
         done += rows.num_rows() as u64;
         store.report("merging", done, Some(total));
         let launches = Launches::of(&rows);
@@ -179,7 +178,7 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepar
 fn sort_chunk(pieces: Vec<RecordBatch>) -> Result<Option<(Part, Span)>> {
     let rows = batch::stack(&ATTEMPTS, &pieces)?;
     drop(pieces);
-    let mut writer = AttemptsWriter::new(rows["labels"].null_count() < rows.num_rows())?;
+    let mut writer = AttemptsWriter::new()?;
     for slice in Sorted::attempts(&rows).rows.chunks(BATCH_ROWS) {
         writer.write(&batch::pick(&rows, slice)?)?;
     }

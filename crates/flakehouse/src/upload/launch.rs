@@ -1,5 +1,6 @@
 //! Stores the reports of one launch.
 
+use arrow::array::StringViewArray;
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
 use flakehouse_reports::{Attempt, Labels, Report};
@@ -8,10 +9,10 @@ use sha2::{Digest, Sha256};
 
 use super::rows::Rows;
 use crate::store::layout::KEY_DIGITS;
-use crate::store::manifest::{FORMAT, Span};
+use crate::store::manifest::Span;
 use crate::store::writer::AttemptsWriter;
 use crate::store::{Part, order};
-use crate::{Error, Project, Result, restarting};
+use crate::{Error, Project, Result, batch};
 
 /// The launch that a report belongs to. Uploads with one id and environment form one launch.
 #[derive(Debug, Clone, Serialize)]
@@ -156,9 +157,11 @@ impl Project {
             };
             rows.push(&row, launch.labels.over(labels.get(at).unwrap_or(&launch.labels)))?;
         }
-        let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
+        let key = upload_key(launch, digest)?;
+        let job_id = StringViewArray::from_iter_values(std::iter::repeat_n(&key, attempts.len()));
+        let file = AttemptsWriter::encode(&batch::with(&order::sort(rows.take()?)?, "job_id", job_id)?)?;
         let file = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
-        self.publish(file, &upload_key(launch, digest)?, launch.backfill).await
+        self.publish(file, &key, launch.backfill).await
     }
 
     pub(super) async fn publish(
@@ -167,9 +170,7 @@ impl Project {
         key: &str,
         backfill: bool,
     ) -> Result<Uploaded> {
-        // A program of format 1 would compact labels away, so it must refuse the project or pass over the file.
-        let hidden = span.labelled && !self.require_format().await?;
-        let (mut path, mut sent) = (self.layout.upload(span.first, key, backfill, hidden), file.clone());
+        let (mut path, mut sent) = (self.layout.upload(span.first, key, backfill), file.clone());
         let mut created = sent.send(&self.store, path.clone()).await?;
         if !created && self.has_set_aside(&path).await? {
             (path, sent) = (self.layout.resent(&path), file);
@@ -177,17 +178,6 @@ impl Project {
         }
         let warnings = span.future_warning().into_iter().collect();
         Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new(), warnings })
-    }
-
-    /// Commits a manifest of the present format, if there is none. Returns false if it may not.
-    async fn require_format(&self) -> Result<bool> {
-        let upgrade = restarting(|| async {
-            if self.manifest().await?.format == FORMAT {
-                return Ok(());
-            }
-            self.draft().await?.commit().await
-        });
-        Ok(if_allowed(upgrade.await)?.is_some())
     }
 
     async fn has_set_aside(&self, path: &object_store::path::Path) -> Result<bool> {

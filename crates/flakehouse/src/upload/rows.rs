@@ -12,7 +12,7 @@ use datafusion::common::HashMap;
 use flakehouse_reports::table::Row;
 
 use super::labels::LabelsBuilder;
-use crate::schema::{ATTEMPTS, MAX_DURATION_MS};
+use crate::schema::{ATTEMPTS, MAX_DURATION_MS, OPTIONAL};
 use crate::{Result, batch, case_id};
 
 const TEXTS: [&str; 11] = [
@@ -114,5 +114,5 @@ pub(super) fn complete(rows: &RecordBatch) -> Result<RecordBatch> {
     let rows = batch::with(rows, "case_id", take(&StringViewArray::from_iter_values(ids), &cases, None)?)?;
     let durations = rows["duration_ms"].as_primitive::<Int64Type>();
     let durations: Int64Array = durations.unary_opt(|ms| (0..=MAX_DURATION_MS).contains(&ms).then_some(ms));
-    batch::conform(&batch::with(&rows, "duration_ms", durations)?, &ATTEMPTS)
+    batch::padded(&batch::with(&rows, "duration_ms", durations)?, &ATTEMPTS, |name| OPTIONAL.contains(&name))
 }

@@ -52,7 +52,8 @@ async fn a_derived_table_or_a_manifest_comes_back_whole() {
     for (folder, how) in [
         ("tables/case_scores", "cut"),
         ("tables/launch_totals", "lost"),
-        ("tables/carried_runs", "overwritten"),
+        ("tables/case_outcomes", "overwritten"),
+        ("tables/launch_index", "lost"),
         ("manifests", "cut"),
         ("manifests", "lost"),
     ] {

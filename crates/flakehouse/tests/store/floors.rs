@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
-const FLOORS: [&str; 13] = [
+const FLOORS: [&str; 17] = [
     "store",
     "scan",
     "limits",
     "engine",
     "catalog",
+    "migration",
     "upload",
+    "intake",
+    "defects",
     "refresh",
+    "trial",
     "case",
     "triage",
     "renames",

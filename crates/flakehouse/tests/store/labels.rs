@@ -1,8 +1,8 @@
-//! Labels last through every rewrite, and no older program can drop them.
+//! Labels last through every rewrite.
 
 use flakehouse::reports::{Labels, Reader};
 
-use crate::support::{import, launch, parquet, paths, project, read, rows, upload};
+use crate::support::{import, launch, parquet, project, rows, upload};
 
 const REPORT: &str = r#"<testsuite name="cart"><testcase name="a"><properties>
     <property name="team" value="pay"/><property name="runner" value="unknown"/></properties></testcase></testsuite>"#;
@@ -16,10 +16,6 @@ async fn a_launchs_labels_and_a_reports_last_through_compaction_and_export() {
     let report = Reader::default().read("junit.xml", REPORT.as_bytes()).unwrap();
     project.upload_detailed(&labelled, &report).await.unwrap();
 
-    // Before any refresh, the store already says that it is of a newer format.
-    let manifest = paths(project.store(), "state/project=shop/manifests").await.pop().unwrap();
-    assert!(read(project.store(), &manifest).await.starts_with(br#"{"format":2,"#));
-
     upload(&project, 1, &[("a", "P")]).await;
     assert_eq!(project.compact(None).await.unwrap().files_written, 1);
     let expected = ["1 NULL NULL", "2 it's spot pay"];
@@ -28,5 +24,5 @@ async fn a_launchs_labels_and_a_reports_last_through_compaction_and_export() {
     let all = project.session().await.unwrap().sql("SELECT * FROM attempts").await.unwrap();
     let uploads = import(&copy, &parquet(&all.collect().await.unwrap())).await.unwrap();
     assert_eq!(rows(&copy, LABELS).await, expected);
-    assert_eq!(uploads[0].left_out, ["project", "case_id"]);
+    assert_eq!(uploads[0].left_out, ["project", "case_id", "job_id", "position", "started_at", "worker", "output"]);
 }

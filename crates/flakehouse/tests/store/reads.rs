@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use flakehouse::{GateRules, Projects, Queries};
 use object_store::memory::InMemory;
+use parquet::file::reader::{FileReader, SerializedFileReader};
 
-use crate::support::{launch, report, upload};
+use crate::support::{import, launch, read, report, time_of, upload};
 use crate::watched::Watched;
 
 async fn history(launches: usize) -> Arc<InMemory> {
@@ -27,6 +29,41 @@ async fn a_new_launch_makes_the_same_requests_at_any_history() {
         counts.push(watched.requests().len());
     }
     assert_eq!(counts[0], counts[1]);
+}
+
+/// The rows in the files that the upload of one more launch reads, and in those that it writes. Each
+/// of 60 cases has passed in the last `passed` of 300 launches.
+async fn rows_of_an_upload(passed: usize) -> [u64; 2] {
+    let (objects, mut table) = (Arc::new(InMemory::new()), "launch_id,launch_time,suite,name,status\n".to_owned());
+    let names: Vec<_> = (0..60).map(|case| case.to_string()).collect();
+    for at in 1..=300 {
+        let (time, flake) = (time_of(at), if at % 3 == 0 { "failed" } else { "passed" });
+        table += &format!("{at},{time:?},cart,flake,{flake}\n");
+        table.extend(names.iter().filter(|_| at + passed > 300).map(|name| format!("{at},{time:?},cart,{name},passed\n")));
+    }
+    let project = Watched::new(objects.clone()).store().project("shop").unwrap();
+    import(&project, table.as_bytes()).await.unwrap();
+    project.refresh().await.unwrap();
+
+    let watched = Watched::new(objects);
+    let cases: Vec<_> = names.iter().map(|name| (name.as_str(), "P")).chain([("flake", "F")]).collect();
+    let watching = watched.store().project("shop").unwrap();
+    upload(&watching, 301, &cases).await;
+    watching.refresh().await.unwrap();
+    let mut counts = [0, 0];
+    for request in watched.requests().iter().filter(|request| request.ends_with(".parquet")) {
+        let (verb, path) = request.split_once(' ').unwrap();
+        let file = SerializedFileReader::new(Bytes::from(read(project.store(), path).await)).unwrap();
+        counts[usize::from(verb != "get")] += file.metadata().file_metadata().num_rows() as u64;
+    }
+    counts
+}
+
+#[tokio::test]
+async fn the_rows_that_an_upload_reads_and_writes_do_not_grow_with_the_passes_in_history() {
+    let (few, many) = (rows_of_an_upload(20).await, rows_of_an_upload(300).await);
+    assert_eq!(few, many);
+    assert!(many.iter().all(|rows| (300..2_000).contains(rows)), "{many:?}");
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use crate::support::{
-    assert_same, decide, dump, import, letters, pairs, parquet, rows, seeds, upload, with_settings,
+    assert_same, decide, dump, import, letters, pairs, parquet, project, rows, seeds, upload, with_settings,
 };
 
 const CASES: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -68,7 +68,6 @@ fn simulated(seed: u64) -> Vec<RecordBatch> {
     Simulator::new(config).collect()
 }
 
-/// A refresh carries few runs forward, and that may change no row.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_refresh_gives_what_the_views_give() {
     for (seed, mut random) in seeds(2) {
@@ -105,6 +104,36 @@ async fn a_refresh_gives_what_the_views_give() {
         project.recompute_on(&plain).await.unwrap();
         assert_same(&refreshed, &dump(&project, TABLES).await, &format!("{context}, as tasks"));
     }
+}
+
+#[tokio::test]
+async fn a_store_of_one_passing_test_passes_its_check_after_each_upload() {
+    let project = project();
+    for launch in 1..=40 {
+        upload(&project, launch, &[("a", "P")]).await;
+        project.refresh().await.unwrap();
+        if launch % 4 == 0 {
+            assert_eq!(project.check().await.unwrap().findings, [], "after {launch}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_launch_has_one_time_however_many_files_bring_it() {
+    let header = "launch_id,launch_time,name,status\n";
+    let shards = ["r,2026-01-02T00:10:00Z,late,failed\n", "r,2026-01-01T23:50:00Z,early,passed\n"];
+    let (together, apart) = (project(), project());
+    import(&together, format!("{header}{}", shards.concat()).as_bytes()).await.unwrap();
+    together.refresh().await.unwrap();
+    for shard in shards {
+        import(&apart, format!("{header}{shard}").as_bytes()).await.unwrap();
+        apart.refresh().await.unwrap();
+    }
+    let since = "(SELECT name FROM case_runs WHERE launch_time >= '2026-01-02T00:00:00Z')";
+    let until = "(SELECT name FROM case_runs WHERE launch_time < '2026-01-02T00:00:00Z')";
+    let tables = [TABLES, &["attempts", "case_runs", "failure_costs", "message_signatures", since, until]].concat();
+    assert_same(&dump(&apart, &tables).await, &dump(&together, &tables).await, "in two files");
+    assert_eq!(rows(&apart, "SELECT date, executions FROM daily_metrics").await, ["2026-01-01 2"]);
 }
 
 #[tokio::test]

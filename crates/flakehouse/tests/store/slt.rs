@@ -6,6 +6,7 @@ use std::path::Path;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use flakehouse::{CodeOwners, Decision, Error, Project, Projects, Queries, Result};
+use itertools::Itertools;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 
 use crate::support::{cells, decide, import, memory, pairs, rows, statuses, time_of};
@@ -42,6 +43,18 @@ impl Script {
             }
         }
         self.import(&table).await
+    }
+
+    /// The project's rows, which must be the same where the session has a further project.
+    async fn select(&self, sql: &str) -> Result<DBOutput<DefaultColumnType>> {
+        let both = Projects::Only(vec![self.project.name().into(), "idle".into()]);
+        let rows = cells(&self.project.session().await?.sql(sql).await?.collect().await?);
+        let beside = cells(&self.project.store().session(both).await?.sql(sql).await?.collect().await?);
+        // These have rows even for a project with no history.
+        if !["settings", "models", "present", "owner_names", "overview"].iter().any(|table| sql.contains(&format!("FROM {table}"))) {
+            assert_eq!(beside.iter().sorted().collect_vec(), rows.iter().sorted().collect_vec(), "{sql}");
+        }
+        Ok(DBOutput::Rows { types: Vec::new(), rows })
     }
 
     async fn import(&self, table: &str) -> Result<()> {
@@ -104,7 +117,7 @@ impl AsyncDB for Script {
         let (first, body) = text.split_once('\n').unwrap_or((text, ""));
         let (verb, rest) = first.split_once(' ').unwrap_or((first, ""));
         let frame = match verb {
-            "SELECT" | "WITH" => self.project.session().await?.sql(text).await?,
+            "SELECT" | "WITH" => return self.select(text).await,
             "everywhere" => self.project.store().session(Projects::All).await?.sql(body).await?,
             "named" => {
                 let (name, arguments) = rest.split_once(' ').unwrap_or((rest, ""));

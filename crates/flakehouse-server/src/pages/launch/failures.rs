@@ -1,6 +1,6 @@
 //! A launch's failures, each with the gate's blame.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -29,6 +29,7 @@ struct Trouble {
 #[derive(Deserialize)]
 struct Blame {
     case_id: String,
+    environment: String,
     blame: String,
     reason: String,
 }
@@ -46,24 +47,16 @@ pub(super) async fn failures(
         (visit.ask::<Trouble>("launch_trouble", &arguments).await?, main_branch_notice(visit).await?);
     let paging = Paging::of(&visit.here).within(trouble.len());
 
-    let (mut failed, mut blames, mut missing) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new(), None);
-    for case in paging.cut(&trouble).iter().filter(|case| !case.flaky_run) {
-        failed.entry(case.environment.as_str()).or_default().push(case.case_id.clone());
-    }
-    for (environment, cases) in failed {
-        match visit.blame::<Blame>(id, environment, cases).await {
-            Ok(rows) => blames.extend(rows.into_iter().map(|row| ((environment, row.case_id.clone()), row))),
-            // It reads the history, so may reach a limit. The failures must show all the same.
-            Err(refusal) => {
-                missing = Some(refusal);
-                break;
-            }
-        }
-    }
+    let failed = paging.cut(&trouble).iter().filter(|case| !case.flaky_run);
+    let failed: Vec<_> = failed.map(|case| (case.environment.clone(), case.case_id.clone())).collect();
+    let found = if failed.is_empty() { Ok(Vec::new()) } else { visit.blame::<Blame>(id, failed).await };
+    // It reads the history, so may reach a limit. The failures must show all the same.
+    let (found, missing) = found.map_or_else(|refusal| (Vec::new(), Some(refusal)), |found| (found, None));
+    let blames: HashMap<_, _> = found.iter().map(|row| ((&row.environment, &row.case_id), row)).collect();
     let mut rows: Vec<_> = paging
         .cut(&trouble)
         .iter()
-        .map(|case| (case, blames.get(&(case.environment.as_str(), case.case_id.clone()))))
+        .map(|case| (case, blames.get(&(&case.environment, &case.case_id)).copied()))
         .collect();
     rows.sort_by_key(|(case, found)| {
         (case.flaky_run, found.is_some_and(|found| found.blame != "this_change"))

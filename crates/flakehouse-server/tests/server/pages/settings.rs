@@ -70,7 +70,7 @@ async fn a_failed_recompute_does_not_hide_that_the_settings_were_saved() {
     let (mut visitor, project) = (Visitor::of(&server), server.store.project("shop").unwrap());
     let form = visitor.open(&format!("{HOME}/settings")).await;
     // A file in the folder's place fails the write.
-    let table = server.folder.path().join("state/project=shop/tables/carried_runs");
+    let table = server.folder.path().join("state/project=shop/tables/case_outcomes");
     std::fs::remove_dir_all(&table).unwrap();
     std::fs::write(table, "").unwrap();
     let page = visitor.press(&form, "Save and recompute", &[("threshold", "20")]).await;

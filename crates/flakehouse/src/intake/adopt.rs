@@ -10,14 +10,14 @@ use datafusion::prelude::{ident, lit};
 use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
-use super::intake::{Intake, Sound, part_of};
+use super::{Intake, Sound, part_of};
 use crate::scan::{Files, Merge};
 use crate::schema::ATTEMPTS;
 use crate::sizes::CHUNK_ROWS;
 use crate::store::manifest::{Examined, LaunchKey, ResultFile};
 use crate::store::order::retain_launches;
 use crate::store::writer::AttemptsWriter;
-use crate::store::{Arrival, Draft, Key, Keys, Predicate, Selection};
+use crate::store::{Arrival, Draft, Predicate, Selection};
 use crate::upload::{Table, prepare};
 use crate::{Error, Result, batch};
 
@@ -60,7 +60,7 @@ impl Intake {
         }
         match rows {
             Some(rows) => {
-                let backfill = key.is_none() || rows.contents.launches.len() > 1;
+                let backfill = key.is_none() || rows.launches.len() > 1;
                 let key = key.or((!rows.part.is_stored()).then(|| object.location.to_string()));
                 self.add(draft, rows, key, backfill);
             }
@@ -92,7 +92,7 @@ impl Intake {
             };
             match rows {
                 Some(rows) => {
-                    let backfill = rows.contents.launches.len() > 1;
+                    let backfill = rows.launches.len() > 1;
                     self.add(draft, rows, Some(key), backfill);
                 }
                 None => self.repeats += 1,
@@ -114,17 +114,16 @@ impl Draft {
     /// Holds a file against the project's attempts, row by row. Expired attempts stay out, and so do
     /// deleted launches, unless the file `is_resent`. Such a file may have got another time and link.
     async fn novelty(&self, sound: Sound, is_resent: bool) -> Result<Novelty> {
-        let Sound { part, span, contents } = &sound;
+        let Sound { part, span, launches } = &sound;
         let may_share = |file: &&ResultFile| match &file.span.launch {
-            Some(launch) => contents.launches.contains(launch),
+            Some(launch) => launches.contains(launch),
             None => is_resent || file.span.first <= span.last && span.first <= file.span.last,
         };
-        let stored = Files::attempts(
+        let stored = Files::by_case(
             self.manifest.results.iter().filter(may_share).map(|file| file.part.clone()).collect(),
         );
-        let ids = contents.launches.iter().map(|launch| lit(launch.launch_id.as_str()));
+        let ids = launches.iter().map(|launch| lit(launch.launch_id.as_str()));
         let of_its_launches = Selection {
-            keys: Keys::only(contents.cases.clone()),
             predicate: Some(Predicate::new(ident("launch_id").in_list(ids.collect(), false), &ATTEMPTS)?),
             ..Selection::all(&ATTEMPTS)
         };
@@ -132,7 +131,7 @@ impl Draft {
             stored.open(&self.reader, &ATTEMPTS).await?.read(of_its_launches),
             self.reader.open(part).await?.scan(&Selection::all(&ATTEMPTS), CHUNK_ROWS),
         ];
-        let compared = batch::only(&ATTEMPTS, |name| !(is_resent && matches!(name, "launch_time" | "url")));
+        let compared = batch::only(&ATTEMPTS, |name| name != "job_id" && !(is_resent && matches!(name, "launch_time" | "url")));
         let converter = RowConverter::new(
             compared.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect(),
         )?;
@@ -149,8 +148,8 @@ impl Draft {
         let horizon = self.manifest.expired_before.map_or(i64::MIN, |time| time.timestamp_micros());
 
         let (mut chunks, mut writer) = (
-            Merge::new(Key::Case, sources.map(|rows| (rows, CHUNK_ROWS))),
-            AttemptsWriter::new(span.labelled)?,
+            Merge::new(sources.map(|rows| (rows, CHUNK_ROWS))),
+            AttemptsWriter::new()?,
         );
         let mut is_stored = true;
         while let Some(chunk) = chunks.next().await? {

@@ -9,8 +9,8 @@ use datafusion::datasource::MemTable;
 use datafusion::prelude::DataFrame;
 use serde_json::json;
 
-use super::defects::Defects;
-use super::{Rebuild, Scope};
+use crate::defects::{Defects, Scope};
+use crate::refresh::Rebuild;
 use crate::catalog::{CASE_SCORES, Views, own_context};
 use crate::schema::{self, columns};
 use crate::{Project, Result, batch, restarting};

@@ -5,11 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use object_store::ObjectStoreExt;
 
-use super::Changes;
-use crate::catalog::Models;
+use crate::catalog::{CASE_SCORES, MODEL_RUNS, Models};
 use crate::store::Draft;
 use crate::store::manifest::Examined;
-use crate::{Project, Result, StoreError, restarting};
+use crate::{Changes, Project, Result, StoreError, restarting};
 
 impl Project {
     /// Like [`restarting`]. If `work` fails on a file that the manifest lists, that is set aside
@@ -82,9 +81,14 @@ impl Project {
                 manifest.discard(&table);
                 format!("the table {table} is built again")
             }
+            Some(table) if table == MODEL_RUNS => {
+                manifest.discard(&table);
+                models.team().filter(|model| model.kept.is_per_case()).for_each(|model| manifest.discard(&model.id));
+                "the models that read it are built again".into()
+            }
             Some(table) => {
                 manifest.tables.entry(table.clone()).or_default().retain(|other| *other != part);
-                manifest.discard(crate::catalog::CASE_SCORES);
+                manifest.discard(CASE_SCORES);
                 manifest
                     .foreign
                     .extend(object.map(|object| (path.into(), Examined::new(&object, Some(cause.into())))));

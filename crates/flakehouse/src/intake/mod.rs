@@ -1,76 +1,45 @@
 //! Takes the files that have arrived under `results/` into a draft.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod adopt;
+mod bundles;
+mod mend;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::DataType::Utf8View;
+use std::collections::{HashMap, HashSet};
+
 use chrono::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 
-use super::Changes;
-use crate::schema::{ATTEMPTS, columns};
+use crate::schema::ATTEMPTS;
 use crate::sizes::CHUNK_ROWS;
 use crate::store::manifest::{LaunchKey, ResultFile, Span};
 use crate::store::order::Launches;
-use crate::store::{Arrival, Draft, Key, Keys, OPENING, Part, Reader, Selection};
-use crate::{Error, Result, StoreError, batch};
-
-/// The launches and cases that some attempts are of.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Contents {
-    pub(super) launches: HashSet<LaunchKey>,
-    pub(super) cases: BTreeSet<String>,
-}
-
-impl Contents {
-    pub(super) fn note(&mut self, rows: &RecordBatch) {
-        let cases = batch::text(rows, "case_id");
-        for same in batch::stretches(cases) {
-            if !self.cases.contains(cases.value(same.start)) {
-                self.cases.insert(cases.value(same.start).into());
-            }
-        }
-        self.launches.extend(Launches::of(rows).owned());
-    }
-
-    pub(super) async fn of(reader: &Reader, files: &[ResultFile]) -> Result<Self> {
-        let (mut contents, keys) =
-            (Self::default(), Selection::all(&columns(&[("case_id launch_id environment", Utf8View)])));
-        for file in files {
-            let mut batches = reader.open(&file.part).await?.scan(&keys, 8 * CHUNK_ROWS);
-            while let Some(rows) = batches.try_next().await? {
-                contents.note(&rows);
-            }
-        }
-        Ok(contents)
-    }
-}
+use crate::store::{Arrival, Draft, Keys, OPENING, Part, Reader, Selection};
+use crate::{Changes, Error, Result, StoreError, batch};
 
 /// A file of attempts that can be read in place.
-pub(super) struct Sound {
-    pub(super) part: Part,
-    pub(super) span: Span,
-    pub(super) contents: Contents,
+struct Sound {
+    part: Part,
+    span: Span,
+    launches: HashSet<LaunchKey>,
 }
 
 impl Sound {
     /// Gives nothing unless Flakehouse wrote the file. If it `verifies`, it decodes every page and
     /// checks the order, and takes nothing from the footer on trust.
-    pub(super) async fn examine(reader: &Reader, mut part: Part, verifies: bool) -> Result<Option<Self>> {
+    async fn examine(reader: &Reader, mut part: Part, verifies: bool) -> Result<Option<Self>> {
         let examine = async {
             let file = reader.open(&part).await?;
             let is_ours = file.schema().fields().iter().all(|field| batch::has(&ATTEMPTS, field.name()));
             let Some(mut span) = file.span().filter(|_| is_ours && file.rows() > 0) else { return Ok(None) };
-            let mut contents =
-                Contents { launches: span.launch.iter().cloned().collect(), ..Contents::default() };
+            let mut launches: HashSet<_> = span.launch.iter().cloned().collect();
             if verifies {
                 let (mut first, mut last) = (i64::MAX, i64::MIN);
-                contents.launches.clear();
+                launches.clear();
                 let mut batches =
-                    file.scan(&Selection::sorted(&ATTEMPTS, Key::Case, Keys::default()), 8 * CHUNK_ROWS);
+                    file.scan(&Selection::of_cases(&ATTEMPTS, Keys::default()), 8 * CHUNK_ROWS);
                 while let Some(rows) = batches.try_next().await? {
-                    contents.note(&rows);
+                    launches.extend(Launches::of(&rows).owned());
                     (first, last) = batch::times(&rows)
                         .iter()
                         .fold((first, last), |(first, last), &time| (first.min(time), last.max(time)));
@@ -81,17 +50,16 @@ impl Sound {
                     return Ok(None);
                 };
                 (span.first, span.last) = times;
-                span.launch = itertools::Itertools::exactly_one(contents.launches.iter()).ok().cloned();
+                span.launch = itertools::Itertools::exactly_one(launches.iter()).ok().cloned();
             }
-            span.labelled = batch::has(file.schema(), "labels");
-            Ok(Some((file.rows(), span, contents)))
+            Ok(Some((file.rows(), span, launches)))
         };
         match examine.await {
             Err(Error::Store(StoreError::File { .. })) | Ok(None) => Ok(None),
             Err(error) => Err(error),
-            Ok(Some((rows, span, contents))) => {
+            Ok(Some((rows, span, launches))) => {
                 part.rows = rows;
-                Ok(Some(Self { part, span, contents }))
+                Ok(Some(Self { part, span, launches }))
             }
         }
     }
@@ -99,20 +67,19 @@ impl Sound {
 
 /// What the arrivals came to.
 #[derive(Clone, Default)]
-pub(super) struct Intake {
+pub(crate) struct Intake {
     /// The files that were added to the manifest.
-    pub(super) files: Vec<ResultFile>,
-    pub(super) contents: Contents,
+    pub(crate) files: Vec<ResultFile>,
     /// By launch id, whether it came only as old history.
-    pub(super) backfilled: HashMap<String, bool>,
+    pub(crate) backfilled: HashMap<String, bool>,
     /// Uploads that had been taken before.
-    pub(super) repeats: usize,
-    pub(super) warnings: Vec<String>,
+    repeats: usize,
+    warnings: Vec<String>,
 }
 
 impl Intake {
-    /// Unless it `verifies`, only an upload's footer is read, so its contents are not listed.
-    pub(super) async fn take(draft: &mut Draft, arrivals: Vec<Arrival>, verifies: bool) -> Result<Self> {
+    /// Unless it `verifies`, only an upload's footer is read, so its launches may not be known.
+    pub(crate) async fn take(draft: &mut Draft, arrivals: Vec<Arrival>, verifies: bool) -> Result<Self> {
         let (mut intake, mut others) = (Self::default(), Vec::new());
         let reader = draft.reader.clone();
         let mut examined = stream::iter(arrivals)
@@ -143,10 +110,10 @@ impl Intake {
         Ok(intake)
     }
 
-    pub(super) fn add(
+    fn add(
         &mut self,
         draft: &mut Draft,
-        Sound { part, span, contents }: Sound,
+        Sound { part, span, launches }: Sound,
         key: Option<String>,
         backfill: bool,
     ) {
@@ -154,19 +121,17 @@ impl Intake {
         let file = ResultFile { part, span, key, taken: draft.sequence() };
         draft.manifest.results.push(file.clone());
         self.files.push(file);
-        for launch in contents.launches {
-            *self.backfilled.entry(launch.launch_id.clone()).or_insert(true) &= backfill;
-            self.contents.launches.insert(launch);
+        for launch in launches {
+            *self.backfilled.entry(launch.launch_id).or_insert(true) &= backfill;
         }
-        self.contents.cases.extend(contents.cases);
     }
 
     /// What caused a defect's event at this launch, if it is one that arrived.
-    pub(super) fn origin(&self, launch_id: Option<&str>) -> Option<&'static str> {
+    pub(crate) fn origin(&self, launch_id: Option<&str>) -> Option<&'static str> {
         Some(if *self.backfilled.get(launch_id?)? { "backfill" } else { "upload" })
     }
 
-    pub(super) fn changes(&self) -> Changes {
+    pub(crate) fn changes(&self) -> Changes {
         Changes {
             uploads: self.files.len(),
             repeats: self.repeats,
@@ -177,6 +142,6 @@ impl Intake {
 }
 
 /// A file whose rows have not been counted yet.
-pub(super) fn part_of(object: &ObjectMeta) -> Part {
+fn part_of(object: &ObjectMeta) -> Part {
     Part::stored(object.location.clone(), object.size, 0)
 }

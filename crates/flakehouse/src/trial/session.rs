@@ -1,8 +1,7 @@
-//! Answers under other settings: a recompute whose tables stay in temporary files.
+//! SQL over a recompute whose tables stay in temporary files.
 
-use super::Rebuild;
-use super::defects::Defects;
-use super::job::newest_launch;
+use crate::defects::Defects;
+use crate::refresh::Rebuild;
 use crate::catalog::{Views, views_of};
 use crate::{Project, Projects, Result, Session, Settings, Store, restarting};
 
@@ -25,7 +24,7 @@ impl Store {
 impl Project {
     async fn views_under(&self, changes: &[(String, String)]) -> Result<Views> {
         let (mut draft, what) = (self.draft().await?, Rebuild::EVERYTHING);
-        let seen = newest_launch(&draft).await;
+        let seen = draft.newest_launch().await;
         draft.manifest.settings = draft.manifest.settings.with(changes)?;
         if draft.has_history() {
             let replayed = draft.replay(&what, false, None).await?;

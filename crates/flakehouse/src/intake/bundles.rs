@@ -15,7 +15,7 @@ const BUNDLE_ROWS: u64 = 2 << 20;
 impl Snapshot {
     /// The manifest's bundles, with a new one if enough uploads are loose. That takes along the
     /// newest bundles that are not much larger.
-    pub(super) async fn bundled(&self) -> Result<Vec<Bundle>> {
+    pub(crate) async fn bundled(&self) -> Result<Vec<Bundle>> {
         let mut bundles = self.manifest.bundles.clone();
         let covered: BTreeSet<_> = bundles.iter().flat_map(|bundle| bundle.covers.clone()).collect();
         let is_loose = |file: &&ResultFile| {
@@ -39,12 +39,7 @@ impl Snapshot {
             covers.extend(older.covers);
             parts.insert(0, older.part);
         }
-        let labelled = self
-            .manifest
-            .results
-            .iter()
-            .any(|file| file.span.labelled && covers.contains(file.part.path.as_ref()));
-        let merged = spool_attempts(&self.reader, Files::attempts(parts), labelled, Ok).await?;
+        let merged = spool_attempts(&self.reader, Files::by_case(parts), Ok).await?;
         bundles.extend(merged.map(|(part, _)| Bundle { part, covers }));
         Ok(bundles)
     }

@@ -1,21 +1,49 @@
 //! Gives defects their ids, keeps those ids through a replay, and logs what opened and closed.
 //! When a defect opens or closes is for `sql/refresh/defects.sql` to say.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod inherit;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::Scope;
-use super::inherit::{Past, inherit};
+use self::inherit::{Past, inherit};
 use crate::schema::Log;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Snapshot};
+use crate::store::{Draft, KeySet, Keys, Snapshot};
 use crate::{Result, batch};
 
 /// How many defects that can no longer change may stay in the file that each refresh rewrites.
 const FINISHED_IN_LIVE_FILE: usize = 500;
+
+/// The cases whose checks are made, or made again.
+#[derive(Debug, Clone)]
+pub(crate) enum Scope {
+    None,
+    Only(KeySet),
+    All,
+}
+
+impl Scope {
+    pub(crate) fn contains(&self, case_id: &str) -> bool {
+        match self {
+            Self::None => false,
+            Self::Only(cases) => cases.contains(case_id),
+            Self::All => true,
+        }
+    }
+
+    /// Those of `cases` that are in it, and the others.
+    pub(crate) fn split(&self, cases: &Keys) -> (Keys, Keys) {
+        match self {
+            Self::None => (Keys::only(BTreeSet::new()), cases.clone()),
+            Self::Only(only) => (cases.among(only), cases.clone().without(only)),
+            Self::All => (cases.clone(), Keys::only(BTreeSet::new())),
+        }
+    }
+}
 
 /// A row of `defects`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -80,7 +108,7 @@ pub(crate) async fn live_defects(snapshot: &Snapshot) -> Result<Vec<Defect>> {
 }
 
 /// Defects by case, with the openings and closings since they were read.
-pub(super) struct Defects {
+pub(crate) struct Defects {
     cases: BTreeMap<String, Vec<Defect>>,
     /// The ids of those that are kept only so that their ids stay theirs.
     withdrawn: HashSet<String>,
@@ -88,8 +116,8 @@ pub(super) struct Defects {
     past: Option<HashMap<String, Past>>,
     /// The files of the table that were not read, and stay.
     untouched: usize,
-    pub(super) opened: Vec<Defect>,
-    pub(super) closed: Vec<Defect>,
+    pub(crate) opened: Vec<Defect>,
+    pub(crate) closed: Vec<Defect>,
 }
 
 fn by_case(defects: Vec<Defect>) -> BTreeMap<String, Vec<Defect>> {
@@ -102,13 +130,13 @@ fn by_case(defects: Vec<Defect>) -> BTreeMap<String, Vec<Defect>> {
 
 impl Defects {
     /// Enough to go on from where the last check left each case.
-    pub(super) async fn live(snapshot: &Snapshot) -> Result<Self> {
+    pub(crate) async fn live(snapshot: &Snapshot) -> Result<Self> {
         let untouched = snapshot.manifest.parts(Log::Defects.name()).len().saturating_sub(1);
         Ok(Self { untouched, ..Self::new(snapshot, live_defects(snapshot).await?, None).await? })
     }
 
     /// Every defect, under the present name of its case.
-    pub(super) async fn whole(snapshot: &Snapshot) -> Result<Self> {
+    pub(crate) async fn whole(snapshot: &Snapshot) -> Result<Self> {
         let (defects, aliases) =
             futures::try_join!(snapshot.read(Log::Defects), snapshot.read(Log::CaseAliases))?;
         let all = Self::new(snapshot, batch::to_structs(&defects)?, Some(&aliases)).await?;
@@ -142,14 +170,14 @@ impl Defects {
         })
     }
 
-    pub(super) fn open(&self) -> Vec<Defect> {
+    pub(crate) fn open(&self) -> Vec<Defect> {
         self.cases.values().flatten().filter(|defect| defect.is_open()).cloned().collect()
     }
 
     /// Enters the spans that SQL found. For the `replayed` cases they are all that there ever were.
     /// Nothing is known of the time before `horizon`, and `seen` is the time of the newest launch
     /// before this commit, in microseconds.
-    pub(super) fn enter(
+    pub(crate) fn enter(
         &mut self,
         spans: Vec<Defect>,
         replayed: &Scope,
@@ -215,7 +243,7 @@ impl Defects {
     }
 
     /// Writes the defects, and logs each event with what `origin` says of its launch.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         draft: &mut Draft,
         origin: impl Fn(Option<&str>) -> &'static str,

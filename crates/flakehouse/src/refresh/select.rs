@@ -1,0 +1,225 @@
+//! Picks the runs that the SQL must see. A clean pass says only "one more", and a run's number says
+//! that for it. So the files give the same answers on these few as on every run, and a property holds them to that.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::datatypes::Int64Type;
+
+use crate::catalog::constant;
+use crate::scan::{CaseRuns, LaunchIndex, Outcomes, Run};
+use crate::{Result, Settings, batch};
+
+/// The columns of `outcomes` that tell which runs to pick.
+pub(super) const TELLING: [&str; 3] = ["outcome", "retries", "flaky_run"];
+
+/// The counted launches among these, by environment and whether they are on a main branch.
+pub(super) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String, bool), Vec<u32>> {
+    let environments = batch::text(&index.rows, "environment");
+    let [counted, on_main] = ["counted", "on_main"].map(|name| index.rows[name].as_boolean());
+    let mut tracks = BTreeMap::<_, Vec<_>>::new();
+    for launch in launches.iter().map(|&launch| launch as usize).filter(|&launch| counted.value(launch)) {
+        tracks.entry((environments.value(launch), on_main.value(launch))).or_default().push(launch as u32);
+    }
+    tracks.into_iter().map(|((environment, on_main), launches)| ((environment.into(), on_main), launches)).collect()
+}
+
+/// Runs that were picked, by case.
+#[derive(Default)]
+pub(super) struct Picks {
+    pub(super) runs: Vec<Run>,
+    /// Each one's number among the runs that it was picked from.
+    places: Vec<i64>,
+    /// Whether each is `due` and `decided`, where the rule picked them.
+    marks: Vec<[bool; 2]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Clean,
+    Skipped,
+    Failed,
+    PassedOnRetry,
+    /// It passed more than once.
+    Repeated,
+}
+
+impl Kind {
+    fn is_trouble(self) -> bool {
+        matches!(self, Self::Failed | Self::PassedOnRetry)
+    }
+}
+
+/// Picks from one case after another.
+pub(super) struct Selector<'a> {
+    pub(super) runs: CaseRuns<'a>,
+    outcomes: &'a Outcomes,
+    launches: &'a LaunchIndex,
+    settings: &'a Settings,
+    /// By launch. Only the verdict needs it.
+    incidents: &'a [bool],
+    /// By stored row.
+    kinds: Vec<Kind>,
+    rows: Range<usize>,
+    context: usize,
+    clearing: usize,
+    /// How far back a run can bear on a verdict.
+    reach: usize,
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn new(outcomes: &'a Outcomes, launches: &'a LaunchIndex, settings: &'a Settings, incidents: &'a [bool]) -> Self {
+        let rows = &outcomes.rows;
+        let (retries, flaky) = (rows["retries"].as_primitive::<Int64Type>(), rows["flaky_run"].as_boolean());
+        let kinds = batch::text(rows, "outcome").iter().enumerate().map(|(row, outcome)| match outcome {
+            None => Kind::Skipped,
+            Some("fail") => Kind::Failed,
+            _ if flaky.value(row) => Kind::PassedOnRetry,
+            _ if retries.value(row) > 0 => Kind::Repeated,
+            _ => Kind::Clean,
+        });
+        let (context, clearing) = (constant("context_runs"), constant("clearing_runs"));
+        let reach = (settings.verdict_window as usize).max(clearing + constant("recent_preceding") + 1) + context;
+        let (runs, kinds) = (CaseRuns::new(outcomes, launches), kinds.collect());
+        Self { runs, outcomes, launches, settings, incidents, kinds, rows: 0..0, context, clearing, reach }
+    }
+
+    pub(super) fn turn_to(&mut self, rows: Range<usize>) {
+        self.runs.turn_to(rows.clone());
+        self.rows = rows;
+    }
+
+    fn kind(&self, run: Run) -> Kind {
+        self.kinds[run.row as usize]
+    }
+
+    /// Whether the case with these `rows` ever ended a run with a failure.
+    pub(super) fn has_failed(&self, rows: Range<usize>) -> bool {
+        self.kinds[rows].contains(&Kind::Failed)
+    }
+
+    /// The rank of the first launch in which an attempt of the case failed.
+    pub(super) fn first_trouble(&self) -> Option<u32> {
+        let rows = self.rows.clone().filter(|&row| self.kinds[row].is_trouble());
+        rows.flat_map(|row| self.outcomes.launches(row).iter()).map(|launch| self.launches.rank(launch)).min()
+    }
+
+    /// For `score_history` at the newest `due` counted runs: the first and last of those, any from the
+    /// rank `dense` on, any that could be flagged and the next, and what their windows hold.
+    pub(super) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
+        let Settings { window, threshold, min_executions, .. } = *self.settings;
+        let (window, least_failures) = (window as usize, (threshold * min_executions).div_ceil(100) as usize);
+        let mut runs: Vec<_> = self.runs.newest_first(&self.launches.counted).take(due + window - 1).collect();
+        runs.reverse();
+        let (first_due, failed) = (runs.len() - due, |at: usize| usize::from(self.kind(runs[at]) == Kind::Failed));
+        let (mut failures, mut kept) = (0, Vec::with_capacity(runs.len()));
+        for (at, run) in runs.iter().enumerate() {
+            let before = failures;
+            failures = failures + failed(at) - at.checked_sub(window).map_or(0, failed);
+            let is_edge = at == first_due || at + 1 == runs.len() || self.launches.rank(run.launch) >= dense;
+            kept.push(at >= first_due && (is_edge || failures.max(before) >= least_failures));
+        }
+        let mut needed_from = runs.len();
+        for at in (0..runs.len()).rev() {
+            match kept[at] {
+                true => needed_from = at.saturating_sub(window - 1),
+                false => kept[at] = at >= needed_from && self.kind(runs[at]) != Kind::Clean,
+            }
+        }
+        for at in (0..runs.len()).filter(|&at| kept[at]) {
+            picks.runs.push(runs[at]);
+            picks.places.push(at as i64 + 1);
+            picks.marks.push([at >= first_due, decided]);
+        }
+    }
+
+    /// For `launch_checks`: the failures in a track's `launches` from the rank `since` on, and the result before each.
+    pub(super) fn failures(&self, launches: &[u32], since: u32, picks: &mut Picks) {
+        let mut precedes_failure = false;
+        for run in self.runs.newest_first(launches).filter(|&run| self.kind(run) != Kind::Skipped) {
+            let is_due = self.launches.rank(run.launch) >= since;
+            let is_failure = is_due && self.kind(run) == Kind::Failed;
+            picks.runs.extend(Some(run).filter(|_| is_failure || precedes_failure));
+            precedes_failure = is_failure;
+            if !is_due {
+                break;
+            }
+        }
+    }
+
+    /// The case's two tracks in these `launches`, newest first, as far back as anything bears on the
+    /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
+    pub(super) fn tails(&self, launches: &[u32], dense: u32) -> impl Iterator<Item = (Vec<Run>, usize)> {
+        let kinds = &self.kinds[self.rows.clone()];
+        let tails = [false, true].into_iter().filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
+        tails.map(move |skipped| {
+            let is_troubled = !skipped && kinds.iter().any(|kind| kind.is_trouble());
+            let (mut runs, mut newer, mut calm) = (Vec::new(), 0, 0);
+            for run in self.runs.newest_first(launches).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped) {
+                newer += usize::from(self.launches.rank(run.launch) >= dense);
+                calm = if self.kind(run).is_trouble() { 0 } else { calm + 1 };
+                runs.push(run);
+                let age = runs.len() - newer;
+                if age > self.context && (!is_troubled || age > self.reach && calm > self.clearing) {
+                    break;
+                }
+            }
+            (runs, newer)
+        })
+    }
+
+    /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
+    /// it, and enough of the older ones to tell when the present streak and spell began.
+    pub(super) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
+        let (commits, on_main) = (batch::text(&self.launches.rows, "commit_sha"), self.launches.rows["on_main"].as_boolean());
+        for (runs, newer) in self.tails(launches, dense).filter(|(runs, _)| !runs.is_empty()) {
+            let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
+            let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
+            let (failed, launch) = (|at: &usize| self.kind(runs[*at]) == Kind::Failed, |at: usize| runs[at].launch as usize);
+            (0..=newer).chain([newer + self.context]).for_each(&mut keep);
+            for at in (0..=edge).filter(|&at| self.kind(runs[at]).is_trouble()) {
+                keep(at);
+                if failed(&at) {
+                    keep(at.saturating_sub(1));
+                    let near = at.saturating_sub(self.context)..=oldest.min(at + self.context);
+                    let commit = commits.value(launch(at));
+                    let same = near.filter(|&other| other == at || !commit.is_empty() && commits.value(launch(other)) == commit);
+                    same.flat_map(|other| [other, other + 1]).for_each(&mut keep);
+                }
+            }
+            let stumbled = |at: &usize| {
+                let kind = self.kind(runs[*at]);
+                !self.incidents[launch(*at)] && (kind == Kind::PassedOnRetry || kind == Kind::Failed && on_main.value(launch(*at)))
+            };
+            // The run at the edge has no true neighbour before it, and is too old for that to matter.
+            (edge..=oldest).take_while(failed).last().into_iter().flat_map(|start| [start, start + 1]).for_each(&mut keep);
+            for start in (edge..=oldest).step_by(self.clearing) {
+                let mut stumbles = (start..runs.len().min(start + self.clearing)).filter(stumbled);
+                stumbles.next().into_iter().chain(stumbles.next_back()).flat_map(|at| [edge, at]).for_each(&mut keep);
+            }
+            for at in (0..runs.len()).rev().filter(|&at| kept[at]) {
+                picks.runs.push(runs[at]);
+                picks.places.push((runs.len() - at) as i64);
+            }
+        }
+    }
+
+    /// The rows of the `picks`, with the `wanted` columns of outcomes and launches.
+    pub(super) fn rows(&self, picks: Picks, wanted: &std::collections::BTreeSet<String>) -> Result<RecordBatch> {
+        let Picks { runs, places, marks } = picks;
+        let rows = self.outcomes.gather(self.launches, &runs, |name| wanted.contains(name))?;
+        if places.is_empty() {
+            return Ok(rows);
+        }
+        if !marks.is_empty() {
+            let mark = |which: usize| batch::mask(marks.len(), |row| marks[row][which]);
+            let rows = batch::with(&rows, "run", Int64Array::from(places))?;
+            return batch::with(&batch::with(&rows, "due", mark(0))?, "decided", mark(1));
+        }
+        let ranks = Int64Array::from_iter_values(runs.iter().map(|run| self.launches.rank(run.launch).into()));
+        let incidents: BooleanArray = batch::mask(runs.len(), |row| self.incidents[runs[row].launch as usize]);
+        let rows = batch::with(&batch::with(&rows, "run", ranks)?, "place", Int64Array::from(places))?;
+        batch::with(&rows, "incident", incidents)
+    }
+}

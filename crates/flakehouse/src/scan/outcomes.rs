@@ -1,0 +1,259 @@
+//! The outcome index. A stored row has a case, an outcome, and a bit for each launch that gave it:
+//!
+//! ```text
+//!   case  outcome  retries   launches 0 to 11
+//!   1a    pass     0         1101 1101 1011
+//!   1a    pass     1         0010 0000 0000
+//!   1a    fail     0         0000 0000 0100
+//! ```
+//!
+//! Where two rows of a case have one launch, the later stands: a re-run has changed that run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::DataType::{Binary, Int32, Utf8View};
+use arrow::datatypes::{Int32Type, Schema, SchemaRef};
+use arrow::row::{RowConverter, SortField};
+use arrow::util::bit_iterator::BitIndexIterator;
+use datafusion::common::HashMap;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::{LaunchIndex, Merge};
+use crate::schema::columns;
+use crate::sizes::CHUNK_ROWS;
+use crate::store::{Batches, Keys, ParquetFile, Selection};
+use crate::{Result, batch};
+
+/// The bytes of bits that one file may add to a chunk.
+const CHUNK_BYTES: usize = 32 << 20;
+
+/// Some launches: a bit for each number, less the bytes at the start that have none.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LaunchSet<Bytes = Vec<u8>> {
+    skipped: usize,
+    bytes: Bytes,
+}
+
+impl LaunchSet {
+    pub(crate) fn of(launches: &[u32]) -> Self {
+        let byte = |launch: Option<&u32>| launch.map_or(0, |&launch| launch as usize / 8);
+        let skipped = byte(launches.iter().min());
+        let mut bytes = vec![0; byte(launches.iter().max()) + 1 - skipped];
+        launches.iter().for_each(|&launch| bytes[launch as usize / 8 - skipped] |= 1 << (launch % 8));
+        Self { skipped, bytes }
+    }
+
+    /// The bytes from `first` on, `count` of them, with room made for those.
+    fn bytes_at(&mut self, first: usize, count: usize) -> &mut [u8] {
+        if self.bytes.is_empty() {
+            self.skipped = first;
+        } else if first < self.skipped {
+            self.bytes.splice(0..0, std::iter::repeat_n(0, self.skipped - first));
+            self.skipped = first;
+        }
+        let start = first - self.skipped;
+        self.bytes.resize(self.bytes.len().max(start + count), 0);
+        &mut self.bytes[start..start + count]
+    }
+}
+
+impl<'a> LaunchSet<&'a [u8]> {
+    pub(crate) fn contains(&self, launch: u32) -> bool {
+        let byte = self.bytes.get((launch as usize / 8).wrapping_sub(self.skipped));
+        byte.is_some_and(|byte| byte >> (launch % 8) & 1 == 1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = u32> + use<'a> {
+        let first = 8 * self.skipped;
+        BitIndexIterator::new(self.bytes, 0, 8 * self.bytes.len()).map(move |bit| (first + bit) as u32)
+    }
+
+    fn len(&self) -> u32 {
+        self.bytes.iter().map(|byte| byte.count_ones()).sum()
+    }
+}
+
+/// One run: the stored row that has its outcome, and the number of its launch.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Run {
+    pub(crate) row: u32,
+    pub(crate) launch: u32,
+}
+
+/// The stored rows of some whole cases.
+pub(crate) struct Outcomes {
+    pub(crate) rows: RecordBatch,
+    skipped: Int32Array,
+    bits: BinaryArray,
+}
+
+impl Outcomes {
+    /// `rows` are in order of case.
+    pub(crate) fn new(rows: RecordBatch) -> Self {
+        let (skipped, bits) = (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary());
+        Self { skipped: skipped.clone(), bits: bits.clone(), rows }
+    }
+
+    /// The stored columns that give these columns of runs.
+    pub(crate) fn stored(runs: &Schema) -> SchemaRef {
+        let own = batch::only(runs, |name| !LaunchIndex::gives(name) && !matches!(name, "launch_id" | "environment"));
+        batch::joined(&own, &columns(&[("case_id", Utf8View), ("skipped_bytes", Int32), ("launches", Binary)]))
+    }
+
+    /// Each of the `runs`, which are in order of case, as the outcome in a set of launches.
+    pub(crate) fn of(runs: &RecordBatch, sets: &[LaunchSet]) -> Result<Self> {
+        let skipped = Int32Array::from_iter_values(sets.iter().map(|set| set.skipped as i32));
+        let bits = BinaryArray::from_iter_values(sets.iter().map(|set| &set.bytes));
+        let rows = batch::with(&batch::with(runs, "skipped_bytes", skipped)?, "launches", bits)?;
+        batch::conform(&rows, &Self::stored(runs.schema_ref())).map(Self::new)
+    }
+
+    /// The sources for a [`Merge`] of these files, which must be in the order of their making.
+    pub(crate) fn sources(
+        files: &[ParquetFile],
+        launches: &LaunchIndex,
+        columns: &SchemaRef,
+        keys: &Keys,
+    ) -> Vec<(Batches, usize)> {
+        let share = CHUNK_ROWS.min(CHUNK_BYTES / (1 + launches.len() / 8));
+        files.iter().map(|file| (file.scan(&Selection::of_cases(columns, keys.clone()), share), share)).collect()
+    }
+
+    /// The rows of each case.
+    pub(crate) fn cases(&self) -> Vec<Range<usize>> {
+        batch::stretches(batch::text(&self.rows, "case_id"))
+    }
+
+    pub(crate) fn launches(&self, row: usize) -> LaunchSet<&[u8]> {
+        LaunchSet { skipped: self.skipped.value(row) as usize, bytes: self.bits.value(row) }
+    }
+
+    /// The same runs, with one row for each distinct outcome of a case, and no launch in two of them.
+    pub(crate) fn merged(&self) -> Result<RecordBatch> {
+        let cases = self.cases();
+        if cases.len() == self.rows.num_rows() {
+            return Ok(self.rows.clone());
+        }
+        let is_outcome = |name: &str| !matches!(name, "case_id" | "suite" | "name" | "skipped_bytes" | "launches");
+        let outcomes = batch::conform(&self.rows, &batch::only(self.rows.schema_ref(), is_outcome))?;
+        let fields = outcomes.columns().iter().map(|column| SortField::new(column.data_type().clone()));
+        let outcomes = RowConverter::new(fields.collect())?.convert_columns(outcomes.columns())?;
+
+        let (mut kept, mut sets, mut places) = (Vec::new(), Vec::<LaunchSet>::new(), HashMap::new());
+        for case in cases {
+            let mut taken = LaunchSet::default();
+            places.clear();
+            for row in case.rev() {
+                let LaunchSet { skipped, bytes } = self.launches(row);
+                let taken = taken.bytes_at(skipped, bytes.len());
+                if bytes.iter().zip(&*taken).all(|(own, taken)| own & !taken == 0) {
+                    continue;
+                }
+                let place = *places.entry(outcomes.row(row)).or_insert_with(|| {
+                    kept.push(row as u32);
+                    sets.push(LaunchSet::default());
+                    sets.len() - 1
+                });
+                for ((merged, own), taken) in sets[place].bytes_at(skipped, bytes.len()).iter_mut().zip(bytes).zip(taken) {
+                    *merged |= own & !*taken;
+                    *taken |= own;
+                }
+            }
+        }
+        Ok(Self::of(&batch::pick(&self.rows, &kept)?, &sets)?.rows)
+    }
+
+    /// A row for each of the `runs`, with those of the `wanted` columns that an outcome or a launch has.
+    pub(crate) fn gather(&self, launches: &LaunchIndex, runs: &[Run], wanted: impl Fn(&str) -> bool) -> Result<RecordBatch> {
+        let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
+        let rows = UInt32Array::from_iter_values(runs.iter().map(|run| run.row));
+        let numbers = UInt32Array::from_iter_values(runs.iter().map(|run| run.launch));
+        for (table, indices) in [(&self.rows, rows), (&launches.rows, numbers)] {
+            for (field, column) in table.schema_ref().fields().iter().zip(table.columns()) {
+                if wanted(field.name()) {
+                    fields.push(field.clone());
+                    columns.push(take(column, &indices, None)?);
+                }
+            }
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(runs.len()));
+        Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)
+    }
+}
+
+/// Finds the runs of one case after another. It never lists the launches of a case's commonest outcome.
+pub(crate) struct CaseRuns<'a> {
+    outcomes: &'a Outcomes,
+    first_row: u32,
+    commonest: (u32, LaunchSet<&'a [u8]>),
+    /// By launch, one more than the last of the other rows that has it. Earlier cases leave lesser rows.
+    others: Vec<u32>,
+}
+
+impl<'a> CaseRuns<'a> {
+    pub(crate) fn new(outcomes: &'a Outcomes, launches: &LaunchIndex) -> Self {
+        Self { outcomes, first_row: 0, commonest: Default::default(), others: vec![0; launches.len()] }
+    }
+
+    /// Goes on to the case with these `rows`, which lie after the last one's.
+    pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
+        let outcomes = self.outcomes;
+        let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).len()).unwrap_or(rows.start);
+        (self.first_row, self.commonest) = (rows.start as u32, (commonest as u32, outcomes.launches(commonest)));
+        for row in rows.filter(|&row| row != commonest) {
+            outcomes.launches(row).iter().for_each(|launch| self.others[launch as usize] = row as u32 + 1);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, launch: u32) -> Option<Run> {
+        let common = if self.commonest.1.contains(launch) { self.commonest.0 + 1 } else { 0 };
+        let last = common.max(self.others[launch as usize]);
+        (last > self.first_row).then(|| Run { row: last - 1, launch })
+    }
+
+    /// The case's runs in these `launches`, from the last to the first.
+    pub(crate) fn newest_first<'b>(&'b self, launches: &'b [u32]) -> impl Iterator<Item = Run> + 'b {
+        launches.iter().rev().filter_map(|&launch| self.at(launch))
+    }
+}
+
+/// The selected runs, by case and then by time. It may give some that fail the predicate.
+pub(super) fn scan(
+    files: &[ParquetFile],
+    launches: Arc<LaunchIndex>,
+    newest: Option<usize>,
+    Selection { columns, keys, predicate, .. }: Selection,
+) -> Result<Batches> {
+    let tested = predicate.iter().fold(columns.clone(), |all, test| batch::joined(&all, test.columns()));
+    let stored = Outcomes::stored(&tested);
+    let passing = move |rows: &RecordBatch| predicate.as_ref().map(|test| test.partial_mask(rows)).transpose();
+    let passes = |mask: &Option<BooleanArray>, row: u32| mask.as_ref().is_none_or(|mask| mask.value(row as usize));
+    let (expired, chosen) = (launches.rows["expired"].as_boolean(), passing(&launches.rows)?);
+    let wanted: Arc<[u32]> = match newest {
+        Some(_) => launches.counted.as_slice().into(),
+        None => launches.order.iter().copied().filter(|&launch| !expired.value(launch as usize) && passes(&chosen, launch)).collect(),
+    };
+    let chunks = Merge::new(Outcomes::sources(files, &launches, &stored, &keys)).rows(stored);
+    let runs = chunks.map(move |rows| {
+        let (launches, columns, wanted, outcomes) = (launches.clone(), columns.clone(), wanted.clone(), Outcomes::new(rows?));
+        let (chosen, mut cases) = (passing(&outcomes.rows)?, outcomes.cases());
+        cases.retain(|rows| rows.clone().any(|row| passes(&chosen, row as u32)));
+        let mut cases = cases.into_iter().peekable();
+        Result::<_>::Ok(stream::iter(std::iter::from_fn(move || {
+            cases.peek()?;
+            let (mut case, mut runs) = (CaseRuns::new(&outcomes, &launches), Vec::new());
+            while let Some(rows) = cases.next_if(|_| runs.len() < CHUNK_ROWS) {
+                let first = runs.len();
+                case.turn_to(rows);
+                runs.extend(case.newest_first(&wanted).take(newest.unwrap_or(usize::MAX)).filter(|run| passes(&chosen, run.row)));
+                runs[first..].reverse();
+            }
+            Some(outcomes.gather(&launches, &runs, |name| batch::has(&columns, name)))
+        })))
+    });
+    Ok(runs.try_flatten().boxed())
+}

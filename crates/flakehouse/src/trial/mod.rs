@@ -1,0 +1,4 @@
+//! Answers under other settings, from a replay that stores nothing.
+
+mod preview;
+mod session;
