@@ -1,13 +1,15 @@
 """Simulated histories, and stores that hold them. Both are kept between runs."""
 
+import csv
+import hashlib
 import os
 import shutil
 import statistics
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property
 from pathlib import Path
 
 import rival
@@ -32,7 +34,7 @@ class Shape:
 
 
 # Each of these two has about 20 million attempts.
-BUSY = Shape("busy", 20_000, 1_800, ("--busy",))
+BUSY = Shape("busy", 20_000, 1_800, ("--busy", "--slowed=0.02"))
 UNIFORM = Shape("uniform", 20_000, 1_000, ("--retries=1", "--retried=0.3"))
 ALL_FLAKY = Shape("flaky", 2_000, 1_000, ("--flaky=1", "--mended-flakes=0", "--regressed=0", "--mended=0"))
 
@@ -42,25 +44,38 @@ def tables(folder: Path) -> list[Path]:
     return [file for file in sorted(folder.glob("*.parquet")) if parquet.read_metadata(file).num_rows]
 
 
+@cache
 def last_launch_time(folder: Path) -> datetime:
-    times = parquet.read_table(tables(folder)[-1], columns=["launch_time"])["launch_time"]
-    last: datetime = compute.max(times).as_py()
+    """Over every table, since a shard may have no part in the last launches."""
+    times = (parquet.read_table(file, columns=["launch_time"])["launch_time"] for file in tables(folder))
+    last: datetime = max(compute.max(each).as_py() for each in times)
     return last
 
 
 class Bench:
     def __init__(self, binaries: Path, work: Path, repeats: int, scale: float) -> None:
         self.binaries, self.work, self.repeats, self.scale = binaries, work, repeats, scale
+        self.binary = binaries / "flakehouse"
+        self.baseline: Path | None = None
+        self.refreshed: set[Path] = set()
 
     def median(self, measure: Callable[..., float], *arguments: object, times: int = 1) -> float:
         """Short work asks for several `times` the runs."""
         return statistics.median(measure(*arguments) for _ in range(times * self.repeats))
 
+    def in_turns(self, *measures: Callable[[], Cost], times: int = 1) -> list[Cost]:
+        """The median run of each. They take turns, so that a slow minute falls on all."""
+        turns = [[measure() for measure in measures] for _ in range(times * self.repeats)]
+        return [sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2] for costs in zip(*turns, strict=True)]
+
+    def scaled(self, cases: int) -> int:
+        return max(round(cases * self.scale), 10)
+
     def cases(self, shape: Shape) -> int:
-        return max(round(shape.cases * self.scale), 10)
+        return self.scaled(shape.cases)
 
     def store(self, location: Path | str) -> Store:
-        return Store(self.binaries / "flakehouse", location)
+        return Store(self.binary, location)
 
     @staticmethod
     def kept(folder: Path, make: Callable[[Path], object]) -> Path:
@@ -72,6 +87,14 @@ class Bench:
             make(unfinished)
             unfinished.rename(folder)
         return folder
+
+    def kept_store(self, folder: Path, make: Callable[[Path], object]) -> Store:
+        """Refreshed once, or tables that an earlier build left would be built again in the timed work."""
+        store = self.store(self.kept(folder, make))
+        if folder not in self.refreshed:
+            store.run("refresh")
+            self.refreshed.add(folder)
+        return store
 
     def simulate(self, shape: Shape) -> Path:
         """A folder with the history as Parquet tables, and the next launch as JUnit XML."""
@@ -85,14 +108,45 @@ class Bench:
     def load(self, shape: Shape, into: Store, *flags: str) -> Cost:
         return into.run(*LIMIT, *flags, "import", *tables(self.simulate(shape)))
 
+    def fill(self, shape: Shape, store: Store) -> None:
+        self.load(shape, store)
+        store.run(*LIMIT, "compact")
+
     def history(self, shape: Shape) -> Store:
         """A compacted store with that history. Change only a copy of it."""
+        return self.kept_store(self.simulate(shape) / "store", lambda folder: self.fill(shape, self.store(folder)))
+
+    def history_by(self, binary: Path, shape: Shape) -> Store:
+        """The same as another release stores it, since it may not read our format."""
+        with binary.open("rb") as file:
+            folder = self.simulate(shape) / f"store-{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}"
+        return Store(binary, self.kept(folder, lambda into: self.fill(shape, Store(binary, into))))
+
+    def changed(self, shape: Shape, name: str, change: Callable[[Store], object]) -> Store:
+        """That history after `change`, kept under `name`."""
 
         def make(folder: Path) -> None:
-            self.load(shape, self.store(folder))
-            self.store(folder).run(*LIMIT, "compact")
+            store = self.copy(self.history(shape))
+            change(store)
+            Path(store.location).replace(folder)
 
-        return self.store(self.kept(self.simulate(shape) / "store", make))
+        return self.kept_store(self.simulate(shape) / name, make)
+
+    def written(self, name: str, runs: Iterable[tuple[int, str, str, str]]) -> Store:
+        """A compacted store of one suite on main. Each run has its launch's number, environment, name and status."""
+
+        def make(folder: Path) -> None:
+            source = self.work / "runs.csv"
+            with source.open("w") as file:
+                table = csv.writer(file)
+                table.writerow("launch_id launch_time commit_sha branch suite environment name status".split())
+                for launch, *result in runs:
+                    time = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=launch)
+                    table.writerow([launch, time.isoformat(), f"c{launch}", "main", "cart", *result])
+            self.store(folder).run("import", source)
+            self.store(folder).run("compact")
+
+        return self.kept_store(self.work / "histories" / name, make)
 
     def empty(self, name: str = "copy") -> Store:
         shutil.rmtree(self.work / name, ignore_errors=True)
@@ -100,7 +154,7 @@ class Bench:
 
     def copy(self, store: Store, name: str = "copy") -> Store:
         """Stored files never change, so links will do."""
-        return self.store(shutil.copytree(store.location, self.empty(name).location, copy_function=os.link))
+        return Store(store.binary, shutil.copytree(store.location, self.empty(name).location, copy_function=os.link))
 
     def empty_on_s3(self) -> Store:
         return self.store(f"{os.environ['FLAKEHOUSE_TEST_S3']}/{uuid.uuid4()}")

@@ -24,8 +24,8 @@ def show(work: str, figure: str, target: str = "", met: bool | None = None) -> N
     print(f"| {work} | {figure} | {target} | {verdict} |", flush=True)
 
 
-def show_ratio(work: str, ours: float, rival: str, theirs: float, most: float) -> None:
-    figure = f"{ours:.3f} s; {rival} {theirs:.3f} s: {ours / theirs:.3f} times"
+def show_ratio(work: str, ours: float, rival: str, theirs: float, most: float, note: str = "") -> None:
+    figure = f"{ours:.3f} s; {rival} {theirs:.3f} s: {ours / theirs:.3f} times" + f"; {note}" * bool(note)
     show(work, figure, f"{most:g} at most", ours / theirs <= most)
 
 
@@ -36,6 +36,10 @@ class Cost:
     peak_bytes: int
     read_bytes: int
     output: str
+
+    @property
+    def peak(self) -> str:
+        return f"peak {self.peak_bytes / GIB:.2f} GiB"
 
 
 def run(*command: object, env: dict[str, str] | None = None, codes: tuple[int, ...] = (0,)) -> Cost:

@@ -1,6 +1,7 @@
 """Ten times the uniform history: 200 million attempts."""
 
 from dataclasses import replace
+from functools import partial
 
 from histories import LIMIT, UNIFORM, Bench, Shape
 from measure import GIB, Cost, Store, show
@@ -30,14 +31,15 @@ def large(bench: Bench) -> None:
     stores = bench.empty("short"), bench.empty("long")
     show_growth("`import` of tables of 100 launches", *map(bench.load, SHAPES, stores))
     show_growth("`compact`", *(store.run(*LIMIT, "compact") for store in stores))
-    # The sizes take turns, so that a slow minute falls on both.
-    turns = [[bench.copy(store).run(*LIMIT, "recompute") for store in stores] for _ in range(bench.repeats)]
-    medians = (sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2] for costs in zip(*turns, strict=True))
-    show_growth("`recompute`", *medians)
+
+    def recompute(store: Store) -> Cost:
+        return bench.copy(store).run(*LIMIT, "recompute")
+
+    show_growth("`recompute`", *bench.in_turns(*(partial(recompute, store) for store in stores)))
     show_size("ten times the history: size", stores[1])
     (before, few), (after, many) = (upload_cost(bench, *pair) for pair in zip(SHAPES, stores, strict=True))
     figure = f"{after:.2f} s, {after / before:.2f} times the {before:.2f} s; {many} requests against {few}"
-    show("ten times the history: one new launch", figure, "1.3 times; no more", after / before <= 1.3 and many <= few)
+    show("ten times the history: one new launch", figure, "1.2 times; no more", after / before <= 1.2 and many <= few)
 
 
 def table(bench: Bench) -> None:

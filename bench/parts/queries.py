@@ -1,12 +1,16 @@
 """SQL that reads a store."""
 
+import json
 import statistics
+from functools import partial
 from pathlib import Path
 
 import rival
 from histories import BUSY, LIMIT, UNIFORM, Bench
 from measure import GIB, Failure, Store, rows_of, show, show_ratio
 from relay import Relay
+
+CLAIMS = 20
 
 
 def sql(bench: Bench) -> None:
@@ -21,8 +25,61 @@ def sql(bench: Bench) -> None:
         ratios.append(ours / theirs)
     mean = statistics.geometric_mean(ratios)
     figure = f"{mean:.2f} times DuckDB's time as a geometric mean, {max(ratios):.2f} at worst"
-    met = mean <= 0.5 and max(ratios) <= 1
-    show(f"users' SQL over {store.attempts():,} attempts", figure, "0.5, and none above 1", met)
+    met = mean <= 0.21 and max(ratios) <= 1
+    show(f"users' SQL over {store.attempts():,} attempts", figure, "0.21, and none above 1", met)
+
+
+def one_launch(bench: Bench) -> None:
+    """a count of one launch's runs, against DuckDB"""
+    store = bench.history(BUSY)
+    launches = store.rows("SELECT launch_id FROM main_launches ORDER BY launch_time")
+    text = f"SELECT count(*) FROM case_runs WHERE launch_id = '{launches[len(launches) // 2][0]}'"
+    [ours] = bench.in_turns(partial(store.run, "sql", text), times=3)
+    if rows_of(ours) == [(0,)]:
+        raise Failure("the launch has no runs")
+    theirs = bench.median(rival.query, store, text, rows_of(ours), times=3)
+    show_ratio("`count(*) FROM case_runs WHERE launch_id = …`", ours.seconds, "DuckDB", theirs, 1)
+
+
+def claim_fixes(store: Store) -> None:
+    """Of the cases that failed most, half way through history, so that each has runs on both sides."""
+    commits = store.rows("SELECT commit_sha FROM main_launches ORDER BY launch_time")
+    worst = f"SELECT case_id FROM case_verdicts ORDER BY failures DESC NULLS LAST, case_id LIMIT {CLAIMS}"
+    for (case_id,) in store.rows(worst):
+        store.run("case", "fixed", case_id, "--commit", commits[len(commits) // 2][0])
+
+
+def named(bench: Bench) -> None:
+    """the queries slower, fix_checks and likely_causes, against DuckDB's plain replay"""
+    store = bench.changed(BUSY, "claimed", claim_fixes)
+    for query, finding in ("slower", "first_slow_commit"), ("fix_checks", "decided_at"), ("likely_causes", "cause"):
+        [cost] = bench.in_turns(partial(store.run, "query", query))
+        rows = json.loads(cost.output)
+        if not any(row[finding] for row in rows):
+            raise Failure(f"no row of {query} has a {finding}")
+        show_ratio(f"`query {query}`", cost.seconds, "plain replay", bench.plain_replay, 0.03, f"{len(rows):,} rows")
+
+
+def aliases(bench: Bench) -> None:
+    """a scan of history with an alias for each case, against none"""
+    report, *launch = bench.next_launch(BUSY)
+
+    def rename(store: Store) -> None:
+        # A script's file becomes part of the suite, and the upload then adds the aliases itself.
+        finer = bench.work / "finer.xml"
+        finer.write_text(Path(report).read_text().replace("<testcase ", '<testcase file="shop.test.ts" '))
+        store.run("ingest", finer, *launch)
+
+    plain = bench.changed(BUSY, "unaliased", lambda store: store.run("ingest", report, *launch))
+    aliased = bench.changed(BUSY, "aliased", rename)
+    if aliased.rows("SELECT count(*) FROM case_aliases") != [(bench.cases(BUSY),)]:
+        raise Failure("not every case has an alias")
+    by_case = "SELECT count(*) AS runs, sum(retries) AS retries FROM case_runs GROUP BY case_id"
+    scan = f"SELECT count(*), sum(runs), sum(retries) FROM ({by_case})"
+    without, ours = bench.in_turns(*(partial(store.run, "sql", scan) for store in (plain, aliased)))
+    if ours.output != without.output:
+        raise Failure(f"{rows_of(ours)} with aliases, and {rows_of(without)} without")
+    show_ratio("a scan of history with an alias for each case", ours.seconds, "with none", without.seconds, 1.5)
 
 
 def verdict_scan(bench: Bench) -> None:

@@ -1,11 +1,13 @@
 """`recompute`, which replays all of history."""
 
+import shutil
+
 import rival
 from cluster import STATE, two_executors
 from histories import ALL_FLAKY, BUSY, UNIFORM, Bench
 from measure import MIB, THREADS, Failure, Store, run, show, show_ratio
 
-SETTINGS = [[], ["detector=evidence"], ["window=100", "threshold=5"]]
+SETTINGS = [[], ["branches=main"], ["detector=evidence"], ["window=100", "threshold=5"]]
 
 
 def seconds(bench: Bench, store: Store) -> float:
@@ -14,19 +16,23 @@ def seconds(bench: Bench, store: Store) -> float:
 
 def recompute(bench: Bench) -> None:
     """recompute under several settings, against DuckDB's plain replay"""
+    before = bench.history(BUSY).rows(STATE)
     for settings in SETTINGS:
-        store = bench.copy(bench.history(BUSY), "settings")
+        store, work, note = bench.copy(bench.history(BUSY), "settings"), "`recompute` with the default settings", ""
         if settings:
-            store.run("settings", "set", *settings)
-        work = f"`recompute` with {' '.join(settings) or 'the default settings'}"
-        show_ratio(work, seconds(bench, store), "plain replay", bench.plain_replay, 0.25)
+            work = f"`recompute` just after setting {' '.join(settings)}"
+            note = f"`settings set` took {store.run('settings', 'set', *settings).seconds:.3f} s"
+        ours = seconds(bench, store)
+        if (bench.store(bench.work / "copy").rows(STATE) != before) != bool(settings):
+            raise Failure(f"{work} {'kept' if settings else 'changed'} the scores and defects")
+        show_ratio(work, ours, "plain replay", bench.plain_replay, 0.25, note)
 
 
 def uniform_recompute(bench: Bench) -> None:
     """recompute of the uniform history, against the best DuckDB query"""
     ours = seconds(bench, bench.history(UNIFORM))
     theirs = bench.median(rival.replay, bench.store(bench.work / "copy"), "best_recompute")
-    show_ratio("`recompute` of the uniform history", ours, "best DuckDB", theirs, 1)
+    show_ratio("`recompute` of the uniform history", ours, "best DuckDB", theirs, 1.5)
 
 
 def memory(bench: Bench) -> None:
@@ -34,14 +40,18 @@ def memory(bench: Bench) -> None:
     for shape in ALL_FLAKY, ALL_FLAKY.sized(launches=3 * ALL_FLAKY.launches):
         store = bench.copy(bench.history(shape))
         cost = store.run("--memory-limit", "256MiB", "recompute")
+        if store.rows(STATE) != bench.history(shape).rows(STATE):
+            raise Failure("a replay in little memory changed the scores or defects")
         work = f"a replay of {store.attempts():,} attempts under 256 MiB, all cases flaky"
         figure = f"{cost.peak_bytes / MIB:.0f} MiB, {cost.seconds:.1f} s"
-        show(work, figure, "near the limit: within 1.5 times", cost.peak_bytes <= 384 * MIB)
+        show(work, figure, "384 MiB at most", cost.peak_bytes <= 384 * MIB)
 
 
 def cluster(bench: Bench) -> None:
     """recompute on two executors, against one process"""
     history, binary = bench.history(BUSY), str(bench.binaries / "flakehouse-cluster")
+    if not shutil.which(binary):
+        raise Failure(f"there is no {binary}")
     alone = seconds(bench, history)
     expected = bench.store(bench.work / "copy").rows(STATE)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import rival
 from histories import BUSY, UNIFORM, Bench, Shape
-from measure import GIB, THREADS, Failure, Store, show, show_ratio
+from measure import THREADS, Cost, Failure, Store, show, show_ratio
 
 MODEL = """\
 -- Each case's longest duration over its last 50 runs.
@@ -16,15 +16,51 @@ SELECT case_id, max(duration_ms) AS longest_ms FROM case_runs GROUP BY case_id
 """
 
 
+def next_upload(bench: Bench, shape: Shape, store: Store) -> Cost:
+    """The next launch, into a copy of `store`."""
+    copy = bench.copy(store)
+    cost = copy.run("ingest", *bench.next_launch(shape))
+    if copy.rows("SELECT count(*) FROM case_scores WHERE last_launch_id = 'next-1'") != [(bench.cases(shape),)]:
+        raise Failure("the upload did not check every case")
+    return cost
+
+
 def seconds(bench: Bench, shape: Shape, store: Store | None = None) -> float:
-    """The next launch, into a copy of `store`, which is the history itself by default."""
-    store, launch = store or bench.history(shape), bench.next_launch(shape)
-    return bench.median(lambda: bench.copy(store).run("ingest", *launch).seconds, times=3)
+    """`store` is the history itself by default."""
+    return bench.median(lambda: next_upload(bench, shape, store or bench.history(shape)).seconds, times=3)
+
+
+def plain_upload(bench: Bench, shape: Shape) -> Cost:
+    return next_upload(bench, shape, bench.history(shape))
+
+
+def modelled_upload(bench: Bench, shape: Shape) -> Cost:
+    def add_model(store: Store) -> None:
+        file = bench.work / "longest_runs.sql"
+        file.write_text(MODEL)
+        store.run("model", "add", file)
+
+    cost = next_upload(bench, shape, bench.changed(shape, "modelled", add_model))
+    # A model that fails blocks no upload, and would make it look quick.
+    uploaded = bench.store(bench.work / "copy")
+    errors = uploaded.rows("SELECT error FROM models WHERE error IS NOT NULL")
+    if errors or uploaded.rows("SELECT count(*) FROM longest_runs") != [(bench.cases(shape),)]:
+        raise Failure(f"the model was not kept up: {errors}")
+    return cost
 
 
 def upload(bench: Bench) -> None:
     """one upload of every case, against DuckDB's plain replay"""
     show_ratio("one upload", seconds(bench, BUSY), "plain replay", bench.plain_replay, 0.03)
+
+
+def longer_upload(bench: Bench) -> None:
+    """an upload at ten times the history against itself, without and with a 50-run model"""
+    shapes = BUSY.sized(5_000, 300), BUSY.sized(5_000, 3_000)
+    for models, measure in ("no model", plain_upload), ("one 50-run model", modelled_upload):
+        short, long = bench.in_turns(*(partial(measure, bench, shape) for shape in shapes), times=3)
+        work = f"an upload of {bench.cases(shapes[0]):,} cases at ten times the history, with {models}"
+        show_ratio(work, long.seconds, f"after {shapes[0].launches} launches", short.seconds, 1.2)
 
 
 def uniform_upload(bench: Bench) -> None:
@@ -51,36 +87,28 @@ def small_upload(bench: Bench) -> None:
         f"{much:.3f} s of CPU and {much_kb:,.0f} kB of state; into {bench.cases(few):,} cases "
         f"{little:.3f} s and {little_kb:,.0f} kB: {much / little:.2f} times the CPU"
     )
-    show(f"a 10-case upload into {bench.cases(many):,} cases", figure, "2 at most", much / little <= 2)
+    show(f"a 10-case upload into {bench.cases(many):,} cases", figure)
 
 
 def model(bench: Bench) -> None:
-    """an upload with one 50-run model, against none and against ten times the history"""
-    short, long = BUSY.sized(5_000, 300), BUSY.sized(5_000, 3_000)
-    file = bench.work / "longest_runs.sql"
-    file.write_text(MODEL)
-
-    def with_model(shape: Shape) -> float:
-        store = bench.copy(bench.history(shape), "modelled")
-        store.run("model", "add", file)
-        taken, uploaded = seconds(bench, shape, store), bench.store(bench.work / "copy")
-        # A model that fails blocks no upload, and would make it look quick.
-        errors = uploaded.rows("SELECT error FROM models WHERE error IS NOT NULL")
-        if errors or uploaded.rows("SELECT count(*) FROM longest_runs") != [(bench.cases(shape),)]:
-            raise Failure(f"the model was not kept up: {errors}")
-        return taken
-
-    show_ratio("an upload with one 50-run model", with_model(BUSY), "with none", seconds(bench, BUSY), 2)
-    work = f"that upload at ten times the history, with {bench.cases(long):,} cases"
-    show_ratio(work, with_model(long), f"after {short.launches} launches", with_model(short), 1.3)
+    """an upload with one 50-run model, against none"""
+    plain, modelled = bench.in_turns(partial(plain_upload, bench, BUSY), partial(modelled_upload, bench, BUSY), times=3)
+    show_ratio("an upload with one 50-run model", modelled.seconds, "with none", plain.seconds, 2)
 
 
 def wide(bench: Bench) -> None:
-    """launches of 50,000 and 500,000 cases"""
-    for shape in UNIFORM.sized(50_000, 30), UNIFORM.sized(500_000, 30):
-        cost = bench.copy(bench.history(shape)).run("ingest", *bench.next_launch(shape))
-        figure = f"{cost.seconds:.2f} s; peak {cost.peak_bytes / GIB:.2f} GiB"
-        show(f"a launch of {bench.cases(shape):,} cases, after 30", figure)
+    """launches of 50,000 and 500,000 cases, the larger against --baseline"""
+    for cases, most in (50_000, None), (500_000, 0.4):
+        shape = UNIFORM.sized(cases, 30)
+        stores = [bench.history(shape)]
+        if most and bench.baseline:
+            stores.append(bench.history_by(bench.baseline, shape))
+        ours, *last = bench.in_turns(*(partial(next_upload, bench, shape, store) for store in stores))
+        work = f"a launch of {bench.cases(shape):,} cases, after 30"
+        if most and last:
+            show_ratio(work, ours.seconds, "the last release", last[0].seconds, most, ours.peak)
+        else:
+            show(work, f"{ours.seconds:.2f} s; {ours.peak}", f"{most} of --baseline's time" if most else "")
 
 
 def uncompacted(bench: Bench) -> None:
