@@ -19,31 +19,19 @@ in_job AS (
     FROM notable
     GROUP BY case_id, launch_id, environment, run_attempt
 ),
--- The cases that never failed in a job's run become one row, with no id.
-parts AS (
+jobs AS (
     SELECT
-        launch_id, environment, run_attempt, CASE WHEN failures > 0 THEN case_id END AS failing_case,
-        min(launch_time) AS launch_time, max(branch) AS branch, bool_or(failed) AS failed,
-        sum(failures - CAST(failed AS BIGINT)) AS retries,
-        sum(failed_ms - last_ms * CAST(failed AS BIGINT)) AS retry_ms,
-        sum(duration_ms) AS duration_ms
+        launch_id AS job_launch_id, environment AS job_environment, run_attempt AS job_run,
+        sum(CAST(failed AS BIGINT)) AS failed_cases,
+        lead(sum(duration_ms)) OVER (PARTITION BY launch_id, environment ORDER BY run_attempt) AS next_job_ms
     FROM in_job
-    GROUP BY 1, 2, 3, 4
-),
-followed AS (
-    -- With bounded frames, the window need not hold all of history.
-    SELECT
-        *,
-        sum(CAST(failed AS BIGINT)) OVER (
-            PARTITION BY launch_id, environment ORDER BY run_attempt GROUPS CURRENT ROW
-        ) AS failed_cases,
-        sum(duration_ms) OVER (
-            PARTITION BY launch_id, environment ORDER BY run_attempt GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING
-        ) AS next_job_ms
-    FROM parts
+    GROUP BY launch_id, environment, run_attempt
 )
 SELECT
-    failing_case AS case_id, launch_id, environment, launch_time, branch, run_attempt,
-    failed, failed_cases, retries, retry_ms, next_job_ms
-FROM followed
-WHERE failing_case IS NOT NULL
+    case_id, launch_id, environment, launch_time, branch, run_attempt, failed, failed_cases,
+    failures - CAST(failed AS BIGINT) AS retries,
+    failed_ms - last_ms * CAST(failed AS BIGINT) AS retry_ms,
+    next_job_ms
+FROM jobs
+JOIN in_job ON job_launch_id = launch_id AND job_environment = environment AND job_run = run_attempt
+WHERE failures > 0

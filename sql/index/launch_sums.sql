@@ -12,12 +12,3 @@ SELECT
     sum(pace_share(duration_ms)) FILTER (WHERE status = 'passed') AS pace
 FROM case_runs
 GROUP BY launch_id, environment
-
-UNION ALL BY NAME
-
-SELECT
-    launch_id, environment, count(*) AS cases, count(*) AS passed,
-    0 AS failed, 0 AS flaky_runs, 0 AS retries, 0 AS retry_ms, 0 AS first_attempt_failures,
-    sum(duration_ms) AS duration_ms, count(duration_ms) AS timed_passes, sum(pace_share(duration_ms)) AS pace
-FROM clean_passes
-GROUP BY launch_id, environment

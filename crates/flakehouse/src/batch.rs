@@ -1,15 +1,16 @@
 //! Small moves on Arrow batches. Column names and types are this crate's own, so a miss is a bug.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int32DictionaryArray, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array, new_null_array,
 };
 use arrow::compute::{
     CastOptions, cast_with_options, concat_batches, filter_record_batch, take_record_batch,
 };
-use arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::error::ArrowError;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -78,6 +79,25 @@ pub(crate) fn stretches(column: &StringViewArray) -> Vec<Range<usize>> {
         start = end;
     }
     found
+}
+
+/// The schema with the text columns that `wanted` accepts as dictionaries. A file gives those as it
+/// stores them, which is far quicker where few rows need their text.
+pub(crate) fn coded(schema: &Schema, wanted: impl Fn(&str) -> bool) -> SchemaRef {
+    let fields = schema.fields().iter().map(|field| match field.data_type().is_string() && wanted(field.name()) {
+        true => Arc::new(Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable())),
+        false => field.clone(),
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// Each row's place in the dictionary, or -1 for a null.
+pub(crate) fn codes(column: &Int32DictionaryArray) -> Cow<'_, [i32]> {
+    match column.null_count() {
+        0 => Cow::Borrowed(column.keys().values()),
+        nulls if nulls == column.len() => vec![-1; nulls].into(),
+        _ => column.keys().iter().map(|code| code.unwrap_or(-1)).collect(),
+    }
 }
 
 /// The rows in order of case. Those of one case keep their order.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::scalar::ScalarValue;
 use datafusion::sql::parser::Statement;
@@ -61,11 +61,12 @@ pub struct Query {
     pub parameters: Vec<Parameter>,
     /// The whole file.
     pub sql: String,
-    statement: ast::Statement,
+    /// A built-in query is parsed only when it is run.
+    statement: Arc<OnceLock<ast::Statement>>,
 }
 
 impl Query {
-    fn parse(path: &Path, sql: &str) -> Result<Self, QueryError> {
+    fn new(path: &Path, sql: &str) -> Result<Self, QueryError> {
         let shown = || path.display().to_string();
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         if !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter)) {
@@ -91,7 +92,11 @@ impl Query {
             parameters
                 .extend(declared.ok_or_else(|| QueryError::Declaration { path: shown(), line: at + 1 })?);
         }
+        Ok(Self { name, description, parameters, sql: sql.into(), statement: Arc::default() })
+    }
 
+    fn parse(&self, path: &Path) -> Result<ast::Statement, QueryError> {
+        let (Self { sql, parameters, .. }, shown) = (self, || path.display().to_string());
         let parsed = Parser::parse_sql(&GenericDialect, sql);
         let parsed = parsed.map_err(|source| QueryError::Syntax { path: shown(), source })?;
         let Ok([mut statement @ ast::Statement::Query(_)]) = <[_; 1]>::try_from(parsed) else {
@@ -120,15 +125,15 @@ impl Query {
         if let ControlFlow::Break(placeholder) = undeclared {
             return Err(QueryError::Undeclared { path: shown(), placeholder });
         }
-        Ok(Self { name, description, parameters, sql: sql.into(), statement })
+        Ok(statement)
     }
 
     pub(crate) fn statement(&self) -> Statement {
-        Statement::Statement(Box::new(self.statement.clone()))
+        Statement::Statement(Box::new(self.select().clone()))
     }
 
     pub(super) fn select(&self) -> &ast::Statement {
-        &self.statement
+        self.statement.get_or_init(|| self.parse(self.name.as_ref()).expect("a test parses every built-in query"))
     }
 
     /// The value of every parameter. Of two arguments with one name, the later counts.
@@ -177,7 +182,7 @@ impl Queries {
         let parsed = PARSED.get_or_init(|| {
             let files = BUILT_IN.files().filter(|file| is_sql(file.path()));
             let queries =
-                files.map(|file| Query::parse(file.path(), file.contents_utf8().unwrap_or_default()));
+                files.map(|file| Query::new(file.path(), file.contents_utf8().unwrap_or_default()));
             let queries = queries.map(|query| query.expect("a test parses every built-in query"));
             Self(queries.map(|query| (query.name.clone(), query)).collect())
         });
@@ -192,7 +197,8 @@ impl Queries {
             let path = entry.map_err(|source| unreadable(folder, source))?.path();
             if is_sql(&path) {
                 let sql = std::fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
-                let query = Query::parse(&path, &sql)?;
+                let mut query = Query::new(&path, &sql)?;
+                query.statement = Arc::new(query.parse(&path)?.into());
                 self.0.insert(query.name.clone(), query);
             }
         }

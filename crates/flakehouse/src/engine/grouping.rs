@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{cast, max, min, partition};
-use arrow::datatypes::{DataType, TimestampMicrosecondType};
+use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::{HashMap, Result};
 
@@ -39,9 +39,7 @@ impl Groups {
         let rows = within.last().map_or(0, |last| last.end);
         let mut codes = Codes { of_row: vec![0; rows], count: 1 };
         for key in keys {
-            if !codes.determine(key) {
-                codes = codes.paired(Codes::of(key)?);
-            }
+            codes = codes.paired(Codes::of(key)?);
         }
         let (mut of_row, mut first_rows) = (codes.of_row, Vec::new());
         // One more than the last group that had each code.
@@ -100,7 +98,7 @@ impl Codes {
 
     fn of_integers(numbers: &Int64Array) -> Self {
         match min(numbers).zip(max(numbers)).map(|(least, greatest)| (least, greatest.abs_diff(least))) {
-            Some((least, width)) if width < 256 && numbers.null_count() == 0 => Self {
+            Some((least, width)) if width < 256.max(numbers.len() as u64) && numbers.null_count() == 0 => Self {
                 of_row: numbers.values().iter().map(|number| (number - least) as u32).collect(),
                 count: width as usize + 1,
             },
@@ -141,22 +139,6 @@ impl Codes {
             slot.1
         });
         Self { of_row: of_row.collect(), count: by_text.len() }
-    }
-
-    /// Whether rows with one code plainly have one value of `column`, as those of a launch have one commit.
-    fn determine(&self, column: &ArrayRef) -> bool {
-        fn agree<T: Copy + PartialEq>(codes: &Codes, values: &[T]) -> bool {
-            let mut of_code = vec![None; codes.count];
-            codes.of_row.iter().zip(values).all(|(&code, &value)| *of_code[code as usize].get_or_insert(value) == value)
-        }
-        if self.count == 1 || self.count > column.len() || column.null_count() > 0 {
-            return column.null_count() == column.len();
-        }
-        match (column.as_string_view_opt(), column.as_primitive_opt::<TimestampMicrosecondType>()) {
-            (Some(text), _) => agree(self, text.views()),
-            (_, Some(times)) => agree(self, times.values()),
-            _ => false,
-        }
     }
 
     /// Codes that are equal where both are.

@@ -34,10 +34,14 @@ impl<'a> Sums<'a> {
         Self { schema: schema.clone(), launches, totals: vec![vec![None; launches.len()]; schema.fields().len() - 2] }
     }
 
+    /// The rows may have the number of their `launch` in place of its id and environment.
     pub(super) fn add(&mut self, rows: &RecordBatch) {
-        let launches = self.launches.numbers(rows);
-        for (totals, column) in self.totals.iter_mut().zip(&rows.columns()[2..]) {
-            for (launch, number) in launches.iter().zip(column.as_primitive::<Int64Type>()) {
+        let launches: Vec<_> = match rows.column_by_name("launch") {
+            Some(numbers) => numbers.as_primitive::<Int64Type>().values().iter().map(|&launch| launch.try_into().ok()).collect(),
+            None => self.launches.numbers(rows).iter().collect(),
+        };
+        for (totals, field) in self.totals.iter_mut().zip(&self.schema.fields()[2..]) {
+            for (launch, number) in launches.iter().zip(rows[field.name().as_str()].as_primitive::<Int64Type>()) {
                 if let Some((launch, number)) = launch.zip(number) {
                     *totals[launch as usize].get_or_insert(0) += number;
                 }

@@ -26,7 +26,7 @@ use crate::catalog::{
 use crate::engine::Inputs;
 use crate::scan::{Files, LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::WIDE_CHUNK_ROWS;
 use crate::store::writer::ParquetWriter;
 use crate::store::{Batches, Keys, Part, Selection, Snapshot};
 use crate::{Defect, Detector, Result, batch};
@@ -161,7 +161,7 @@ impl Judge {
             };
             for (files, keys) in stored {
                 let opened = Files::by_case(files).open(reader, schema).await?;
-                add(table, schema, vec![(opened.read(Selection { keys, ..Selection::all(schema) }), CHUNK_ROWS)]);
+                add(table, schema, vec![(opened.read(Selection { keys, ..Selection::all(schema) }), WIDE_CHUNK_ROWS)]);
             }
         }
         let open = batch::by_case(&batch::from_structs(Log::Defects.schema(), &self.round.open)?)?;
@@ -206,7 +206,7 @@ impl Judge {
         let mut cases = outcomes.cases().into_iter().peekable();
         while cases.peek().is_some() {
             let mut picks: [Picks; 4] = Default::default();
-            while let Some(rows) = cases.next_if(|_| picks.iter().all(|picks| picks.runs.len() < CHUNK_ROWS)) {
+            while let Some(rows) = cases.next_if(|_| picks.iter().all(|picks| picks.runs.len() < WIDE_CHUNK_ROWS)) {
                 let (id, [rule, evidence, latest, paths]) = (batch::text(&outcomes.rows, "case_id").value(rows.start), &mut picks);
                 let ran_in = |among: &[u32]| among.iter().any(|&launch| rows.clone().any(|row| outcomes.launches(row).contains(launch)));
                 // New rows come last.

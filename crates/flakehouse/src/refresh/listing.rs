@@ -3,21 +3,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use datafusion::prelude::{DataFrame, SessionContext, ident, lit};
-use futures::StreamExt;
+use arrow::array::{AsArray, RecordBatch};
+use datafusion::prelude::{SessionContext, ident, lit};
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use super::index::Indexed;
 use super::program::Program;
+use super::remote::{self, Task};
 use super::tables::Update;
 use super::update::Round;
-use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, Views, own_context};
+use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX};
 use crate::engine::Inputs;
-use crate::scan::{Files, LaunchIndex, spool};
-use crate::schema::{self, ATTEMPTS, OF_LAUNCH};
+use crate::scan::{Files, LaunchIndex, in_ranges, spool};
+use crate::schema::{ATTEMPTS, OF_LAUNCH};
+use crate::sizes::CHUNK_ROWS;
 use crate::store::manifest::{LaunchKey, ResultFile};
-use crate::store::order::retain_launches;
-use crate::store::{Draft, Part, Predicate, Selection, Snapshot};
+use crate::store::order::{Launches, retain_launches};
+use crate::store::writer::ParquetWriter;
+use crate::store::{Draft, Keys, OPENING, Part, Predicate, Selection, Snapshot};
 use crate::{Result, batch};
 
 /// The launches of a round, by their numbers in `index`.
@@ -41,18 +45,18 @@ impl Draft {
         remote: Option<&SessionContext>,
     ) -> Result<Listed> {
         let known = LaunchIndex::read(&self.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
-        let mut parts = self.launch_parts(&round.arrived, remote).await?;
-        if round.is_replay && !self.manifest.parts(EXPIRED_RUNS).is_empty() {
-            let expired = self.launch_parts(self.manifest.parts(EXPIRED_RUNS), None).await?;
-            let expired = batch::with(&expired, "expired", BooleanArray::from(vec![true; expired.num_rows()]))?;
-            parts = batch::stack(&parts.schema(), [&parts, &expired])?;
+        let mut ranges = match remote {
+            Some(context) => vec![remote::run(context, self, Task::List).await?],
+            None => in_ranges(&self.project.store, &round.arrived, |cases| self.0.clone().launches_in(round.arrived.clone(), cases, false)).await?,
+        };
+        if round.is_replay {
+            ranges.push(self.0.clone().launches_in(self.manifest.parts(EXPIRED_RUNS).to_vec(), Keys::default(), true).await?);
         }
+        let (mut listed, step) = (ranges.into_iter().fold(Indexed::default(), Indexed::absorb), program.step(LAUNCH_INDEX).await?);
+        let parts = self.reader.read_all(&listed.parts(LAUNCH_INDEX), step.schema()).await?;
         let grown: Vec<u32> = known.numbers(&parts).iter().flatten().unique().collect();
-        let parts = batch::stack(&parts.schema(), [&parts, &batch::pick(&known.rows, &grown)?])?;
-        let (step, inputs) = (program.step(LAUNCH_INDEX).await?, Inputs::default().with("launch_parts", parts.clone()));
-        let found = LaunchIndex::new(&step.run(&inputs, self.project.store.runtime()).await?)?;
-        let filled = found.fill(&parts, OF_LAUNCH)?;
-        self.manifest.uneven.extend(OF_LAUNCH.into_iter().filter(|name| *filled[*name] != *parts[*name]).map(String::from));
+        let found = self.combined(&[parts, batch::pick(&known.rows, &grown)?], &mut listed).await?;
+        self.manifest.uneven.extend(listed.uneven);
 
         // A known launch keeps its number, and new ones follow in order of time.
         let (mut rows, numbers): (Vec<_>, _) = ((0..known.len() as u32).collect(), known.numbers(&found.rows));
@@ -89,12 +93,39 @@ impl Draft {
 }
 
 impl Snapshot {
-    /// The rows of `launch_parts` for these files, with each value as it is stored.
-    async fn launch_parts(&self, files: &[Part], remote: Option<&SessionContext>) -> Result<RecordBatch> {
-        let attempts = self.table(Files::by_case(files.to_vec()), schema::stored(&ATTEMPTS)).lenient();
-        let plan = Views::of(self).bind("attempts", Arc::new(attempts)).plan("launch_parts")?;
-        let state = remote.map_or_else(|| own_context(&self.project.store).state(), SessionContext::state);
-        batch::stack(&schema::stored(plan.schema().as_arrow()), &DataFrame::new(state, plan).collect().await?)
+    /// The launches that these files have in a range of `cases`, as rows of `launch_index`.
+    pub(super) async fn launches_in(self, files: Vec<Part>, cases: Keys, expired: bool) -> Result<Indexed> {
+        let columns = Program::of(&self).columns("launch_parts").await?;
+        let columns = batch::coded(&batch::only(&columns, |name| name != "expired"), |_| true);
+        let selection = Selection { lenient: expired, ..Selection::of_cases(&columns, cases) };
+        let opening = files.into_iter().map(|part| {
+            let (reader, selection) = (self.reader.clone(), selection.clone());
+            async move { Result::<_>::Ok(reader.open(&part).await?.scan(&selection, 8 * CHUNK_ROWS)) }
+        });
+        let mut batches = stream::iter(opening.collect::<Vec<_>>()).buffered(OPENING).try_flatten().boxed();
+        let (mut parts, mut listed, mut most) = (Vec::<RecordBatch>::new(), Indexed::default(), CHUNK_ROWS);
+        while let Some(rows) = batches.try_next().await? {
+            let rows = without_repeats(&rows)?;
+            parts.push(batch::with(&rows, "expired", batch::mask(rows.num_rows(), |_| expired))?);
+            if parts.iter().map(RecordBatch::num_rows).sum::<usize>() > most {
+                parts = vec![self.combined(&parts, &mut listed).await?.rows];
+                most = CHUNK_ROWS + 2 * parts[0].num_rows();
+            }
+        }
+        let rows = self.combined(&parts, &mut listed).await?.rows;
+        listed.tables.insert(LAUNCH_INDEX.into(), vec![ParquetWriter::encode(rows.schema(), &rows)?]);
+        Ok(listed)
+    }
+
+    /// Makes one row of each launch's `parts`, and notes in which columns they differ.
+    async fn combined(&self, parts: &[RecordBatch], listed: &mut Indexed) -> Result<LaunchIndex> {
+        let program = Program::of(self);
+        let parts = batch::stack(&program.columns("launch_parts").await?, parts)?;
+        let inputs = Inputs::default().with("launch_parts", parts.clone());
+        let found = LaunchIndex::new(&program.step(LAUNCH_INDEX).await?.run(&inputs, self.project.store.runtime()).await?)?;
+        let filled = found.fill(&parts, OF_LAUNCH)?;
+        listed.uneven.extend(OF_LAUNCH.into_iter().filter(|name| *filled[*name] != *parts[*name]).map(String::from));
+        Ok(found)
     }
 
     /// Files with all that `files` hold of these `launches`, and nothing else. None is from before `since`.
@@ -117,4 +148,22 @@ impl Snapshot {
         }
         Ok(own)
     }
+}
+
+/// The rows, less nearly all that repeat an earlier one. Their text is in dictionaries.
+fn without_repeats(rows: &RecordBatch) -> Result<RecordBatch> {
+    /// A row is compared with no more of its launch's than this.
+    const VARIANTS: usize = 32;
+    let (launches, times) = (Launches::of(rows), batch::times(rows));
+    let varied = ["commit_sha", "branch", "source", "url"].map(|name| batch::codes(rows[name].as_dictionary()));
+    let ([commits, branches, sources, urls], mut seen) = (varied.each_ref().map(|codes| &codes[..]), vec![Vec::new(); launches.keys.len()]);
+    let firsts = launches.of_row.iter().enumerate().filter(|&(row, &launch)| {
+        let (own, seen) = ((times[row], [commits[row], branches[row], sources[row], urls[row]]), &mut seen[launch as usize]);
+        let is_new = !seen.contains(&own);
+        if is_new && seen.len() < VARIANTS {
+            seen.push(own);
+        }
+        is_new
+    });
+    Ok(batch::pick(rows, &firsts.map(|(row, _)| row as u32).collect::<Vec<_>>())?)
 }

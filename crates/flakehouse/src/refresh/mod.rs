@@ -17,6 +17,7 @@ mod per_launch;
 mod program;
 mod remote;
 mod select;
+mod sieve;
 mod tables;
 mod team;
 mod update;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use arrow::datatypes::DataType::Boolean;
+use arrow::datatypes::DataType::{Boolean, Int64};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
@@ -28,7 +28,8 @@ use crate::{Result, Store, batch};
 const FILES: [(&str, &[&str]); 22] = [
     (LAUNCH_INDEX, &["launch_parts"]),
     (NOTABLE_ATTEMPTS, &[]),
-    (LAUNCH_SUMS, &["case_runs", "clean_passes"]),
+    (LAUNCH_SUMS, &["case_runs"]),
+    ("pass_sums", &["clean_passes"]),
     (LAUNCH_CHECKS, &["numbered_runs", "counted_runs", "decisions"]),
     (INCIDENTS, &[]),
     ("checks", &["numbered_runs", "track_runs"]),
@@ -43,7 +44,6 @@ const FILES: [(&str, &[&str]); 22] = [
     // These give only their columns.
     ("case_runs", &[]),
     ("launch_parts", &[]),
-    ("clean_passes", &[]),
     ("decisions", &[]),
     (OUTCOMES, &["case_runs"]),
     ("counted_runs", &["case_runs"]),
@@ -115,6 +115,7 @@ impl Program {
     pub(super) async fn columns(&self, name: &str) -> Result<SchemaRef> {
         let file = match name {
             "open_defects" => return Ok(Log::Defects.schema()),
+            "clean_passes" => return Ok(columns(&[("launch duration_ms", Int64)])),
             "previous_scores" => CASE_SCORES,
             // The newest run of each track is all that the present verdict needs.
             "track_wording" => LATEST_TRACKS,

@@ -42,16 +42,23 @@ pub struct ReplayTasks {
     store: String,
     project: String,
     manifest: Arc<Manifest>,
-    compares: bool,
+    task: Task,
 }
 
-pub(super) async fn run(context: &SessionContext, snapshot: &Snapshot, compares: bool) -> Result<Indexed> {
+/// The steps that read attempts.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Task {
+    List,
+    Index { compares: bool },
+}
+
+pub(super) async fn run(context: &SessionContext, snapshot: &Snapshot, task: Task) -> Result<Indexed> {
     let Snapshot { project, manifest, .. } = snapshot;
     let tasks = ReplayTasks {
         store: project.store.url().to_string(),
         project: project.name().into(),
         manifest: Arc::new(manifest.clone()),
-        compares,
+        task,
     };
     let mut found = Indexed::default();
     for rows in context.read_table(Arc::new(tasks))?.collect().await? {
@@ -92,10 +99,15 @@ impl ReplayTasks {
     async fn run(self, part: usize, parts: usize, context: Arc<TaskContext>) -> Result<RecordBatch> {
         let store = Store::new(context.runtime_env().object_store(ObjectStoreUrl::parse(&self.store)?)?);
         let snapshot = Snapshot::of(&store.project(&self.project)?, self.manifest.as_ref().clone());
-        let launches = LaunchIndex::read(&snapshot.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
-        let files = [self.manifest.parts(EXPIRED_RUNS).to_vec(), self.manifest.attempts(), Vec::new()];
-        let indexing = Indexing { snapshot, launches, files, compares: self.compares, done: 0.into() };
-        let found = Arc::new(indexing).run(Keys::default().part(part, parts)).await?;
+        let (cases, attempts) = (Keys::default().part(part, parts), self.manifest.attempts());
+        let found = match self.task {
+            Task::List => snapshot.launches_in(attempts, cases, false).await?,
+            Task::Index { compares } => {
+                let launches = LaunchIndex::read(&snapshot.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
+                let files = [self.manifest.parts(EXPIRED_RUNS).to_vec(), attempts, Vec::new()];
+                Arc::new(Indexing { snapshot, launches, files, compares, done: 0.into() }).run(cases).await?
+            }
+        };
 
         let (mut tables, mut rows) = (vec![None], vec![0]);
         let mut contents = vec![serde_json::to_vec(&found).map_err(std::io::Error::from)?.into()];

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use datafusion::prelude::SessionContext;
+use futures::future::BoxFuture;
 
 use super::Rebuild;
 use super::judge::Judge;
@@ -130,7 +131,12 @@ impl Draft {
     }
 
     /// Takes the steps. Those that read attempts run on `remote`, if there is one.
-    pub(super) async fn advance(&mut self, round: Round, remote: Option<&SessionContext>) -> Result<Advanced> {
+    // Boxed, so that it is compiled here and not again in each crate that awaits it.
+    pub(super) fn advance<'a>(&'a mut self, round: Round, remote: Option<&'a SessionContext>) -> BoxFuture<'a, Result<Advanced>> {
+        Box::pin(self.take_steps(round, remote))
+    }
+
+    async fn take_steps(&mut self, round: Round, remote: Option<&SessionContext>) -> Result<Advanced> {
         let program = Program::of(self);
         let (decisions, _) = futures::join!(self.decisions(&program, &round), self.prefetch_tables());
         let decisions = decisions?;

@@ -1,20 +1,18 @@
 //! Gives attempts the present name of their case, and keeps them in order of case.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take;
+use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Merge, Opened};
 use crate::schema::Log;
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::{CHUNK_ROWS, RENAMED_BYTES};
 use crate::store::{Batches, KeySet, Keys, Part, Reader, Selection};
 use crate::{Result, batch};
-
-/// How many renamed cases are held in memory at a time.
-const CASES_AT_ONCE: usize = 256;
 
 pub(super) struct Aliases {
     /// The rows of `case_aliases`.
@@ -39,41 +37,48 @@ impl Aliases {
         let mut wanted: Vec<usize> =
             (0..self.rows.num_rows()).filter(|&row| selection.keys.contains(ids.value(row))).collect();
         wanted.sort_by_key(|&row| ids.value(row));
-        let batches: Vec<Vec<usize>> = wanted.chunks(CASES_AT_ONCE).map(<[_]>::to_vec).collect();
+        // New ids lie in another order than the old, so each turn reads all over the files. Turns must be few.
+        let held = selection.columns.fields().iter().filter(|field| !Self::COLUMNS.contains(&field.name().as_str()));
+        let row_bytes = held.map(|field| field.data_type().primitive_width().unwrap_or(4)).sum::<usize>().max(1);
+        let turns = (files.rows() as usize * row_bytes / RENAMED_BYTES * wanted.len()) / self.rows.num_rows() + 1;
+        let turns: Vec<_> = wanted.chunks(wanted.len().div_ceil(turns).max(1)).map(<[_]>::to_vec).collect();
 
-        let unchanged = files
-            .read(Selection { keys: selection.keys.clone().without(&self.old_ids), ..selection.clone() });
+        let unchanged = files.read(Selection { keys: selection.keys.clone().without(&self.old_ids), ..selection.clone() });
         let columns = selection.columns.clone();
-        let renamed = stream::iter(batches).then(move |aliases| {
-            let (this, files, selection) = (self.clone(), files.clone(), selection.clone());
-            async move { this.renamed(&files, selection, &aliases).await }
-        });
-        Merge::new([(renamed.boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns)
+        let renamed = stream::iter(turns).then(move |aliases| self.clone().renamed(files.clone(), selection.clone(), aliases));
+        Merge::new([(renamed.try_flatten().boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns)
     }
 
     /// The rows of the old names of these `aliases`, which are in order of their new ids.
-    async fn renamed(&self, files: &Opened, selection: Selection, aliases: &[usize]) -> Result<RecordBatch> {
+    async fn renamed(self: Arc<Self>, files: Opened, selection: Selection, aliases: Vec<usize>) -> Result<Batches> {
         let old_ids = batch::text(&self.rows, "old_case_id");
-        let keys =
-            Keys::only(aliases.iter().map(|&row| old_ids.value(row).to_owned()).collect::<BTreeSet<_>>());
-        let columns = selection.columns.clone();
-        let rows = batch::stack(
-            &columns,
-            &files.read(Selection { keys, ..selection }).try_collect::<Vec<_>>().await?,
-        )?;
+        let places: HashMap<_, _> = aliases.iter().map(|&row| old_ids.value(row)).zip(0..).collect();
+        let keys = Keys::only(places.keys().map(|&id| id.to_owned()).collect::<BTreeSet<_>>());
+        let (output, is_kept) = (selection.columns.clone(), |name: &str| !Self::COLUMNS.contains(&name));
+        let kept = batch::only(&output, is_kept);
+        let held = batch::coded(&kept, |_| true);
+        let columns = batch::joined(&held, &batch::only(&output, |name| name == "case_id"));
 
-        let ids = batch::text(&rows, "case_id");
-        let found: HashMap<_, _> =
-            batch::stretches(ids).into_iter().map(|same| (ids.value(same.start), same)).collect();
-        let (mut order, mut names) = (Vec::new(), Vec::new());
-        for &alias in aliases {
-            order.extend(found.get(old_ids.value(alias)).cloned().unwrap_or_default().map(|row| row as u32));
-            names.resize(order.len(), alias as u32);
+        let (mut found, mut batches) = (vec![Vec::new(); aliases.len()], files.read_unordered(Selection { keys, columns, ..selection }));
+        while let Some(rows) = batches.try_next().await? {
+            let (ids, rest) = (batch::text(&rows, "case_id"), batch::conform(&rows, &held)?);
+            for same in batch::stretches(ids) {
+                found[places[ids.value(same.start)]].push(rest.slice(same.start, same.len()));
+            }
         }
-        let names = UInt32Array::from(names);
-        let mut changed = Self::COLUMNS.into_iter().filter(|column| batch::has(&columns, column));
-        changed.try_fold(batch::pick(&rows, &order)?, |rows, column| {
-            batch::with(&rows, column, take(&self.rows[column], &names, None)?)
-        })
+        drop(places);
+        let mut cases = aliases.into_iter().zip(found).peekable();
+        let chunks = std::iter::from_fn(move || {
+            cases.peek()?;
+            let (mut pieces, mut names) = (Vec::<RecordBatch>::new(), Vec::new());
+            while let Some((alias, rows)) = cases.next_if(|_| names.len() < CHUNK_ROWS) {
+                names.resize(names.len() + rows.iter().map(RecordBatch::num_rows).sum::<usize>(), alias as u32);
+                pieces.extend(rows);
+            }
+            let (names, mut changed) = (UInt32Array::from(names), Self::COLUMNS.into_iter().filter(|column| batch::has(&output, column)));
+            let rename = |rows, column| batch::with(&rows, column, take(&self.rows[column], &names, None)?);
+            Some(batch::stack(&kept, &pieces).and_then(|rows| batch::conform(&changed.try_fold(rows, rename)?, &output)))
+        });
+        Ok(stream::iter(chunks).boxed())
     }
 }

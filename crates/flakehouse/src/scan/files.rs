@@ -192,6 +192,10 @@ impl Opened {
         Self { files, by_case: true, aliases: None, launches: None }
     }
 
+    pub(super) fn rows(&self) -> u64 {
+        self.files.iter().map(ParquetFile::rows).sum()
+    }
+
     /// The selected rows. They come in order of case, if that is among the columns.
     pub(crate) fn read(&self, selection: Selection) -> Batches {
         self.read_as(batch::has(&selection.columns, "case_id"), selection)
@@ -213,7 +217,7 @@ impl Opened {
             return vec![(self.read(selection.clone()), CHUNK_ROWS)];
         }
         let selection = Selection { by_case: true, ..selection.clone() };
-        let rows = self.files.iter().map(ParquetFile::rows).sum();
+        let rows = self.rows();
         let shares = self.files.iter().map(|file| (file, share(file.rows(), rows)));
         shares.map(|(file, share)| (file.scan(&selection, share), share)).collect()
     }

@@ -17,6 +17,7 @@ use arrow::compute::take;
 use arrow::datatypes::DataType::{Binary, Int32, Utf8View};
 use arrow::datatypes::{Int32Type, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
+use arrow::util::bit_chunk_iterator::UnalignedBitChunk;
 use arrow::util::bit_iterator::BitIndexIterator;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -71,8 +72,8 @@ impl<'a> LaunchSet<&'a [u8]> {
         BitIndexIterator::new(self.bytes, 0, 8 * self.bytes.len()).map(move |bit| (first + bit) as u32)
     }
 
-    fn len(&self) -> u32 {
-        self.bytes.iter().map(|byte| byte.count_ones()).sum()
+    fn len(&self) -> usize {
+        UnalignedBitChunk::new(self.bytes, 0, 8 * self.bytes.len()).count_ones()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The order of a file of attempts: by case, launch and attempt. Integers stand in for the text keys.
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{AsArray, Int32DictionaryArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use datafusion::common::HashMap;
 
@@ -42,6 +42,9 @@ pub(crate) struct Launches<'a> {
 
 impl<'a> Launches<'a> {
     pub(crate) fn of(rows: &'a RecordBatch) -> Self {
+        if let Some(ids) = rows["launch_id"].as_dictionary_opt() {
+            return Self::of_codes(ids, rows["environment"].as_dictionary());
+        }
         let (ids, environments) = (batch::text(rows, "launch_id"), batch::text(rows, "environment"));
         let mut keys = Vec::new();
         let mut by_text = HashMap::new();
@@ -67,6 +70,27 @@ impl<'a> Launches<'a> {
             });
             previous = launch as usize;
             launch
+        });
+        let of_row = of_row.collect();
+        Self { keys, of_row }
+    }
+
+    fn of_codes(ids: &'a Int32DictionaryArray, environments: &'a Int32DictionaryArray) -> Self {
+        let text = |column: &'a Int32DictionaryArray, code: i32| column.values().as_string::<i32>().value(code as usize);
+        let (mut keys, mut by_text, width) = (Vec::new(), HashMap::new(), environments.values().len());
+        // Each slot remembers the last pair of codes that fell on it.
+        let mut slots = vec![((-1, -1), 0); (ids.values().len() * width).min(1 << 16).next_power_of_two()];
+        let (last, pairs) = (slots.len() - 1, ids.keys().values().iter().zip(environments.keys().values()));
+        let of_row = pairs.map(|(&id, &environment)| {
+            let slot = &mut slots[(id as usize * width + environment as usize) & last];
+            if slot.0 != (id, environment) {
+                let launch = by_text.entry((text(ids, id), text(environments, environment))).or_insert_with_key(|&key| {
+                    keys.push(key);
+                    keys.len() as u32 - 1
+                });
+                *slot = ((id, environment), *launch);
+            }
+            slot.1
         });
         let of_row = of_row.collect();
         Self { keys, of_row }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::and;
-use arrow::datatypes::DataType::Utf8View;
+use arrow::datatypes::DataType::{Dictionary, Utf8View};
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use datafusion::common::pruning::PruningStatistics;
@@ -18,7 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
@@ -188,8 +188,14 @@ impl RowGroup {
         let (file, schema) = (self.file.clone(), schema.clone());
         let stored =
             schema.fields().iter().filter_map(|field| Some(file.schema().fields().find(field.name())?.0));
+        let is_coded = |name: &str| schema.field_with_name(name).is_ok_and(|field| matches!(field.data_type(), Dictionary(..)));
+        let mut metadata = file.metadata.clone();
+        if schema.fields().iter().any(|field| is_coded(field.name())) {
+            let options = ArrowReaderOptions::new().with_schema(batch::coded(file.schema(), is_coded));
+            metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).map_err(|error| file.damaged(error))?;
+        }
         let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), file.metadata.clone())
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), metadata)
                 .with_projection(ProjectionMask::roots(file.metadata.parquet_schema(), stored))
                 .with_row_groups(vec![self.index])
                 .with_batch_size(batch_rows);

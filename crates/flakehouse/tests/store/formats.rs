@@ -1,10 +1,11 @@
-//! A store that the first release wrote opens whole, and work goes on in it.
+//! A store that an earlier release wrote opens whole, and work goes on in it.
 
 use std::path::Path;
 
 use flakehouse::{Project, Store};
 
-use crate::support::{dump, rows};
+use crate::slt::run_file;
+use crate::support::{assert_same, dump, rows};
 
 const SCORES: &str =
     "SELECT name, executions, failures, flagged, archived, critical FROM case_scores ORDER BY name";
@@ -19,8 +20,8 @@ const STORED_DEFECTS: [&str; 6] = [
     "9f2529bebccca3b8-1 open 4 NULL",
 ];
 
-fn copy_into(folder: &Path) -> Project {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1/store");
+fn copy_into(folder: &Path, format: u32) -> Project {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/format-{format}/store"));
     for entry in walkdir::WalkDir::new(&fixture).min_depth(1) {
         let source = entry.unwrap().into_path();
         let target = folder.join(source.strip_prefix(&fixture).unwrap());
@@ -31,9 +32,9 @@ fn copy_into(folder: &Path) -> Project {
 }
 
 #[tokio::test]
-async fn it_opens_whole() {
+async fn format_1_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
-    let project = copy_into(folder.path());
+    let project = copy_into(folder.path(), 1);
     let scores = [
         "archived 4 2 false true false",
         "closed 4 2 true false false",
@@ -65,9 +66,9 @@ async fn it_opens_whole() {
 }
 
 #[tokio::test]
-async fn work_goes_on_in_it() {
+async fn work_goes_on_in_format_1() {
     let folder = tempfile::tempdir().unwrap();
-    let project = copy_into(folder.path());
+    let project = copy_into(folder.path(), 1);
     assert_eq!(project.refresh().await.unwrap().uploads, 1);
     let flaky = "SELECT executions, failures, last_launch_id FROM case_scores WHERE name = 'flaky'";
     assert_eq!(rows(&project, flaky).await, ["4 2 10"]);
@@ -77,4 +78,30 @@ async fn work_goes_on_in_it() {
     project.recompute().await.unwrap();
     assert_eq!(rows(&project, SCORES).await, scores);
     assert_eq!(rows(&project, DEFECTS).await, STORED_DEFECTS);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn format_2_opens_whole_and_work_goes_on_in_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let project = copy_into(folder.path(), 2);
+    // Launch 123 waits for a refresh, and changes none of these.
+    let settled = [
+        "(SELECT * FROM launches WHERE launch_id <> '123')",
+        "(SELECT * FROM case_verdicts WHERE name = 'faxes the cart')",
+        "(SELECT * FROM case_scores WHERE name IN ('faxes the cart', 'prints the cart'))",
+        "(SELECT * FROM runner_flakes WHERE CAST(launch_id AS INT) < 120)",
+        "(SELECT * FROM time_limits WHERE case_id NOT IN (SELECT case_id FROM case_runs WHERE launch_id = '123'))",
+        "incidents",
+        "case_paths",
+    ];
+    let before = dump(&project, &settled).await;
+    assert!(before.len() > 1_000, "{}", before.len());
+    assert_eq!(project.refresh().await.unwrap().uploads, 1);
+    assert_same(&dump(&project, &settled).await, &before, "refreshed");
+
+    let answers = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2/opens.slt");
+    run_file(&project, &answers).await.unwrap_or_else(|failure| panic!("{failure}"));
+    project.compact(None).await.unwrap();
+    let checked = project.check().await.unwrap();
+    assert!(checked.is_sound(), "{checked:?}");
 }

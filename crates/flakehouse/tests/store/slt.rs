@@ -159,11 +159,14 @@ async fn every_file_gives_its_rows() {
 
     let mut failures = String::new();
     for name in names {
-        let project = memory().project("default").unwrap();
-        let mut runner = Runner::new(|| async { Ok(Script { project: project.clone(), launches: 0 }) });
-        if let Err(failure) = runner.run_file_async(folder.join(name)).await {
-            writeln!(failures, "{}", failure.display(false)).unwrap();
+        if let Err(failure) = run_file(&memory().project("default").unwrap(), &folder.join(name)).await {
+            writeln!(failures, "{failure}").unwrap();
         }
     }
     assert!(failures.is_empty(), "{failures}");
+}
+
+pub(crate) async fn run_file(project: &Project, file: &Path) -> Result<(), String> {
+    let mut runner = Runner::new(|| async { Ok(Script { project: project.clone(), launches: 0 }) });
+    runner.run_file_async(file).await.map_err(|failure| failure.display(false).to_string())
 }
