@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-const FLOORS: [&str; 17] = [
+const FLOORS: [&str; 16] = [
     "store",
     "scan",
     "limits",
     "engine",
     "catalog",
-    "migration",
     "upload",
     "intake",
     "defects",
