@@ -15,7 +15,7 @@ WITH runs AS (
 ),
 turns AS (
     SELECT
-        launch_id, environment,
+        launch_id, environment, is_main(branch, $main_branches) AS on_main,
         CAST(row_number() OVER (PARTITION BY environment, branch ORDER BY launch_time, launch_id) AS BIGINT) AS turn
     FROM launch_totals
 ),
@@ -23,7 +23,7 @@ turns AS (
 streaks AS (
     SELECT
         runs.*,
-        is_main(branch, $main_branches) AS on_main,
+        on_main,
         CASE WHEN NOT rescued THEN
             turn - CAST(row_number() OVER (PARTITION BY case_id, runs.environment, branch, rescued ORDER BY turn) AS BIGINT)
         END AS streak

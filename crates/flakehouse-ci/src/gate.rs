@@ -35,6 +35,9 @@ pub struct Gate {
 impl Gate {
     /// Reads the reports, has them judged, and prints the judgement.
     pub async fn run(self, host: &impl Host) -> Result<ExitCode> {
+        if self.reports.server.is_none() {
+            host.expect_gate();
+        }
         let mut reader = host.reader();
         reader.keep_going = true;
         let (launch, mut report) = self.reports.read(reader)?;

@@ -32,6 +32,10 @@ pub trait Host {
 
     /// A reader within the memory limit.
     fn reader(&self) -> Reader;
+    /// Told before the reports are read that a refresh will follow, so that it can get ready meanwhile.
+    fn expect_refresh(&self) {}
+    /// The same for the gate.
+    fn expect_gate(&self) {}
 
     /// Stores a report, and answers as the server's upload route does.
     async fn upload(&self, launch: &Launch, report: &DetailedReport, refresh: bool) -> Result<Value>;

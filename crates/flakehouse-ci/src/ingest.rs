@@ -35,6 +35,9 @@ struct Stored {
 impl Ingest {
     /// Reads the reports, and stores them or sends them to the server.
     pub async fn run(self, host: &impl Host) -> Result<()> {
+        if !self.no_refresh && !self.dry_run && self.reports.server.is_none() {
+            host.expect_refresh();
+        }
         let (launch, report) = self.reports.read(host.reader())?;
         report.notes.iter().for_each(|text| note("note", text));
         if self.dry_run {

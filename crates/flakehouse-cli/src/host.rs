@@ -35,6 +35,14 @@ impl Host for App {
         self.store.report_reader()
     }
 
+    fn expect_refresh(&self) {
+        tokio::spawn(self.project.clone().plan_refresh());
+    }
+
+    fn expect_gate(&self) {
+        tokio::spawn(self.project.clone().plan_gate());
+    }
+
     async fn upload(
         &self,
         launch: &flakehouse_ci::Launch,

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int32DictionaryArray, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int32DictionaryArray, RecordBatch,
+    RecordBatchOptions, StringViewArray, UInt32Array, new_null_array,
 };
 use arrow::compute::{
     CastOptions, cast_with_options, concat_batches, filter_record_batch, take_record_batch,
@@ -30,7 +31,11 @@ pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
 }
 
 /// Like [`conform`], with nulls for each missing column that `may_lack` accepts.
-pub(crate) fn padded(batch: &RecordBatch, schema: &SchemaRef, may_lack: impl Fn(&str) -> bool) -> Result<RecordBatch> {
+pub(crate) fn padded(
+    batch: &RecordBatch,
+    schema: &SchemaRef,
+    may_lack: impl Fn(&str) -> bool,
+) -> Result<RecordBatch> {
     if Arc::ptr_eq(batch.schema_ref(), schema) {
         return Ok(batch.clone());
     }
@@ -84,10 +89,16 @@ pub(crate) fn stretches(column: &StringViewArray) -> Vec<Range<usize>> {
 /// The schema with the text columns that `wanted` accepts as dictionaries. A file gives those as it
 /// stores them, which is far quicker where few rows need their text.
 pub(crate) fn coded(schema: &Schema, wanted: impl Fn(&str) -> bool) -> SchemaRef {
-    let fields = schema.fields().iter().map(|field| match field.data_type().is_string() && wanted(field.name()) {
-        true => Arc::new(Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable())),
-        false => field.clone(),
-    });
+    let fields =
+        schema.fields().iter().map(|field| match field.data_type().is_string() && wanted(field.name()) {
+            true => Arc::new(Field::new_dictionary(
+                field.name(),
+                DataType::Int32,
+                DataType::Utf8,
+                field.is_nullable(),
+            )),
+            false => field.clone(),
+        });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 

@@ -35,4 +35,3 @@ impl Changes {
         Self { uploads: self.uploads + later.uploads, repeats: self.repeats + later.repeats, ..self }
     }
 }
-

@@ -69,13 +69,13 @@ pub use catalog::{
     ModelError, Parameter, ParameterType, Projects, Queries, Query, QueryError, Session, register,
     register_projects, view_sql,
 };
+pub use changes::Changes;
+pub use defects::Defect;
 pub use engine::{DetachExec, SortedExec, with_engine};
 pub use error::{Error, Result};
 pub use flakehouse_reports as reports;
 pub use gate::{Excuse, GateRules, Judgement, UnknownExcuse};
 pub use maintenance::{Checked, Compacted, Finding};
-pub use changes::Changes;
-pub use defects::Defect;
 pub use refresh::{ReplayExec, ReplayTasks};
 pub use scan::{ParquetFiles, ScanExec, StoredTable};
 pub use schema::case_id;

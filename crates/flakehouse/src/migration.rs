@@ -10,7 +10,7 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
 
-use crate::catalog::{CASE_SCORES, DECIDING_TRACKS, LAUNCH_CHECKS, Model, Views};
+use crate::catalog::{CASE_SCORES, DECIDING_TRACKS, JOB_FAILURES, LAUNCH_CHECKS, Model, Views};
 use crate::schema::{self, columns};
 use crate::store::manifest::{Definition, FORMAT};
 use crate::store::writer::ParquetWriter;
@@ -19,7 +19,9 @@ use crate::{Result, batch};
 
 /// The name of an upload's file. Format 2 put `_` before some, to hide their labels from format 1.
 pub(crate) fn present_name(stem: &str) -> &str {
-    stem.strip_prefix('_').filter(|name| name.starts_with("upload-") || name.starts_with("backfill-")).unwrap_or(stem)
+    stem.strip_prefix('_')
+        .filter(|name| name.starts_with("upload-") || name.starts_with("backfill-"))
+        .unwrap_or(stem)
 }
 
 impl Snapshot {
@@ -29,11 +31,15 @@ impl Snapshot {
             return Ok(self);
         }
         let (views, manifest) = (Views::of(&self), &mut self.manifest);
-        if let Some((files, definition)) = manifest.tables.remove("latest_verdicts").zip(manifest.definitions.remove("latest_verdicts")) {
+        if let Some((files, definition)) =
+            manifest.tables.remove("latest_verdicts").zip(manifest.definitions.remove("latest_verdicts"))
+        {
             manifest.tables.insert(DECIDING_TRACKS.into(), files);
             manifest.definitions.insert(DECIDING_TRACKS.into(), definition);
         }
-        ["case_verdicts", "recent_runs", "carried_runs", "latest_tracks"].into_iter().for_each(|table| manifest.discard(table));
+        ["case_verdicts", "recent_runs", "carried_runs", "latest_tracks"]
+            .into_iter()
+            .for_each(|table| manifest.discard(table));
         for model in views.models.materialized() {
             let kept = match self.kept(&views, model).await {
                 Err(error) if error.unreadable_file().is_some() && self.is_newest().await? => None,
@@ -59,25 +65,38 @@ impl Snapshot {
             }
             (None, _) => return Ok(None),
         };
-        let (stored, names) = (definition.schema()?, |schema: &SchemaRef| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>());
+        let (stored, names) = (definition.schema()?, |schema: &SchemaRef| {
+            schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+        });
         if !model.is_team && names(&stored) != names(&views.schema(model)?) {
             return Ok(None);
         }
         definition.hash = hash;
-        let files = if files.len() > 1 { vec![self.flattened(model, files, &stored).await?] } else { files.to_vec() };
+        let files = if files.len() > 1 || model.id == JOB_FAILURES {
+            vec![self.flattened(model, files, &stored).await?]
+        } else {
+            files.to_vec()
+        };
         Ok(Some((definition, files)))
     }
 
     /// In format 2 a key had the rows of the last file that named it, or none if that row was `_removed`.
+    /// `job_failures` was not sorted by case.
     async fn flattened(&self, model: &Model, layers: &[Part], schema: &SchemaRef) -> Result<Part> {
-        let key = if model.is_by_case() { "case_id" } else { "_launch" };
+        let key = if model.kept.is_per_case() { "case_id" } else { "_launch" };
         let (mut named, mut kept) = (HashSet::new(), Vec::<RecordBatch>::new());
         for layer in layers.iter().rev() {
             let stored = self.reader.open(layer).await?.schema().clone();
             let rows = self.reader.read_all(std::slice::from_ref(layer), &stored).await?;
-            let rows = batch::padded(&rows, &batch::joined(schema, &columns(&[(key, Utf8View), ("_removed", Boolean)])), |name| name == "_removed")?;
+            let rows = batch::padded(
+                &rows,
+                &batch::joined(schema, &columns(&[(key, Utf8View), ("_removed", Boolean)])),
+                |name| name == "_removed",
+            )?;
             let (keys, removed) = (batch::text(&rows, key), rows["_removed"].as_boolean());
-            kept.push(batch::retain(&rows, |row| !named.contains(keys.value(row)) && !(removed.is_valid(row) && removed.value(row)))?);
+            kept.push(batch::retain(&rows, |row| {
+                !named.contains(keys.value(row)) && !(removed.is_valid(row) && removed.value(row))
+            })?);
             named.extend(keys.iter().flatten().map(String::from));
         }
         let rows = batch::stack(schema, kept.iter().rev())?;

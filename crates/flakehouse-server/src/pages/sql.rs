@@ -150,7 +150,12 @@ fn views_under(sql: &str) -> Vec<(String, &'static str)> {
             let is_macro =
                 |name: &String| view_sql(name).is_some_and(|sql| sql.contains(&format!("MACRO {table}(")));
             let macros = MACROS.iter().map(|file| format!("macros/{file}")).filter(is_macro);
-            let names = [table.clone(), format!("index/{table}"), format!("refresh/{table}"), format!("verdict/{table}")];
+            let names = [
+                table.clone(),
+                format!("index/{table}"),
+                format!("refresh/{table}"),
+                format!("verdict/{table}"),
+            ];
             let found =
                 names.into_iter().chain(macros).find_map(|name| view_sql(&name).map(|sql| (name, sql)));
             views.extend(found.filter(|found| !views.contains(found)));

@@ -159,9 +159,7 @@ impl Check<'_> {
             Kept::PerCase { .. } => table == "case_runs",
             _ => matches!(table, "attempts" | "aliased_attempts"),
         };
-        if !is_own_grain
-            && model.is_none_or(|model| model.kept.as_str() != self.kept.as_str())
-        {
+        if !is_own_grain && model.is_none_or(|model| model.kept.as_str() != self.kept.as_str()) {
             let (name, kind) = (model.map_or(table, |model| &model.name), self.kept.as_str());
             return Err(format!(
                 "it reads {name}, and a {kind} model reads only case_runs, views on that, and other {kind} models"

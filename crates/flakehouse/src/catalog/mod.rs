@@ -20,7 +20,10 @@ pub(crate) use macros::{constant, expand_macros};
 pub use model::ModelError;
 pub(crate) use model::{Kept, Model};
 pub use models::view_sql;
-pub(crate) use models::{EXPIRED_RUNS, MODEL_RUNS, CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, LAUNCH_TOTALS, Models, NOTABLE_ATTEMPTS, OUTCOMES};
+pub(crate) use models::{
+    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, EXPIRED_RUNS, INCIDENTS, JOB_FAILURES, LATEST_TRACKS,
+    LAUNCH_CHECKS, LAUNCH_INDEX, LAUNCH_TOTALS, MODEL_RUNS, Models, NOTABLE_ATTEMPTS, OUTCOMES,
+};
 pub use parameter::{Parameter, ParameterType};
 pub use plugin::{register, register_projects};
 use projects::Catalog;

@@ -149,7 +149,8 @@ impl Model {
 
     /// Whether its files are sorted by case.
     pub(crate) fn is_by_case(&self) -> bool {
-        self.kept.is_per_case() || [super::OUTCOMES, super::NOTABLE_ATTEMPTS].contains(&self.id.as_str())
+        self.kept.is_per_case()
+            || [super::OUTCOMES, super::NOTABLE_ATTEMPTS, super::JOB_FAILURES].contains(&self.id.as_str())
     }
 
     /// The first paragraph of the opening comment.

@@ -21,6 +21,7 @@ pub(crate) const OUTCOMES: &str = "case_outcomes";
 pub(crate) const NOTABLE_ATTEMPTS: &str = "notable_attempts";
 pub(crate) const LAUNCH_TOTALS: &str = "launch_totals";
 pub(crate) const LAUNCH_CHECKS: &str = "launch_checks";
+pub(crate) const JOB_FAILURES: &str = "job_failures";
 pub(crate) const INCIDENTS: &str = "incidents";
 
 // Two that no model defines: the runs that the team's `per_case` models read, and those from before
@@ -125,7 +126,8 @@ impl Models {
             let Ok(parsed) = model.parsed() else { continue };
             hasher.update(parsed.digest);
             for name in parsed.placeholders.iter().filter(|_| with_settings) {
-                hasher.update(format!("{:?}", self.settings.placeholder(name).map(|value| value.to_string())));
+                hasher
+                    .update(format!("{:?}", self.settings.placeholder(name).map(|value| value.to_string())));
             }
         }
         hex::encode(&hasher.finalize()[..16])

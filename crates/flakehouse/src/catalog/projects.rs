@@ -247,9 +247,14 @@ impl TableProvider for AcrossProjects {
             self.catalog.union(&projects, &self.name, None)?.expect("every project has the built-in tables");
         let columns = datafusion::common::project_schema(&self.schema, projection)?;
         // The filters were planned for the declared types, and a project's text may be of another.
-        let declared =
-            self.schema.fields().iter().map(|field| cast(ident(field.name()), field.data_type().clone()).alias(field.name()));
-        let plan = LogicalPlanBuilder::from(rows).project(declared)?.filter(conjunction(filters).unwrap_or(lit(true)))?;
+        let declared = self
+            .schema
+            .fields()
+            .iter()
+            .map(|field| cast(ident(field.name()), field.data_type().clone()).alias(field.name()));
+        let plan = LogicalPlanBuilder::from(rows)
+            .project(declared)?
+            .filter(conjunction(filters).unwrap_or(lit(true)))?;
         state
             .create_physical_plan(
                 &plan.project(columns.fields().iter().map(|field| ident(field.name())))?.build()?,

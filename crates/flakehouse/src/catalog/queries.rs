@@ -133,7 +133,8 @@ impl Query {
     }
 
     pub(super) fn select(&self) -> &ast::Statement {
-        self.statement.get_or_init(|| self.parse(self.name.as_ref()).expect("a test parses every built-in query"))
+        self.statement
+            .get_or_init(|| self.parse(self.name.as_ref()).expect("a test parses every built-in query"))
     }
 
     /// The value of every parameter. Of two arguments with one name, the later counts.
@@ -181,8 +182,9 @@ impl Queries {
         static PARSED: OnceLock<Queries> = OnceLock::new();
         let parsed = PARSED.get_or_init(|| {
             let files = BUILT_IN.files().filter(|file| is_sql(file.path()));
-            let queries =
-                files.map(|file| Query::new(file.path(), file.contents_utf8().unwrap_or_default()));
+            let queries = files.map(|file| {
+                Query::new(file.path(), file.contents_utf8().unwrap_or_default())
+            });
             let queries = queries.map(|query| query.expect("a test parses every built-in query"));
             Self(queries.map(|query| (query.name.clone(), query)).collect())
         });

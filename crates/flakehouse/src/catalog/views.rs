@@ -15,7 +15,9 @@ use datafusion::prelude::{ident, lit};
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 
 use super::models::BASE_TABLES;
-use super::{CASE_SCORES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, constant, scope};
+use super::{
+    CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, constant, scope,
+};
 use crate::Detector;
 use crate::engine::{analyzed, input};
 use crate::scan::Files;
@@ -216,15 +218,24 @@ impl Views {
     fn model(&self, model: &Model) -> Result<Table> {
         if model.id == "judged_flaky" && self.models.settings.detector == Detector::Rule {
             // It has no rows, and need not be planned.
-            return Ok(Arc::new(EmptyTable::new(schema::columns(&[("case_id launch_id environment", Utf8View)]))));
+            return Ok(Arc::new(EmptyTable::new(schema::columns(&[(
+                "case_id launch_id environment",
+                Utf8View,
+            )]))));
         }
         if model.id == "recent_runs" {
             let newest = constant("strip_runs").max(self.models.settings.window as usize);
             let runs = self.index(Models::built_in(OUTCOMES), Some(newest))?;
-            return runs.map_or_else(|| self.clone(), |runs| self.bind(OUTCOMES, runs)).definition(model).map(view);
+            return runs
+                .map_or_else(|| self.clone(), |runs| self.bind(OUTCOMES, runs))
+                .definition(model)
+                .map(view);
         }
         // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
-        if model.kept == Kept::Indexed && !self.has_pending() && let Some(table) = self.index(model, None)? {
+        if model.kept == Kept::Indexed
+            && !self.has_pending()
+            && let Some(table) = self.index(model, None)?
+        {
             return Ok(table);
         }
         if matches!(model.kept, Kept::View | Kept::Indexed) {
@@ -246,7 +257,8 @@ impl Views {
     /// The stored rows of an index, if it is built and the views are over the attempts that it has.
     fn index(&self, model: &Model, newest: Option<usize>) -> Result<Option<Table>> {
         let is_rebound = ["aliased_attempts", "case_runs"].iter().any(|name| self.bound.contains_key(*name));
-        let built = self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
+        let built =
+            self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
         let Some((snapshot, definition)) = self.snapshot.as_ref().zip(built) else { return Ok(None) };
         let mut files = snapshot.files(model);
         if let Files::Outcomes { newest: wanted, .. } = &mut files {
@@ -264,7 +276,7 @@ impl Views {
     pub(super) async fn prefetch(&self) {
         let Some(snapshot) = &self.snapshot else { return };
         let is_large = |model: &Model| {
-            [LATEST_TRACKS, "job_failures"].contains(&model.id.as_str()) || model.kept == Kept::Indexed
+            [LATEST_TRACKS, JOB_FAILURES].contains(&model.id.as_str()) || model.kept == Kept::Indexed
         };
         let models = self.models.materialized().filter(|model| !model.is_team && !is_large(model));
         let tables = models
@@ -358,7 +370,9 @@ impl Snapshot {
     pub(crate) fn files(&self, model: &Model) -> Files {
         let files = self.manifest.parts(&model.id).to_vec();
         match model.id.as_str() {
-            OUTCOMES => Files::Outcomes { files, launches: self.manifest.parts(LAUNCH_INDEX).to_vec(), newest: None },
+            OUTCOMES => {
+                Files::Outcomes { files, launches: self.manifest.parts(LAUNCH_INDEX).to_vec(), newest: None }
+            }
             _ if model.is_by_case() => Files::by_case(files),
             _ => Files::Unordered(files),
         }

@@ -1,10 +1,11 @@
 //! `GROUP BY` on a chunk. The groups are found here, and DataFusion's accumulators do the rest.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
-use arrow::compute::{concat, take};
+use arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, concat, take};
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 use datafusion::functions_aggregate::all_default_aggregate_functions;
@@ -139,9 +140,46 @@ impl Function {
     }
 
     fn accumulate(&self, rows: &RecordBatch, of_row: &[usize], groups: usize) -> Result<ArrayRef> {
+        if let Some(picked) = self.picked(rows, of_row, groups)? {
+            return Ok(take(&evaluate(&self.call.expressions()[0], rows)?, &picked, None)?);
+        }
         let mut accumulator = self.accumulator()?;
         self.update(accumulator.as_mut(), rows, of_row, groups)?;
         accumulator.evaluate(EmitTo::All)
+    }
+
+    /// The row whose value each group has, if the function picks one by an order or as an extreme of
+    /// text. DataFusion's accumulators copy each candidate.
+    fn picked(&self, rows: &RecordBatch, of_row: &[usize], groups: usize) -> Result<Option<UInt32Array>> {
+        let (call, is_text) = (&self.call, *self.call.field().data_type() == DataType::Utf8View);
+        let (keys, better) =
+            match built_in(call.fun()).filter(|_| self.keeps_lone_value && !call.ignore_nulls()) {
+                Some(name @ ("first_value" | "last_value")) if !call.order_bys().is_empty() => {
+                    let keys = call.order_bys().iter().map(|key| key.evaluate_to_sort_column(rows));
+                    (
+                        keys.collect::<Result<_>>()?,
+                        if name == "first_value" { Ordering::Less } else { Ordering::Greater },
+                    )
+                }
+                Some(name @ ("min" | "max")) if is_text => {
+                    let (values, options) =
+                        (evaluate(&call.expressions()[0], rows)?, SortOptions::new(name == "max", false));
+                    (vec![SortColumn { values, options: Some(options) }], Ordering::Less)
+                }
+                _ => return Ok(None),
+            };
+        let filter = self.filter.as_ref().map(|filter| evaluate(filter, rows)).transpose()?;
+        let passes = |row: usize| {
+            filter.as_ref().is_none_or(|filter| filter.is_valid(row) && filter.as_boolean().value(row))
+        };
+        let (comparator, mut picked) =
+            (LexicographicalComparator::try_new(&keys)?, vec![None::<u32>; groups]);
+        for (row, &group) in of_row.iter().enumerate().filter(|(row, _)| passes(*row)) {
+            if picked[group].is_none_or(|best| comparator.compare(row, best as usize) == better) {
+                picked[group] = Some(row as u32);
+            }
+        }
+        Ok(Some(picked.into()))
     }
 }
 

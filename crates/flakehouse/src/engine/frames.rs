@@ -53,7 +53,9 @@ impl Frame {
     fn of_distances(frame: &WindowFrame) -> Option<Self> {
         use WindowFrameBound::{CurrentRow, Following, Preceding};
         let distance = |value: &ScalarValue| match value {
-            ScalarValue::Int64(Some(distance @ 0..)) if frame.units == WindowFrameUnits::Range => Some(*distance),
+            ScalarValue::Int64(Some(distance @ 0..)) if frame.units == WindowFrameUnits::Range => {
+                Some(*distance)
+            }
             _ => None,
         };
         let (before, after) = match (&frame.start_bound, &frame.end_bound) {

@@ -63,9 +63,9 @@ pub(super) struct WindowFunction {
 impl WindowFunction {
     /// Gives nothing for an aggregate that gathers its values, whose results may outgrow any chunk.
     pub(super) fn recognize(call: &Arc<dyn WindowExpr>, input: &Schema) -> Option<Self> {
-        let has_integer_key =
-            || matches!(call.order_by(), [key] if key.expr.data_type(input).is_ok_and(|kind| kind == DataType::Int64));
-        let frame = Frame::of(call.get_window_frame()).filter(|frame| !frame.needs_keys() || has_integer_key());
+        let has_integer_key = || matches!(call.order_by(), [key] if key.expr.data_type(input).is_ok_and(|kind| kind == DataType::Int64));
+        let frame =
+            Frame::of(call.get_window_frame()).filter(|frame| !frame.needs_keys() || has_integer_key());
         let any = call.as_any();
         let kind = if let Some(standard) = any.downcast_ref::<StandardWindowExpr>() {
             Kind::of_standard(standard.get_standard_func_expr().as_any().downcast_ref()?, frame)

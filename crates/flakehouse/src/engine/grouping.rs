@@ -98,10 +98,12 @@ impl Codes {
 
     fn of_integers(numbers: &Int64Array) -> Self {
         match min(numbers).zip(max(numbers)).map(|(least, greatest)| (least, greatest.abs_diff(least))) {
-            Some((least, width)) if width < 256.max(numbers.len() as u64) && numbers.null_count() == 0 => Self {
-                of_row: numbers.values().iter().map(|number| (number - least) as u32).collect(),
-                count: width as usize + 1,
-            },
+            Some((least, width)) if width < 256.max(numbers.len() as u64) && numbers.null_count() == 0 => {
+                Self {
+                    of_row: numbers.values().iter().map(|number| (number - least) as u32).collect(),
+                    count: width as usize + 1,
+                }
+            }
             _ => Self::hashed(numbers.iter()),
         }
     }

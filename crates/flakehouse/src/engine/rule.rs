@@ -82,13 +82,17 @@ impl SortedInput {
         if matches!(work, Work::PartialGroups(_)) || !self.reads_ours(input)? {
             return Ok(None);
         }
-        let over = |input: &Plan, key| Ok(Arc::new(SortedExec::try_new(work.clone(), key, input.clone(), node.schema())?) as Plan);
+        let over = |input: &Plan, key| {
+            Ok(Arc::new(SortedExec::try_new(work.clone(), key, input.clone(), node.schema())?) as Plan)
+        };
         let key = sorted_key(&work, input)?;
         if key.is_some() || self.in_memory {
             return over(input, key).map(Some);
         }
         let branches = branches(input)?;
-        let Some(key) = branches.iter().find_map(|branch| sorted_key(&work, branch).transpose()).transpose()? else {
+        let Some(key) =
+            branches.iter().find_map(|branch| sorted_key(&work, branch).transpose()).transpose()?
+        else {
             return Ok(None);
         };
         if keeps_apart(&work, &branches) {
@@ -128,7 +132,10 @@ fn branches(plan: &Plan) -> Result<Vec<Plan>> {
     }
     let below = plan.children().into_iter().map(branches).collect::<Result<Vec<_>>>()?.concat();
     match is_by_row {
-        true => below.into_iter().map(|branch| plan.clone().map_children(|_| Ok(Transformed::yes(branch.clone()))).data()).collect(),
+        true => below
+            .into_iter()
+            .map(|branch| plan.clone().map_children(|_| Ok(Transformed::yes(branch.clone()))).data())
+            .collect(),
         false => Ok(below),
     }
 }
@@ -136,10 +143,11 @@ fn branches(plan: &Plan) -> Result<Vec<Plan>> {
 /// Whether a key of `work` has one value in each branch, and another in every other.
 fn keeps_apart(work: &Work, branches: &[Plan]) -> bool {
     work.keys().iter().any(|key| {
-        let values = branches.iter().map(|branch| match branch.equivalence_properties().is_expr_constant(key) {
-            Some(AcrossPartitions::Uniform(value)) => value,
-            _ => None,
-        });
+        let values =
+            branches.iter().map(|branch| match branch.equivalence_properties().is_expr_constant(key) {
+                Some(AcrossPartitions::Uniform(value)) => value,
+                _ => None,
+            });
         values.flatten().collect::<HashSet<_>>().len() == branches.len()
     })
 }
@@ -172,8 +180,7 @@ impl PhysicalOptimizerRule for SortedInput {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let replace = |plan: Plan, rewrite: fn(&Self, &Plan) -> Result<Option<Plan>>| {
             let replaced = plan.transform_up(|node| {
-                Ok(rewrite(self, &node)?
-                    .map_or(Transformed::no(node), Transformed::yes))
+                Ok(rewrite(self, &node)?.map_or(Transformed::no(node), Transformed::yes))
             });
             replaced.data()
         };

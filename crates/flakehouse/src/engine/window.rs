@@ -76,8 +76,13 @@ impl Windows {
 
 fn ascending_keys(SortColumn { values, options }: &SortColumn) -> Vec<i128> {
     let options = options.unwrap_or_default();
-    let (sign, null) = (if options.descending { -1 } else { 1 }, if options.nulls_first { -1 << 100 } else { 1 << 100 });
-    values.as_primitive::<Int64Type>().iter().map(|key| key.map_or(null, |key| sign * i128::from(key))).collect()
+    let (sign, null) =
+        (if options.descending { -1 } else { 1 }, if options.nulls_first { -1 << 100 } else { 1 << 100 });
+    values
+        .as_primitive::<Int64Type>()
+        .iter()
+        .map(|key| key.map_or(null, |key| sign * i128::from(key)))
+        .collect()
 }
 
 /// The rows group by group, and where each group then lies.

@@ -27,12 +27,16 @@ use crate::render::{Format, RowWriter};
 use crate::scan::Merge;
 use crate::schema::{self, ATTEMPTS, Log, columns};
 use crate::sizes::{CHUNK_ROWS, most_workers};
+use crate::store::Snapshot;
 use crate::triage::Alias;
 use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
 
 /// The tables that the gate reads of the history, each with its columns.
 const PAST: [(&str, &str); 2] = [
-    (OUTCOMES, "case_id launch_id launch_time environment commit_sha branch outcome flaky_run first_attempt_failed"),
+    (
+        OUTCOMES,
+        "case_id launch_id launch_time environment commit_sha branch outcome flaky_run first_attempt_failed",
+    ),
     (NOTABLE_ATTEMPTS, "case_id launch_id launch_time environment branch run_attempt attempt status message"),
 ];
 
@@ -139,6 +143,13 @@ impl Project {
         Ok(Judgement { passed, earlier_launches, run_errors: report.run_errors().to_vec(), failures })
     }
 
+    /// Like [`Self::plan_refresh`], for the gate.
+    pub async fn plan_gate(self) {
+        if let Ok(manifest) = self.manifest().await {
+            Steps::of(Views::of(&Snapshot::of(&self, manifest)).detached()).await.ok();
+        }
+    }
+
     /// The gate's rows for the `reported` attempts, which are in order of case, and the count of earlier launches.
     async fn judge(
         &self,
@@ -147,10 +158,8 @@ impl Project {
         rules: &GateRules,
         reported: impl Future<Output = Result<RecordBatch>>,
     ) -> Result<(RecordBatch, usize)> {
-        let stated = stated(launch_id, rules)?;
-        let stated = MemTable::try_new(stated.schema(), vec![vec![stated]])?;
-        let gated = views.bind("stated", Arc::new(stated)).plan("gated_launch")?;
-        let planning = SpawnedTask::spawn(Steps::plan(views.detached(), schema::stored(gated.schema().as_arrow())));
+        let planning = SpawnedTask::spawn(Steps::of(views.detached()));
+        let gated = gated(views, launch_id, rules)?;
 
         let history = async {
             let reported = reported.await?;
@@ -158,12 +167,14 @@ impl Project {
             let ids = batch::text(&reported, "case_id");
             let ids: Vec<_> = batch::stretches(ids).iter().map(|same| lit(ids.value(same.start))).collect();
             let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
-            let (mut schemas, mut sources) = (vec![reported.schema()], vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
+            let (mut schemas, mut sources) =
+                (vec![reported.schema()], vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
             for (table, columns) in PAST {
-                let past = views.scan(table)?.filter(wanted.clone())?.project(columns.split(' ').map(ident))?;
+                let past =
+                    views.scan(table)?.filter(wanted.clone())?.project(columns.split(' ').map(ident))?;
                 schemas.push(schema::stored(past.schema().as_arrow()));
                 let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
-                sources.push((past.execute_stream().await?.map_err(Into::into).boxed(), CHUNK_ROWS));
+                sources.push((past.execute_stream().await?.map_err(Into::into).boxed(), 4 * CHUNK_ROWS));
             }
             let mut chunks = Merge::new(sources);
             Ok((chunks.next().await?, chunks, schemas))
@@ -174,7 +185,7 @@ impl Project {
         let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
         let inputs = Inputs::default().with("gated", gated).with(INCIDENTS, incidents);
 
-        let steps = Arc::new(planning.join_unwind().await??);
+        let steps = planning.join_unwind().await??;
         let later = stream::try_unfold(chunks, |mut chunks| async {
             Result::<_>::Ok(chunks.next().await?.map(|sources| (sources, chunks)))
         });
@@ -182,7 +193,8 @@ impl Project {
             let (steps, inputs, runtime) = (steps.clone(), inputs.clone(), self.store.runtime().clone());
             let schemas = schemas.clone();
             let task = SpawnedTask::spawn(async move {
-                let [reported, runs, attempts] = [0, 1, 2].map(|source| batch::stack(&schemas[source], &sources[source]));
+                let [reported, runs, attempts] =
+                    [0, 1, 2].map(|source| batch::stack(&schemas[source], &sources[source]));
                 batch::detach(&steps.run(inputs.with(OUTCOMES, runs?), reported?, attempts?, &runtime).await?)
             });
             async { task.join_unwind().await? }
@@ -216,8 +228,8 @@ impl Project {
     }
 }
 
-/// The table `stated` of `sql/gate/gated_launch.sql`.
-fn stated(launch_id: &str, rules: &GateRules) -> Result<RecordBatch> {
+/// `sql/gate/gated_launch.sql`, with what is `stated`.
+fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result<LogicalPlan> {
     let row = json!({
         "launch_id": launch_id,
         "excuses_flake": rules.excuse.contains(&Excuse::Flake),
@@ -228,7 +240,8 @@ fn stated(launch_id: &str, rules: &GateRules) -> Result<RecordBatch> {
         ("launch_id", Utf8View),
         ("excuses_flake excuses_already_broken excuses_new_flake", Boolean),
     ]);
-    batch::from_structs(schema, &[row])
+    let stated = MemTable::try_new(schema.clone(), vec![vec![batch::from_structs(schema, &[row])?]])?;
+    Ok(views.bind("stated", Arc::new(stated)).plan("gated_launch")?)
 }
 
 /// The attempts of the cases that failed one, by case. Only their outcomes and messages count.

@@ -1,18 +1,21 @@
 //! The gate's SQL, planned while the history is being read, and run on some whole cases at a time.
 
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::ident;
+use tokio::sync::OnceCell;
 
-use crate::{Result, batch};
+use super::{GateRules, gated};
 use crate::catalog::{NOTABLE_ATTEMPTS, OUTCOMES, Views};
 use crate::engine::{Inputs, Step, analyzed, input};
 use crate::schema::{self, ATTEMPTS};
+use crate::{Result, batch};
 
 const SIGNATURES: [&str; 9] = [
     "case_id",
@@ -33,13 +36,27 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    /// `gated` has the columns of `sql/gate/gated_launch.sql`.
-    pub(super) async fn plan(views: Views, gated: SchemaRef) -> Result<Self> {
+    /// A process plans them once for each distinct settings. `views` have no files under them.
+    pub(super) async fn of(views: Views) -> Result<Arc<Self>> {
+        type Planned = HashMap<String, Arc<OnceCell<Arc<Steps>>>>;
+        static PLANNED: LazyLock<Mutex<Planned>> = LazyLock::new(Mutex::default);
+        let steps = {
+            let mut planned = PLANNED.lock().unwrap_or_else(PoisonError::into_inner);
+            if planned.len() > 100 {
+                planned.clear();
+            }
+            planned.entry(format!("{:?}", views.models.settings)).or_default().clone()
+        };
+        steps.get_or_try_init(|| async { Self::plan(views).await.map(Arc::new) }).await.cloned()
+    }
+
+    async fn plan(views: Views) -> Result<Self> {
         let given = |name, plan: &LogicalPlan| input(name, schema::stored(plan.schema().as_arrow()));
         let attempts = |name| input(name, schema::stored(&ATTEMPTS));
-        let reported_runs = analyzed(views.bind("aliased_attempts", attempts("reported_attempts")).plan("case_runs")?)?;
+        let reported_runs =
+            analyzed(views.bind("aliased_attempts", attempts("reported_attempts")).plan("case_runs")?)?;
         let views = views
-            .bind("gated", input("gated", gated))
+            .bind("gated", given("gated", &gated(&views, "", &GateRules::default())?))
             .bind("case_runs", given(OUTCOMES, &reported_runs))
             .bind(NOTABLE_ATTEMPTS, attempts(NOTABLE_ATTEMPTS))
             .bind("reported_attempts", attempts("reported_attempts"));
@@ -74,18 +91,31 @@ impl Steps {
         past: RecordBatch,
         runtime: &Arc<RuntimeEnv>,
     ) -> Result<RecordBatch> {
-        let given = inputs.with("reported_attempts", reported.clone());
-        let over = |attempts: &RecordBatch| given.clone().with(NOTABLE_ATTEMPTS, attempts.clone());
-        let mut inputs = over(&past);
-        for (name, step, attempts) in [
-            ("gate_history", &self.history, &past),
-            ("past_signatures", &self.signatures, &past),
-            ("reported_signatures", &self.signatures, &reported),
-        ] {
-            inputs = inputs.with(name, batch::by_case(&step.run(&over(attempts), runtime).await?)?);
-        }
+        let inputs = inputs.with("reported_attempts", reported.clone()).with(NOTABLE_ATTEMPTS, past.clone());
+        let history = batch::by_case(&self.history.run(&inputs, runtime).await?)?;
+        // Masking is slow, so it runs once, and only on the messages that may vouch for a failure.
+        let vouching = (0..history.num_rows()).filter(|&row| history["vouches_for"].is_valid(row));
+        let vouching: HashSet<_> = vouching.map(|row| run(&history, row)).collect();
+        let messages = batch::stack(
+            &past.schema(),
+            [&reported, &batch::retain(&past, |row| vouching.contains(&run(&past, row)))?],
+        )?;
+        let signatures = self
+            .signatures
+            .run(&inputs.clone().with(NOTABLE_ATTEMPTS, batch::by_case(&messages)?), runtime)
+            .await?;
+        let signatures = batch::by_case(&signatures)?;
+        let own = batch::retain(&signatures, |row| !vouching.contains(&run(&signatures, row)))?;
+        let inputs = inputs
+            .with("gate_history", history.clone())
+            .with("past_signatures", signatures)
+            .with("reported_signatures", own);
         self.failures.run(&inputs, runtime).await
     }
+}
+
+fn run(rows: &RecordBatch, row: usize) -> [&str; 3] {
+    ["case_id", "launch_id", "environment"].map(|column| batch::text(rows, column).value(row))
 }
 
 async fn prepared(plan: LogicalPlan) -> Result<Step> {

@@ -15,15 +15,21 @@ impl Project {
     /// The rows that the gate gives for some `failures` of a stored launch, each an environment and a
     /// case's id, and each by the last run of its job. The rows have that `environment` too.
     pub async fn blame(&self, launch_id: &str, failures: &[(String, String)]) -> Result<RecordBatch> {
-        let cases = ident("case_id").in_list(failures.iter().map(|(_, case_id)| lit(case_id)).collect(), false);
+        let cases =
+            ident("case_id").in_list(failures.iter().map(|(_, case_id)| lit(case_id)).collect(), false);
         restarting(|| async {
             let views = present_views(self).await?;
             let reported = async {
-                let stored = views.scan(NOTABLE_ATTEMPTS)?.filter(ident("launch_id").eq(lit(launch_id)).and(cases.clone()))?;
+                let stored = views
+                    .scan(NOTABLE_ATTEMPTS)?
+                    .filter(ident("launch_id").eq(lit(launch_id)).and(cases.clone()))?;
                 let rows = batch::by_case(&self.rows(stored.build()?).await?)?;
-                let key = |row| (batch::text(&rows, "environment").value(row), batch::text(&rows, "case_id").value(row));
+                let key = |row| {
+                    (batch::text(&rows, "environment").value(row), batch::text(&rows, "case_id").value(row))
+                };
                 let runs = rows["run_attempt"].as_primitive::<Int32Type>().values();
-                let mut last: HashMap<_, _> = failures.iter().map(|(job, case)| ((job.as_str(), case.as_str()), 0)).collect();
+                let mut last: HashMap<_, _> =
+                    failures.iter().map(|(job, case)| ((job.as_str(), case.as_str()), 0)).collect();
                 for (row, &run) in runs.iter().enumerate() {
                     last.entry(key(row)).and_modify(|last| *last = run.max(*last));
                 }

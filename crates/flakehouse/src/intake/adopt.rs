@@ -131,7 +131,9 @@ impl Draft {
             stored.open(&self.reader, &ATTEMPTS).await?.read(of_its_launches),
             self.reader.open(part).await?.scan(&Selection::all(&ATTEMPTS), CHUNK_ROWS),
         ];
-        let compared = batch::only(&ATTEMPTS, |name| name != "job_id" && !(is_resent && matches!(name, "launch_time" | "url")));
+        let compared = batch::only(&ATTEMPTS, |name| {
+            name != "job_id" && !(is_resent && matches!(name, "launch_time" | "url"))
+        });
         let converter = RowConverter::new(
             compared.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect(),
         )?;
@@ -147,10 +149,8 @@ impl Draft {
             .collect();
         let horizon = self.manifest.expired_before.map_or(i64::MIN, |time| time.timestamp_micros());
 
-        let (mut chunks, mut writer) = (
-            Merge::new(sources.map(|rows| (rows, CHUNK_ROWS))),
-            AttemptsWriter::new()?,
-        );
+        let (mut chunks, mut writer) =
+            (Merge::new(sources.map(|rows| (rows, CHUNK_ROWS))), AttemptsWriter::new()?);
         let mut is_stored = true;
         while let Some(chunk) = chunks.next().await? {
             let (stored, rows) =

@@ -83,7 +83,10 @@ impl Project {
             }
             Some(table) if table == MODEL_RUNS => {
                 manifest.discard(&table);
-                models.team().filter(|model| model.kept.is_per_case()).for_each(|model| manifest.discard(&model.id));
+                models
+                    .team()
+                    .filter(|model| model.kept.is_per_case())
+                    .for_each(|model| manifest.discard(&model.id));
                 "the models that read it are built again".into()
             }
             Some(table) => {

@@ -36,8 +36,7 @@ impl Sound {
             if verifies {
                 let (mut first, mut last) = (i64::MAX, i64::MIN);
                 launches.clear();
-                let mut batches =
-                    file.scan(&Selection::of_cases(&ATTEMPTS, Keys::default()), 8 * CHUNK_ROWS);
+                let mut batches = file.scan(&Selection::of_cases(&ATTEMPTS, Keys::default()), 8 * CHUNK_ROWS);
                 while let Some(rows) = batches.try_next().await? {
                     launches.extend(Launches::of(&rows).owned());
                     (first, last) = batch::times(&rows)

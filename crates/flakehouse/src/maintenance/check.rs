@@ -193,7 +193,9 @@ impl Snapshot {
                 None if self.manifest.results.is_empty() => {}
                 None => checked.note(&model.name, "the table waits for a refresh to build it", false),
                 // The outcomes cannot be read without their launches.
-                Some(built) if built.error.is_some() || model.id == OUTCOMES && views.built(Models::built_in(LAUNCH_INDEX)).is_none() => {}
+                Some(built)
+                    if built.error.is_some()
+                        || model.id == OUTCOMES && views.built(Models::built_in(LAUNCH_INDEX)).is_none() => {}
                 Some(_) if self.digest(model).await? == replayed.digest(model).await? => {}
                 Some(_) if is_check && checks_differ => {
                     checked.note(
@@ -217,11 +219,8 @@ impl Snapshot {
         let converter = RowConverter::new(
             columns.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect(),
         )?;
-        let mut batches = self
-            .files(model)
-            .open(&self.reader, &columns)
-            .await?
-            .read(Selection::all(&columns));
+        let mut batches =
+            self.files(model).open(&self.reader, &columns).await?.read(Selection::all(&columns));
         let (mut count, mut sum) = (0, 0u64);
         while let Some(rows) = batches.try_next().await? {
             count += rows.num_rows();

@@ -212,9 +212,7 @@ impl Project {
                     Removal::Launch(launch, _) => retain_launches(&rows, |other| other != launch)?,
                 })
             };
-            if let Some((mut part, span)) =
-                spool_attempts(&reader, files, keep).await?
-            {
+            if let Some((mut part, span)) = spool_attempts(&reader, files, keep).await? {
                 // The name is random, so an object that is there already came from this very request.
                 part.send(&self.store, self.layout.compacted(span.first, claimed.compaction_epoch)).await?;
                 outputs.push(ResultFile { part, span, key: None, taken: claimed.sequence });
@@ -333,12 +331,7 @@ mod tests {
         let file = |(day, launches): (i64, &u64)| {
             let (time, rows) = (DateTime::UNIX_EPOCH + TimeDelta::days(day), cases * launches);
             let part = Part::stored(project.layout.compacted(time, 1), rows * 3 / 2, rows);
-            ResultFile {
-                part,
-                span: Span { first: time, last: time, launch: None },
-                key: None,
-                taken: 1,
-            }
+            ResultFile { part, span: Span { first: time, last: time, launch: None }, key: None, taken: 1 }
         };
         let scores = Part::stored("scores".into(), 1, cases);
         let manifest = Manifest {

@@ -49,9 +49,7 @@ async fn fill(project: &Project, random: &mut StdRng) -> RecordBatch {
     let environment = arrow::array::StringViewArray::from_iter_values(order.iter().map(|_| "unsorted"));
     let unsorted = batch::with(&batch::pick(&rows, &order).unwrap(), "environment", environment).unwrap();
     let (mut file, _) = AttemptsWriter::encode(&unsorted).unwrap().unwrap();
-    file.send(project.store(), project.layout.upload(time_of(1), &"0".repeat(32), false))
-        .await
-        .unwrap();
+    file.send(project.store(), project.layout.upload(time_of(1), &"0".repeat(32), false)).await.unwrap();
     let launches = LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)).await.unwrap();
     launches.fill(&batch::stack(&ATTEMPTS, [&rows, &unsorted]).unwrap(), ["launch_time"]).unwrap()
 }
@@ -137,7 +135,8 @@ fn query(random: &mut StdRng) -> String {
         format!("PARTITION BY {keys} ORDER BY {leading}"),
     );
     let order = pick(&["duration_ms", "duration_ms DESC", "duration_ms NULLS FIRST"]);
-    let range = pick(&["2 PRECEDING", "BETWEEN CURRENT ROW AND 3 FOLLOWING", "BETWEEN 1 PRECEDING AND 1 FOLLOWING"]);
+    let range =
+        pick(&["2 PRECEDING", "BETWEEN CURRENT ROW AND 3 FOLLOWING", "BETWEEN 1 PRECEDING AND 1 FOLLOWING"]);
     let by_value = format!("PARTITION BY {keys} ORDER BY {order} RANGE {range}");
     let second_window = pick(&[&tied, &format!("PARTITION BY {keys}"), &by_value, &by_value]);
     format!(

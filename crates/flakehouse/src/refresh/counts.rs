@@ -31,17 +31,28 @@ pub(super) struct Sums<'a> {
 
 impl<'a> Sums<'a> {
     pub(super) fn new(schema: &SchemaRef, launches: &'a LaunchIndex) -> Self {
-        Self { schema: schema.clone(), launches, totals: vec![vec![None; launches.len()]; schema.fields().len() - 2] }
+        Self {
+            schema: schema.clone(),
+            launches,
+            totals: vec![vec![None; launches.len()]; schema.fields().len() - 2],
+        }
     }
 
     /// The rows may have the number of their `launch` in place of its id and environment.
     pub(super) fn add(&mut self, rows: &RecordBatch) {
         let launches: Vec<_> = match rows.column_by_name("launch") {
-            Some(numbers) => numbers.as_primitive::<Int64Type>().values().iter().map(|&launch| launch.try_into().ok()).collect(),
+            Some(numbers) => numbers
+                .as_primitive::<Int64Type>()
+                .values()
+                .iter()
+                .map(|&launch| launch.try_into().ok())
+                .collect(),
             None => self.launches.numbers(rows).iter().collect(),
         };
         for (totals, field) in self.totals.iter_mut().zip(&self.schema.fields()[2..]) {
-            for (launch, number) in launches.iter().zip(rows[field.name().as_str()].as_primitive::<Int64Type>()) {
+            for (launch, number) in
+                launches.iter().zip(rows[field.name().as_str()].as_primitive::<Int64Type>())
+            {
                 if let Some((launch, number)) = launch.zip(number) {
                     *totals[launch as usize].get_or_insert(0) += number;
                 }
@@ -69,22 +80,27 @@ impl Snapshot {
         decisions: &Decisions,
     ) -> Result<Option<Update>> {
         let launches = &listed.index;
-        let since = listed.arrived.iter().map(|&launch| launches.rank(launch)).min().or(round.is_replay.then_some(0));
+        let since =
+            listed.arrived.iter().map(|&launch| launches.rank(launch)).min().or(round.is_replay.then_some(0));
         let Some(since) = since.filter(|_| round.recounts) else { return Ok(None) };
         let files = [self.manifest.parts(OUTCOMES), &indexed.parts(OUTCOMES)].concat();
         let shares = in_ranges(&self.project.store, &files, |cases| {
             let (snapshot, program, launches) = (self.clone(), program.clone(), launches.clone());
-            let (files, inputs) = (files.clone(), Inputs::default().with("decisions", decisions.rows.clone()));
+            let (files, inputs) =
+                (files.clone(), Inputs::default().with("decisions", decisions.rows.clone()));
             async move {
                 let step = program.step(LAUNCH_CHECKS).await?;
                 let wanted = ["numbered_runs", "counted_runs"].map(|input| step.columns_of(input));
-                let is_read = |name: &str| TELLING.contains(&name) || wanted.iter().any(|wanted| wanted.contains(name));
+                let is_read =
+                    |name: &str| TELLING.contains(&name) || wanted.iter().any(|wanted| wanted.contains(name));
                 let columns = Outcomes::stored(&batch::only(&*program.columns(OUTCOMES).await?, is_read));
                 let files = snapshot.reader.open_all(&files).await?;
-                let mut chunks = Merge::new(Outcomes::sources(&files, &launches, &columns, &cases)).rows(columns);
+                let mut chunks =
+                    Merge::new(Outcomes::sources(&files, &launches, &columns, &cases)).rows(columns);
                 let mut tracks = tracks(&launches, &launches.order);
                 tracks.retain(|_, track| track.last().is_some_and(|&newest| launches.rank(newest) >= since));
-                let due = &launches.counted[launches.counted.partition_point(|&launch| launches.rank(launch) < since)..];
+                let due = &launches.counted
+                    [launches.counted.partition_point(|&launch| launches.rank(launch) < since)..];
 
                 let mut sums = Sums::new(step.schema(), &launches);
                 while let Some(rows) = futures::TryStreamExt::try_next(&mut chunks).await? {
@@ -95,9 +111,16 @@ impl Snapshot {
                     let mut cases = cases.into_iter().peekable();
                     while cases.peek().is_some() {
                         let (mut rule, mut failures) = (Picks::default(), Picks::default());
-                        while let Some(rows) = cases.next_if(|_| rule.runs.len() + failures.runs.len() < CHUNK_ROWS) {
+                        while let Some(rows) =
+                            cases.next_if(|_| rule.runs.len() + failures.runs.len() < CHUNK_ROWS)
+                        {
                             selector.turn_to(rows);
-                            selector.rule(selector.runs.newest_first(due).count(), u32::MAX, false, &mut rule);
+                            selector.rule(
+                                selector.runs.newest_first(due).count(),
+                                u32::MAX,
+                                false,
+                                &mut rule,
+                            );
                             tracks.values().for_each(|track| selector.failures(track, since, &mut failures));
                         }
                         let inputs = inputs.clone().with("numbered_runs", selector.rows(rule, &wanted[0])?);
@@ -129,10 +152,15 @@ pub(super) struct Incidents {
 }
 
 impl Draft {
-    pub(super) async fn find_incidents(&mut self, program: &Program, launches: &LaunchIndex) -> Result<Incidents> {
+    pub(super) async fn find_incidents(
+        &mut self,
+        program: &Program,
+        launches: &LaunchIndex,
+    ) -> Result<Incidents> {
         let (step, mut inputs) = (program.step(INCIDENTS).await?, Inputs::default());
         for (table, columns) in step.reads() {
-            let schema = batch::only(&*self.manifest.definitions[&table].schema()?, |name| columns.contains(name));
+            let schema =
+                batch::only(&*self.manifest.definitions[&table].schema()?, |name| columns.contains(name));
             let files = self.files(Models::built_in(&table));
             inputs = inputs.with(&table, files.read_all(&self.reader, &schema, Keys::default()).await?);
         }
@@ -141,13 +169,18 @@ impl Draft {
         // An expired launch cannot be judged again, and its runs may still be in a window.
         let horizon = self.manifest.expired_before.map_or(i64::MIN, |time| time.timestamp_micros());
         let keys = |rows: &RecordBatch| Launches::of(rows).owned().collect::<HashSet<_>>();
-        let (present, expired) = (keys(&found), batch::retain(&before, |row| batch::times(&before)[row] < horizon)?);
-        let rows = batch::stack(step.schema(), [&retain_launches(&expired, |launch| !present.contains(launch))?, &found])?;
+        let (present, expired) =
+            (keys(&found), batch::retain(&before, |row| batch::times(&before)[row] < horizon)?);
+        let rows = batch::stack(
+            step.schema(),
+            [&retain_launches(&expired, |launch| !present.contains(launch))?, &found],
+        )?;
         if Views::of(self).built(Models::built_in(INCIDENTS)).is_none() || rows != before {
             self.set_tables([Update::whole(INCIDENTS, &rows)?]);
         }
         let changed = &keys(&before) ^ &keys(&rows);
-        let changed = changed.iter().filter_map(|launch| launches.number((&launch.launch_id, &launch.environment)));
+        let changed =
+            changed.iter().filter_map(|launch| launches.number((&launch.launch_id, &launch.environment)));
         Ok(Incidents { changed: changed.collect(), rows })
     }
 }

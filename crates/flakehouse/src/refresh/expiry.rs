@@ -21,13 +21,17 @@ impl Draft {
         }
         let (settings, reader) = (&built.manifest.settings, &built.reader);
         let launches = LaunchIndex::read(reader, built.manifest.parts(LAUNCH_INDEX)).await?;
-        let is_before = |launch: &u32| batch::times(&launches.rows)[*launch as usize] < date.timestamp_micros();
-        let [all, counted] = [&launches.order, &launches.counted].map(|order| &order[..order.partition_point(is_before)]);
+        let is_before =
+            |launch: &u32| batch::times(&launches.rows)[*launch as usize] < date.timestamp_micros();
+        let [all, counted] =
+            [&launches.order, &launches.counted].map(|order| &order[..order.partition_point(is_before)]);
         let (tracks, window) = (tracks(&launches, all), constant("strip_runs").max(settings.window as usize));
 
         let schema = Program::of(&built).columns(OUTCOMES).await?;
-        let (stored, files) = (Outcomes::stored(&schema), reader.open_all(built.manifest.parts(OUTCOMES)).await?);
-        let mut chunks = Merge::new(Outcomes::sources(&files, &launches, &stored, &Keys::default())).rows(stored);
+        let (stored, files) =
+            (Outcomes::stored(&schema), reader.open_all(built.manifest.parts(OUTCOMES)).await?);
+        let mut chunks =
+            Merge::new(Outcomes::sources(&files, &launches, &stored, &Keys::default())).rows(stored);
         let mut writer = ParquetWriter::new(schema.clone())?;
         while let Some(rows) = chunks.try_next().await? {
             let outcomes = Outcomes::new(rows);
@@ -36,7 +40,12 @@ impl Draft {
                 selector.turn_to(rows);
                 let mut runs: Vec<_> = selector.runs.newest_first(counted).take(window).collect();
                 runs.extend(selector.runs.newest_first(all).take(constant("context_runs")));
-                runs.extend(tracks.values().flat_map(|track| selector.tails(track, u32::MAX)).flat_map(|(runs, _)| runs));
+                runs.extend(
+                    tracks
+                        .values()
+                        .flat_map(|track| selector.tails(track, u32::MAX))
+                        .flat_map(|(runs, _)| runs),
+                );
                 runs.sort_by_key(|run| launches.rank(run.launch));
                 runs.dedup_by_key(|run| run.launch);
                 writer.write(&outcomes.gather(&launches, &runs, |name| batch::has(&schema, name))?)?;

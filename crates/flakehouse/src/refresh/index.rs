@@ -46,7 +46,10 @@ impl Indexed {
     }
 
     pub(super) fn absorb(mut self, later: Self) -> Self {
-        later.tables.into_iter().for_each(|(table, parts)| self.tables.entry(table).or_default().extend(parts));
+        later
+            .tables
+            .into_iter()
+            .for_each(|(table, parts)| self.tables.entry(table).or_default().extend(parts));
         self.uneven.extend(later.uneven);
         let (count, launch) = later.disagreements;
         self.disagreements = (self.disagreements.0 + count, self.disagreements.1.or(launch));
@@ -85,13 +88,19 @@ pub(super) struct Indexing {
 }
 
 impl Draft {
-    pub(super) async fn index(&mut self, round: &Round, listed: &Listed, remote: Option<&SessionContext>) -> Result<Indexed> {
+    pub(super) async fn index(
+        &mut self,
+        round: &Round,
+        listed: &Listed,
+        remote: Option<&SessionContext>,
+    ) -> Result<Indexed> {
         let attempts = [listed.earlier.clone(), round.arrived.clone()].concat();
         let mut indexed = if let Some(context) = remote {
             self.send().await?;
             remote::run(context, self, Task::Index { compares: round.compares }).await?
         } else if round.is_replay || !attempts.is_empty() {
-            let expired = self.manifest.parts(EXPIRED_RUNS).iter().filter(|_| round.is_replay).cloned().collect();
+            let expired =
+                self.manifest.parts(EXPIRED_RUNS).iter().filter(|_| round.is_replay).cloned().collect();
             let (snapshot, launches, compares) = (self.0.clone(), listed.index.clone(), round.compares);
             let files = [expired, round.arrived.clone(), listed.earlier.clone()];
             let indexing = Arc::new(Indexing { snapshot, launches, files, compares, done: 0.into() });
@@ -110,14 +119,20 @@ impl Indexing {
     pub(super) async fn run(self: Arc<Self>, cases: Keys) -> Result<Indexed> {
         let (snapshot, launches, program) = (&self.snapshot, &self.launches, Program::of(&self.snapshot));
         let (store, notable) = (&snapshot.project.store, program.step(NOTABLE_ATTEMPTS).await?);
-        let read = &program.fold(store).await?.columns_of("aliased_attempts") | &notable.columns_of("aliased_attempts");
+        let read = &program.fold(store).await?.columns_of("aliased_attempts")
+            | &notable.columns_of("aliased_attempts");
         let attempts = batch::only(&ATTEMPTS, |name| read.contains(name) && !OF_LAUNCH.contains(&name));
         let coded = batch::coded(&attempts, |name| CODED.contains(&name));
         let outcomes = batch::only(&*program.columns(OUTCOMES).await?, |name| !LaunchIndex::gives(name));
         let (mut sources, mut kinds) = (Vec::new(), Vec::new());
         for (kind, (files, columns)) in self.files.iter().zip([&outcomes, &coded, &coded]).enumerate() {
-            let opened = snapshot.attempts(files.clone(), !files.is_empty()).open(&snapshot.reader, columns).await?;
-            sources.extend(opened.sources(&Selection { keys: cases.clone(), lenient: kind == 0, ..Selection::all(columns) }));
+            let opened =
+                snapshot.attempts(files.clone(), !files.is_empty()).open(&snapshot.reader, columns).await?;
+            sources.extend(opened.sources(&Selection {
+                keys: cases.clone(),
+                lenient: kind == 0,
+                ..Selection::all(columns)
+            }));
             kinds.resize(sources.len(), kind);
         }
         let total = self.files[1..].iter().flatten().map(|part| part.rows).sum();
@@ -130,10 +145,22 @@ impl Indexing {
             writers.push((MODEL_RUNS, ParquetWriter::new(columns.clone())?));
         }
         let (sums, indexed) = (Sums::new(&program.columns(LAUNCH_SUMS).await?, launches), Indexed::default());
-        let mut folding = Folding { of: &self, program: &program, attempts, outcomes, waiting: Default::default(), writers, sums, indexed };
+        let mut folding = Folding {
+            of: &self,
+            program: &program,
+            attempts,
+            outcomes,
+            waiting: Default::default(),
+            writers,
+            sums,
+            indexed,
+        };
         let (mut chunks, mut sieve) = (Merge::new(sources), Sieve::new(launches, program.last_runs()));
         while let Some(chunk) = chunks.next().await? {
-            let pieces = kinds.iter().zip(chunk).flat_map(|(&kind, pieces)| pieces.into_iter().map(move |rows| (kind, rows)));
+            let pieces = kinds
+                .iter()
+                .zip(chunk)
+                .flat_map(|(&kind, pieces)| pieces.into_iter().map(move |rows| (kind, rows)));
             let (expired, pieces): (Vec<_>, Vec<_>) = pieces.partition(|(kind, _)| *kind == 0);
             folding.waiting[0].extend(expired.into_iter().map(|(_, rows)| rows));
             let (kinds, pieces): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
@@ -145,10 +172,15 @@ impl Indexing {
             let rows = pieces.iter().map(|rows| rows.num_rows() as u64).sum();
             store.report("checking", self.done.fetch_add(rows, Ordering::Relaxed) + rows, Some(total));
             if !sieve.sets.is_empty() {
-                let inputs = Inputs::default().with("clean_passes", batch::stack(&program.columns("clean_passes").await?, &passes)?);
+                let inputs = Inputs::default()
+                    .with("clean_passes", batch::stack(&program.columns("clean_passes").await?, &passes)?);
                 folding.sums.add(&program.step("pass_sums").await?.run(&inputs, store.runtime()).await?);
             }
-            let (rows, pieces) = folding.waiting.iter().flatten().fold((0, 0), |(rows, pieces), more| (rows + more.num_rows(), pieces + 1));
+            let (rows, pieces) = folding
+                .waiting
+                .iter()
+                .flatten()
+                .fold((0, 0), |(rows, pieces), more| (rows + more.num_rows(), pieces + 1));
             // Each piece keeps its dictionaries alive.
             if rows >= CHUNK_ROWS / 2 || pieces > 200 {
                 folding.fold(std::mem::take(&mut sieve.sets)).await?;
@@ -182,8 +214,10 @@ struct Folding<'a> {
 impl Folding<'_> {
     async fn fold(&mut self, alike: Vec<(String, u32, LaunchSet)>) -> Result<()> {
         let (Indexing { snapshot, launches, compares, .. }, program) = (self.of, self.program);
-        let ([expired, arrived, earlier], store) = (std::mem::take(&mut self.waiting), &snapshot.project.store);
-        let unsorted = launches.fill(&batch::stack(&self.attempts, arrived.iter().chain(&earlier))?, OF_LAUNCH)?;
+        let ([expired, arrived, earlier], store) =
+            (std::mem::take(&mut self.waiting), &snapshot.project.store);
+        let unsorted =
+            launches.fill(&batch::stack(&self.attempts, arrived.iter().chain(&earlier))?, OF_LAUNCH)?;
         let sorted = Sorted::attempts(&unsorted);
         if *compares {
             self.indexed.compare(&unsorted, arrived.iter().map(RecordBatch::num_rows).sum(), &sorted);
@@ -200,11 +234,16 @@ impl Folding<'_> {
             let met: HashSet<_> = arrived.iter().flat_map(|rows| batch::text(rows, "case_id")).collect();
             new = batch::retain_cases(&new, |case| met.contains(&Some(case)))?;
         }
-        let alike: HashMap<_, _> = alike.iter().map(|(case, launch, set)| ((case.as_str(), *launch), set)).collect();
+        let alike: HashMap<_, _> =
+            alike.iter().map(|(case, launch, set)| ((case.as_str(), *launch), set)).collect();
         let (ids, numbers) = (batch::text(&new, "case_id"), launches.numbers(&new));
-        let set = |(row, &launch)| alike.get(&(ids.value(row), launch)).map_or_else(|| LaunchSet::of(&[launch]), |&set| set.clone());
-        let outcomes = Outcomes::of(&new, &numbers.values().iter().enumerate().map(set).collect::<Vec<_>>())?.merged()?;
-        let written = [outcomes, program.step(NOTABLE_ATTEMPTS).await?.run(&inputs, store.runtime()).await?, runs];
+        let set = |(row, &launch)| {
+            alike.get(&(ids.value(row), launch)).map_or_else(|| LaunchSet::of(&[launch]), |&set| set.clone())
+        };
+        let outcomes = Outcomes::of(&new, &numbers.values().iter().enumerate().map(set).collect::<Vec<_>>())?
+            .merged()?;
+        let written =
+            [outcomes, program.step(NOTABLE_ATTEMPTS).await?.run(&inputs, store.runtime()).await?, runs];
         self.writers.iter_mut().zip(&written).try_for_each(|((_, writer), rows)| writer.write(rows))
     }
 }

@@ -165,11 +165,17 @@ impl Project {
             for table in models.materialized().map(|model| model.id.as_str()).chain([MODEL_RUNS]) {
                 draft.manifest.tables.insert(table.into(), tables.parts(table).to_vec());
             }
-            (draft.manifest.definitions, draft.manifest.uneven) = (tables.definitions.clone(), tables.uneven.clone());
+            (draft.manifest.definitions, draft.manifest.uneven) =
+                (tables.definitions.clone(), tables.uneven.clone());
             draft.manifest.settings_replayed &= tables.settings_replayed;
 
             let open = spans.iter().filter(|span| span.is_open()).cloned().collect();
-            let round = Round { checked: checked.clone(), scores, since: began.sequence, ..Round::of(&draft, &newer, open) };
+            let round = Round {
+                checked: checked.clone(),
+                scores,
+                since: began.sequence,
+                ..Round::of(&draft, &newer, open)
+            };
             let advanced = draft.advance(round, None).await?;
             let met: HashSet<_> = advanced.spans.iter().map(|span| span.case_id.clone()).collect();
             spans.retain(|span| !(span.is_open() && met.contains(&span.case_id)));
@@ -203,7 +209,12 @@ impl Draft {
 
     /// Builds the tables from all the attempts. The spans that it returns are all those of the checked
     /// cases. With `compares`, it warns of uploads that contradict each other.
-    pub(crate) async fn replay(&mut self, what: &Rebuild, compares: bool, remote: Option<&SessionContext>) -> Result<Advanced> {
+    pub(crate) async fn replay(
+        &mut self,
+        what: &Rebuild,
+        compares: bool,
+        remote: Option<&SessionContext>,
+    ) -> Result<Advanced> {
         let views = Views::of(self);
         for model in views.models.materialized() {
             let is_past = [CASE_SCORES, INCIDENTS].contains(&model.id.as_str());
@@ -237,7 +248,10 @@ impl Draft {
 impl Snapshot {
     /// The id, environment and time of the launches in `launch_totals`, if that is built.
     pub(crate) async fn launches(&self) -> Result<RecordBatch> {
-        let (model, schema) = (Models::built_in(LAUNCH_TOTALS), columns(&[("launch_id environment", Utf8View), ("launch_time", time())]));
+        let (model, schema) = (
+            Models::built_in(LAUNCH_TOTALS),
+            columns(&[("launch_id environment", Utf8View), ("launch_time", time())]),
+        );
         match Views::of(self).built(model) {
             Some(_) => self.files(model).read_all(&self.reader, &schema, Keys::default()).await,
             None => Ok(RecordBatch::new_empty(schema)),

@@ -21,10 +21,11 @@ use super::tables::Update;
 use super::team::last_runs;
 use super::update::Round;
 use crate::catalog::{
-    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, MODEL_RUNS, Models, OUTCOMES, Views, own_context,
+    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, MODEL_RUNS, Models, OUTCOMES, Views,
+    own_context,
 };
 use crate::engine::Inputs;
-use crate::scan::{Files, LaunchIndex, Merge, Outcomes, in_ranges};
+use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
 use crate::sizes::WIDE_CHUNK_ROWS;
 use crate::store::writer::ParquetWriter;
@@ -50,10 +51,13 @@ impl Snapshot {
         if self.manifest.parts(Log::Triage.name()).is_empty() {
             return Ok(Decisions { rows: RecordBatch::new_empty(schema) });
         }
-        let frame = DataFrame::new(own_context(&self.project.store).state(), Views::of(self).plan("decisions")?);
+        let frame =
+            DataFrame::new(own_context(&self.project.store).state(), Views::of(self).plan("decisions")?);
         let rows = batch::by_case(&batch::stack(&schema, &frame.collect().await?)?)?;
-        let (cases, sequences) = (batch::text(&rows, "case_id"), rows["sequence"].as_primitive::<Int64Type>());
-        let is_settled = |row| sequences.value(row) as u64 <= round.since || !round.checked.contains(cases.value(row));
+        let (cases, sequences) =
+            (batch::text(&rows, "case_id"), rows["sequence"].as_primitive::<Int64Type>());
+        let is_settled =
+            |row| sequences.value(row) as u64 <= round.since || !round.checked.contains(cases.value(row));
         Ok(Decisions { rows: batch::with(&rows, "settled", batch::mask(rows.num_rows(), is_settled))? })
     }
 }
@@ -109,10 +113,19 @@ impl Judge {
     ) -> Result<Arc<Self>> {
         let (snapshot, launches, moved) = (snapshot.clone(), listed.index.clone(), listed.moved.clone());
         let mut is_incident = vec![false; launches.len()];
-        launches.numbers(&incidents.rows).iter().flatten().for_each(|launch| is_incident[launch as usize] = true);
+        launches
+            .numbers(&incidents.rows)
+            .iter()
+            .flatten()
+            .for_each(|launch| is_incident[launch as usize] = true);
         // A launch that has moved may have left a track on the other kind of branch.
-        let left = moved.iter().flat_map(|&launch| [false, true].map(|on_main| (launches.key(launch).environment, on_main)));
-        let touched = tracks(&launches, &[&listed.arrived[..], &incidents.changed].concat()).into_keys().chain(left).collect();
+        let left = moved
+            .iter()
+            .flat_map(|&launch| [false, true].map(|on_main| (launches.key(launch).environment, on_main)));
+        let touched = tracks(&launches, &[&listed.arrived[..], &incidents.changed].concat())
+            .into_keys()
+            .chain(left)
+            .collect();
         let mut tables = BTreeMap::new();
         for table in [CASE_SCORES, LATEST_TRACKS, DECIDING_TRACKS, CASE_PATHS] {
             tables.insert(table.into(), program.columns(table).await?);
@@ -120,16 +133,33 @@ impl Judge {
         let (team, views) = (program.team(&snapshot.project.store).await?, Views::of(&snapshot));
         tables.extend(team.runs.clone().map(|columns| (MODEL_RUNS.into(), columns)));
         for model in team.models.iter().filter(|each| !views.has_failed(&each.model)) {
-            tables.insert(model.model.id.clone(), model.step.as_ref().map_or(columns(&[]), |step| step.schema().clone()));
+            tables.insert(
+                model.model.id.clone(),
+                model.step.as_ref().map_or(columns(&[]), |step| step.schema().clone()),
+            );
         }
         let tracks = tracks(&launches, &launches.order);
-        Ok(Arc::new(Self { snapshot, program, round, launches, indexed, decisions, incidents, is_incident, moved, tracks, touched, tables }))
+        Ok(Arc::new(Self {
+            snapshot,
+            program,
+            round,
+            launches,
+            indexed,
+            decisions,
+            incidents,
+            is_incident,
+            moved,
+            tracks,
+            touched,
+            tables,
+        }))
     }
 
     /// Gives the tables by case, and the defects of the cases that it met.
     pub(super) async fn run(self: Arc<Self>) -> Result<(Vec<Update>, Vec<Defect>)> {
         let files = [self.snapshot.manifest.parts(OUTCOMES), &self.indexed.parts(OUTCOMES)].concat();
-        let ranges = in_ranges(&self.snapshot.project.store, &files, |cases| self.clone().run_range(cases)).await?;
+        let ranges =
+            in_ranges(&self.snapshot.project.store, &files, |cases| self.clone().run_range(cases)).await?;
         let updates = self.tables.iter().map(|(table, schema)| {
             let files: Result<Vec<_>, _> = ranges.iter().map(|(tables, _)| tables[table].clone()).collect();
             Update { table: table.clone(), schema: schema.clone(), files }
@@ -137,7 +167,10 @@ impl Judge {
         Ok((updates.collect(), ranges.into_iter().flat_map(|(_, spans)| spans).collect()))
     }
 
-    async fn run_range(self: Arc<Self>, cases: Keys) -> Result<(BTreeMap<String, Result<Part, String>>, Vec<Defect>)> {
+    async fn run_range(
+        self: Arc<Self>,
+        cases: Keys,
+    ) -> Result<(BTreeMap<String, Result<Part, String>>, Vec<Defect>)> {
         let (Snapshot { manifest, reader, .. }, mut findings) = (&self.snapshot, Findings::default());
         let (mut names, mut sources) = (Vec::<(&str, SchemaRef)>::new(), Vec::new());
         let mut add = |name, schema: &SchemaRef, rows: Vec<(Batches, usize)>| {
@@ -145,9 +178,14 @@ impl Judge {
             sources.extend(rows.into_iter().chain([(stream::empty().boxed(), 1)]));
         };
         let stored = Outcomes::stored(&*self.program.columns(OUTCOMES).await?);
-        for (files, is_new) in [(manifest.parts(OUTCOMES).to_vec(), false), (self.indexed.parts(OUTCOMES), true)] {
-            let mark = move |rows: RecordBatch| batch::with(&rows, "new", BooleanArray::from(vec![is_new; rows.num_rows()]));
-            let files = Outcomes::sources(&reader.open_all(&files).await?, &self.launches, &stored, &cases).into_iter();
+        for (files, is_new) in
+            [(manifest.parts(OUTCOMES).to_vec(), false), (self.indexed.parts(OUTCOMES), true)]
+        {
+            let mark = move |rows: RecordBatch| {
+                batch::with(&rows, "new", BooleanArray::from(vec![is_new; rows.num_rows()]))
+            };
+            let files = Outcomes::sources(&reader.open_all(&files).await?, &self.launches, &stored, &cases)
+                .into_iter();
             let marked = files.map(|(rows, share)| (rows.map(move |rows| mark(rows?)).boxed(), share));
             add(OUTCOMES, &batch::joined(&stored, &columns(&[("new", Boolean)])), marked.collect());
         }
@@ -160,8 +198,15 @@ impl Judge {
                 _ => vec![(own, cases.clone())],
             };
             for (files, keys) in stored {
-                let opened = Files::by_case(files).open(reader, schema).await?;
-                add(table, schema, vec![(opened.read(Selection { keys, ..Selection::all(schema) }), WIDE_CHUNK_ROWS)]);
+                let (files, selection) = (reader.open_all(&files).await?, Selection::of_cases(schema, keys));
+                add(
+                    table,
+                    schema,
+                    files
+                        .iter()
+                        .map(|file| (file.scan(&selection, WIDE_CHUNK_ROWS), WIDE_CHUNK_ROWS))
+                        .collect(),
+                );
             }
         }
         let open = batch::by_case(&batch::from_structs(Log::Defects.schema(), &self.round.open)?)?;
@@ -191,26 +236,38 @@ impl Judge {
 
     /// Runs a step, and puts its rows in order of case for the next.
     async fn step(&self, name: &str, inputs: &Inputs) -> Result<RecordBatch> {
-        batch::by_case(&self.program.step(name).await?.run(inputs, self.snapshot.project.store.runtime()).await?)
+        batch::by_case(
+            &self.program.step(name).await?.run(inputs, self.snapshot.project.store.runtime()).await?,
+        )
     }
 
     /// Runs the SQL that reads runs, on those that bear on the touched cases.
     async fn examine<'a>(&self, outcomes: &'a Outcomes, chunk: &'a Chunk<'_>) -> Result<Shown<'a>> {
-        let (settings, launches, mut shown) = (&self.snapshot.manifest.settings, &self.launches, Shown::default());
+        let (settings, launches, mut shown) =
+            (&self.snapshot.manifest.settings, &self.launches, Shown::default());
         let mut selector = Selector::new(outcomes, launches, settings, &self.is_incident);
         let ids = |table| batch::text(&chunk[table], "case_id").iter().flatten().collect::<HashSet<_>>();
-        let (decided, with_path, by_evidence) = (ids("decisions"), ids(CASE_PATHS), settings.detector == Detector::Evidence);
+        let (decided, with_path, by_evidence) =
+            (ids("decisions"), ids(CASE_PATHS), settings.detector == Detector::Evidence);
         let (is_new, files) = (outcomes.rows["new"].as_boolean(), batch::text(&outcomes.rows, "file_path"));
         let path_runs = Models::built_in(CASE_PATHS).kept.last().unwrap_or(1) as usize;
 
         let mut cases = outcomes.cases().into_iter().peekable();
         while cases.peek().is_some() {
             let mut picks: [Picks; 4] = Default::default();
-            while let Some(rows) = cases.next_if(|_| picks.iter().all(|picks| picks.runs.len() < WIDE_CHUNK_ROWS)) {
-                let (id, [rule, evidence, latest, paths]) = (batch::text(&outcomes.rows, "case_id").value(rows.start), &mut picks);
-                let ran_in = |among: &[u32]| among.iter().any(|&launch| rows.clone().any(|row| outcomes.launches(row).contains(launch)));
+            while let Some(rows) =
+                cases.next_if(|_| picks.iter().all(|picks| picks.runs.len() < WIDE_CHUNK_ROWS))
+            {
+                let (id, [rule, evidence, latest, paths]) =
+                    (batch::text(&outcomes.rows, "case_id").value(rows.start), &mut picks);
+                let ran_in = |among: &[u32]| {
+                    among
+                        .iter()
+                        .any(|&launch| rows.clone().any(|row| outcomes.launches(row).contains(launch)))
+                };
                 // New rows come last.
-                let (has_new, has_moved) = (is_new.value(rows.end - 1), self.round.is_replay || ran_in(&self.moved));
+                let (has_new, has_moved) =
+                    (is_new.value(rows.end - 1), self.round.is_replay || ran_in(&self.moved));
                 let met_incident = !self.round.is_replay && ran_in(&self.incidents.changed);
                 if !(has_new || has_moved || met_incident) {
                     continue;
@@ -220,7 +277,8 @@ impl Judge {
                 for (_, track) in self.tracks.iter().filter(|(key, _)| self.touched.contains(key)) {
                     selector.verdict(track, u32::MAX, latest);
                 }
-                let has_one_file = rows.clone().map(|row| files.is_valid(row).then(|| files.value(row))).all_equal();
+                let has_one_file =
+                    rows.clone().map(|row| files.is_valid(row).then(|| files.value(row))).all_equal();
                 let needed = if !has_one_file { path_runs } else { usize::from(!with_path.contains(id)) };
                 paths.runs.extend(selector.runs.newest_first(&launches.order).take(needed));
 
@@ -228,14 +286,27 @@ impl Judge {
                     shown.uncounted.insert(id);
                 }
                 let is_decided = decided.contains(id);
-                let trouble = if by_evidence { selector.first_trouble() } else { None };
                 // A replay finds nothing at the earlier checks of a case that never failed.
-                let is_calm = self.round.is_replay && !is_decided && trouble.is_none() && !selector.has_failed(rows.clone());
-                let (due, since) = self.due(&selector, outcomes, rows, has_moved || by_evidence && met_incident, is_calm);
+                let is_calm = self.round.is_replay && !is_decided && !selector.has_trouble();
+                let (due, since) =
+                    self.due(&selector, outcomes, rows, has_moved || by_evidence && met_incident, is_calm);
                 if due > 0 && self.round.checked.contains(id) {
-                    let dense = trouble.map_or(u32::MAX, |trouble| trouble.max(since));
-                    selector.rule(due, if is_decided { 0 } else { dense }, is_decided, rule);
-                    self.tracks.values().filter(|_| trouble.is_some()).for_each(|track| selector.verdict(track, dense, evidence));
+                    let flakes = self
+                        .tracks
+                        .values()
+                        .filter(|_| by_evidence)
+                        .filter_map(|track| selector.may_flake(track, since));
+                    let dense = flakes.min().map(|rank| rank.max(since));
+                    selector.rule(
+                        due,
+                        if is_decided { 0 } else { dense.unwrap_or(u32::MAX) },
+                        is_decided,
+                        rule,
+                    );
+                    dense
+                        .into_iter()
+                        .cartesian_product(self.tracks.values())
+                        .for_each(|(dense, track)| selector.verdict(track, dense, evidence));
                 }
             }
             let [rule, evidence, latest, paths] = picks;
@@ -244,7 +315,9 @@ impl Judge {
                 (LATEST_TRACKS, vec![("track_runs", latest)]),
                 (CASE_PATHS, vec![("case_runs", paths)]),
             ];
-            for ((name, given), found) in steps.into_iter().zip(&mut shown.rows).filter(|((_, given), _)| !given[0].1.runs.is_empty()) {
+            for ((name, given), found) in
+                steps.into_iter().zip(&mut shown.rows).filter(|((_, given), _)| !given[0].1.runs.is_empty())
+            {
                 let (step, mut inputs) = (self.program.step(name).await?, Inputs::default());
                 for (input, picks) in given {
                     inputs = inputs.with(input, selector.rows(picks, &step.columns_of(input))?);
@@ -257,16 +330,26 @@ impl Judge {
 
     /// How many of the case's newest counted runs get a check, and the rank of the first. Each run after
     /// the newest known one does. All that arrived late cause one check, of the window as it was until now.
-    fn due(&self, selector: &Selector, outcomes: &Outcomes, rows: Range<usize>, is_late: bool, is_calm: bool) -> (usize, u32) {
+    fn due(
+        &self,
+        selector: &Selector,
+        outcomes: &Outcomes,
+        rows: Range<usize>,
+        is_late: bool,
+        is_calm: bool,
+    ) -> (usize, u32) {
         let (launches, is_new) = (&self.launches, outcomes.rows["new"].as_boolean());
         let [expired, counted] = ["expired", "counted"].map(|name| launches.rows[name].as_boolean());
         let first_new = rows.clone().find(|&row| is_new.value(row)).unwrap_or(rows.end);
         let (mut due, mut since) = (0, u32::MAX);
         for run in selector.runs.newest_first(&launches.counted).take(if is_calm { 1 } else { usize::MAX }) {
             let (launch, rank) = (run.launch, launches.rank(run.launch));
-            if expired.value(launch as usize) || (rows.start..first_new).any(|row| outcomes.launches(row).contains(launch)) {
+            if expired.value(launch as usize)
+                || (rows.start..first_new).any(|row| outcomes.launches(row).contains(launch))
+            {
                 let mut arrived = (first_new..rows.end).flat_map(|row| outcomes.launches(row).iter());
-                let is_late = is_late || arrived.any(|other| counted.value(other as usize) && launches.rank(other) <= rank);
+                let is_late = is_late
+                    || arrived.any(|other| counted.value(other as usize) && launches.rank(other) <= rank);
                 return if is_late { (due + 1, rank) } else { (due, since) };
             }
             (due, since) = (due + 1, rank);
@@ -275,16 +358,28 @@ impl Judge {
     }
 
     /// Runs the rest of the SQL on the touched cases, and writes their rows among those of the others.
-    async fn settle<'a>(&'a self, chunk: &'a Chunk<'_>, shown: Shown<'a>, findings: &mut Findings) -> Result<()> {
+    async fn settle<'a>(
+        &'a self,
+        chunk: &'a Chunk<'_>,
+        shown: Shown<'a>,
+        findings: &mut Findings,
+    ) -> Result<()> {
         let Shown { mut touched, uncounted, rows: [checks, tracks, paths] } = shown;
         // A replay starts from nothing: a case whose attempts are all gone goes too.
-        let is_gone = |case: &str| uncounted.contains(case) || self.round.is_replay && !touched.contains(case);
-        let scores = batch::retain_cases(&chunk[CASE_SCORES], |case| !(is_gone(case) && self.round.checked.contains(case)))?;
+        let is_gone =
+            |case: &str| uncounted.contains(case) || self.round.is_replay && !touched.contains(case);
+        let scores = batch::retain_cases(&chunk[CASE_SCORES], |case| {
+            !(is_gone(case) && self.round.checked.contains(case))
+        })?;
         let stored_tracks = &chunk[LATEST_TRACKS];
-        let (ids, environments) = (batch::text(stored_tracks, "case_id"), batch::text(stored_tracks, "environment"));
-        let keys: HashSet<_> = self.touched.iter().map(|(environment, on_main)| (environment.as_str(), *on_main)).collect();
+        let (ids, environments) =
+            (batch::text(stored_tracks, "case_id"), batch::text(stored_tracks, "environment"));
+        let keys: HashSet<_> =
+            self.touched.iter().map(|(environment, on_main)| (environment.as_str(), *on_main)).collect();
         let on_main = stored_tracks["on_main"].as_boolean();
-        let is_judged = |row| keys.contains(&(environments.value(row), on_main.value(row))) && touched.contains(ids.value(row));
+        let is_judged = |row| {
+            keys.contains(&(environments.value(row), on_main.value(row))) && touched.contains(ids.value(row))
+        };
         let other_tracks = batch::retain(stored_tracks, |row| !is_judged(row))?;
         touched.extend(self.decisions.pending());
         let own = |rows: &RecordBatch| batch::retain_cases(rows, |case| touched.contains(case));
@@ -292,12 +387,23 @@ impl Judge {
         // Gives the table's rows of the touched cases.
         let write = |findings: &mut Findings, table: &str, kept: RecordBatch, new: &[RecordBatch]| {
             let rows = batch::by_case(&batch::stack(&self.tables[table], new.iter().chain([&kept]))?)?;
-            findings.tables.get_mut(table).into_iter().flatten().try_for_each(|writer| writer.write(&rows))?;
+            findings
+                .tables
+                .get_mut(table)
+                .into_iter()
+                .flatten()
+                .try_for_each(|writer| writer.write(&rows))?;
             own(&rows)
         };
 
-        let inputs = Inputs::default().with("track_wording", write(findings, LATEST_TRACKS, other_tracks, &tracks)?);
-        write(findings, DECIDING_TRACKS, others(&chunk[DECIDING_TRACKS])?, &[self.step(DECIDING_TRACKS, &inputs).await?])?;
+        let inputs =
+            Inputs::default().with("track_wording", write(findings, LATEST_TRACKS, other_tracks, &tracks)?);
+        write(
+            findings,
+            DECIDING_TRACKS,
+            others(&chunk[DECIDING_TRACKS])?,
+            &[self.step(DECIDING_TRACKS, &inputs).await?],
+        )?;
         let renewed: HashSet<_> = paths.iter().flat_map(|rows| batch::text(rows, "case_id")).collect();
         let other_paths = batch::retain_cases(&chunk[CASE_PATHS], |case| !renewed.contains(&Some(case)))?;
         let mut inputs = Inputs::default()
@@ -310,20 +416,30 @@ impl Judge {
         }
         let mut new = vec![self.step(CASE_SCORES, &inputs).await?];
         let checked: HashSet<_> = batch::text(&new[0], "case_id").iter().flatten().collect();
-        let unchecked = batch::retain_cases(&scores, |case| touched.contains(case) && !checked.contains(case))?;
+        let unchecked =
+            batch::retain_cases(&scores, |case| touched.contains(case) && !checked.contains(case))?;
         if unchecked.num_rows() > 0 {
-            new.push(self.step("unchecked_scores", &inputs.clone().with("previous_scores", unchecked)).await?);
+            new.push(
+                self.step("unchecked_scores", &inputs.clone().with("previous_scores", unchecked)).await?,
+            );
         }
         inputs = inputs.with(CASE_SCORES, write(findings, CASE_SCORES, others(&scores)?, &new)?);
         findings.spans.extend(batch::to_structs(&self.step("defects", &inputs).await?)?);
 
         let Some(runs) = chunk.get(MODEL_RUNS) else { return Ok(()) };
-        let runs = write(findings, MODEL_RUNS, last_runs(runs, &self.launches, self.program.last_runs())?, &[])?;
-        inputs = inputs.with("case_runs", self.launches.fill(&runs, crate::schema::OF_LAUNCH)?).with(INCIDENTS, self.incidents.rows.clone());
+        let runs =
+            write(findings, MODEL_RUNS, last_runs(runs, &self.launches, self.program.last_runs())?, &[])?;
+        inputs = inputs
+            .with("case_runs", self.launches.fill(&runs, crate::schema::OF_LAUNCH)?)
+            .with(INCIDENTS, self.incidents.rows.clone());
         for model in &self.program.team(&self.snapshot.project.store).await?.models {
             let id = model.model.id.as_str();
             if findings.tables.get(id).is_some_and(Result::is_ok) {
-                match model.run(&inputs).await.and_then(|rows| write(findings, id, others(&chunk[id])?, &[rows])) {
+                match model
+                    .run(&inputs)
+                    .await
+                    .and_then(|rows| write(findings, id, others(&chunk[id])?, &[rows]))
+                {
                     Ok(rows) => inputs = inputs.with(id, rows),
                     Err(error) if error.is_storage() => return Err(error),
                     Err(error) => drop(findings.tables.insert(id.into(), Err(error.message()))),

@@ -47,19 +47,31 @@ impl Draft {
         let known = LaunchIndex::read(&self.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
         let mut ranges = match remote {
             Some(context) => vec![remote::run(context, self, Task::List).await?],
-            None => in_ranges(&self.project.store, &round.arrived, |cases| self.0.clone().launches_in(round.arrived.clone(), cases, false)).await?,
+            None => {
+                in_ranges(&self.project.store, &round.arrived, |cases| {
+                    self.0.clone().launches_in(round.arrived.clone(), cases, false)
+                })
+                .await?
+            }
         };
         if round.is_replay {
-            ranges.push(self.0.clone().launches_in(self.manifest.parts(EXPIRED_RUNS).to_vec(), Keys::default(), true).await?);
+            ranges.push(
+                self.0
+                    .clone()
+                    .launches_in(self.manifest.parts(EXPIRED_RUNS).to_vec(), Keys::default(), true)
+                    .await?,
+            );
         }
-        let (mut listed, step) = (ranges.into_iter().fold(Indexed::default(), Indexed::absorb), program.step(LAUNCH_INDEX).await?);
+        let (mut listed, step) =
+            (ranges.into_iter().fold(Indexed::default(), Indexed::absorb), program.step(LAUNCH_INDEX).await?);
         let parts = self.reader.read_all(&listed.parts(LAUNCH_INDEX), step.schema()).await?;
         let grown: Vec<u32> = known.numbers(&parts).iter().flatten().unique().collect();
         let found = self.combined(&[parts, batch::pick(&known.rows, &grown)?], &mut listed).await?;
         self.manifest.uneven.extend(listed.uneven);
 
         // A known launch keeps its number, and new ones follow in order of time.
-        let (mut rows, numbers): (Vec<_>, _) = ((0..known.len() as u32).collect(), known.numbers(&found.rows));
+        let (mut rows, numbers): (Vec<_>, _) =
+            ((0..known.len() as u32).collect(), known.numbers(&found.rows));
         let numbers: Vec<_> = numbers.iter().collect();
         for &row in &found.order {
             match numbers[row as usize] {
@@ -67,12 +79,16 @@ impl Draft {
                 None => rows.push(known.len() as u32 + row),
             }
         }
-        let index = LaunchIndex::new(&batch::pick(&batch::stack(step.schema(), [&known.rows, &found.rows])?, &rows)?)?;
+        let index = LaunchIndex::new(&batch::pick(
+            &batch::stack(step.schema(), [&known.rows, &found.rows])?,
+            &rows,
+        )?)?;
         if found.len() > 0 || round.is_replay {
             self.set_tables([Update::whole(LAUNCH_INDEX, &batch::conform(&index.rows, step.schema())?)?]);
         }
 
-        let differs = |row: usize, name: &str| known.rows[name].slice(row, 1) != index.rows[name].slice(row, 1);
+        let differs =
+            |row: usize, name: &str| known.rows[name].slice(row, 1) != index.rows[name].slice(row, 1);
         let has_moved = |launch: &u32| OF_LAUNCH.iter().any(|name| differs(*launch as usize, name));
         let (moved, mut stale): (Vec<_>, _) = (grown.iter().copied().filter(has_moved).collect(), grown);
         if program.last_runs() > 0 {
@@ -122,14 +138,23 @@ impl Snapshot {
         let program = Program::of(self);
         let parts = batch::stack(&program.columns("launch_parts").await?, parts)?;
         let inputs = Inputs::default().with("launch_parts", parts.clone());
-        let found = LaunchIndex::new(&program.step(LAUNCH_INDEX).await?.run(&inputs, self.project.store.runtime()).await?)?;
+        let found = LaunchIndex::new(
+            &program.step(LAUNCH_INDEX).await?.run(&inputs, self.project.store.runtime()).await?,
+        )?;
         let filled = found.fill(&parts, OF_LAUNCH)?;
-        listed.uneven.extend(OF_LAUNCH.into_iter().filter(|name| *filled[*name] != *parts[*name]).map(String::from));
+        listed
+            .uneven
+            .extend(OF_LAUNCH.into_iter().filter(|name| *filled[*name] != *parts[*name]).map(String::from));
         Ok(found)
     }
 
     /// Files with all that `files` hold of these `launches`, and nothing else. None is from before `since`.
-    async fn attempts_of(&self, files: &[ResultFile], launches: &HashSet<LaunchKey>, since: i64) -> Result<Vec<Part>> {
+    async fn attempts_of(
+        &self,
+        files: &[ResultFile],
+        launches: &HashSet<LaunchKey>,
+        since: i64,
+    ) -> Result<Vec<Part>> {
         let (mut own, mut mixed) = (Vec::new(), Vec::new());
         for file in files {
             match &file.span.launch {
@@ -141,8 +166,14 @@ impl Snapshot {
         if !mixed.is_empty() {
             let ids: BTreeSet<_> = launches.iter().map(|launch| launch.launch_id.as_str()).collect();
             let is_theirs = ident("launch_id").in_list(ids.into_iter().map(lit).collect(), false);
-            let selection = Selection { predicate: Some(Predicate::new(is_theirs, &ATTEMPTS)?), ..Selection::all(&ATTEMPTS) };
-            let (rows, launches) = (Files::by_case(mixed).open(&self.reader, &ATTEMPTS).await?.read(selection), launches.clone());
+            let selection = Selection {
+                predicate: Some(Predicate::new(is_theirs, &ATTEMPTS)?),
+                ..Selection::all(&ATTEMPTS)
+            };
+            let (rows, launches) = (
+                Files::by_case(mixed).open(&self.reader, &ATTEMPTS).await?.read(selection),
+                launches.clone(),
+            );
             let rows = rows.map(move |rows| retain_launches(&rows?, |launch| launches.contains(launch)));
             own.insert(0, spool(ATTEMPTS.clone(), rows.boxed()).await?);
         }
@@ -155,10 +186,15 @@ fn without_repeats(rows: &RecordBatch) -> Result<RecordBatch> {
     /// A row is compared with no more of its launch's than this.
     const VARIANTS: usize = 32;
     let (launches, times) = (Launches::of(rows), batch::times(rows));
-    let varied = ["commit_sha", "branch", "source", "url"].map(|name| batch::codes(rows[name].as_dictionary()));
-    let ([commits, branches, sources, urls], mut seen) = (varied.each_ref().map(|codes| &codes[..]), vec![Vec::new(); launches.keys.len()]);
+    let varied =
+        ["commit_sha", "branch", "source", "url"].map(|name| batch::codes(rows[name].as_dictionary()));
+    let ([commits, branches, sources, urls], mut seen) =
+        (varied.each_ref().map(|codes| &codes[..]), vec![Vec::new(); launches.keys.len()]);
     let firsts = launches.of_row.iter().enumerate().filter(|&(row, &launch)| {
-        let (own, seen) = ((times[row], [commits[row], branches[row], sources[row], urls[row]]), &mut seen[launch as usize]);
+        let (own, seen) = (
+            (times[row], [commits[row], branches[row], sources[row], urls[row]]),
+            &mut seen[launch as usize],
+        );
         let is_new = !seen.contains(&own);
         if is_new && seen.len() < VARIANTS {
             seen.push(own);

@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::prelude::DataFrame;
+use datafusion::prelude::{DataFrame, ident};
 use futures::{StreamExt, TryStreamExt};
 
 use super::index::{Indexed, LAUNCH_SUMS};
@@ -22,7 +22,12 @@ use crate::store::{Part, Snapshot};
 use crate::{Result, schema};
 
 impl Snapshot {
-    pub(super) async fn run_per_launch(&self, program: &Program, listed: &Listed, indexed: &Indexed) -> Result<Vec<Update>> {
+    pub(super) async fn run_per_launch(
+        &self,
+        program: &Program,
+        listed: &Listed,
+        indexed: &Indexed,
+    ) -> Result<Vec<Update>> {
         if !indexed.tables.contains_key(LAUNCH_SUMS) {
             return Ok(Vec::new());
         }
@@ -35,7 +40,10 @@ impl Snapshot {
         ] {
             views = views.bind(table, Arc::new(self.table(files, program.columns(table).await?)));
         }
-        let models = views.models.materialized().filter(|model| model.kept == Kept::PerLaunch && !views.has_failed(model));
+        let models = views
+            .models
+            .materialized()
+            .filter(|model| model.kept == Kept::PerLaunch && !views.has_failed(model));
         let (models, detached) = (models.cloned().collect(), views.detached());
         let reads = |model: &Arc<Model>| {
             let mut reads = BTreeSet::new();
@@ -49,23 +57,30 @@ impl Snapshot {
         };
         let mut updates = Vec::<Update>::new();
         for model in in_order(models, |model| &model.id, reads) {
-            let failed = updates.iter().find(|other| other.files.is_err() && reads(&model).contains(&other.table));
+            let failed =
+                updates.iter().find(|other| other.files.is_err() && reads(&model).contains(&other.table));
             let rows = if let Some(other) = failed.and_then(|other| views.models.by_id(&other.table)) {
                 Err(format!("it reads {}, which has failed", other.name))
             } else if model.is_team {
                 let allowance = Allowance::new(store)?;
-                let state = SessionStateBuilder::from(own_context(store).state()).with_runtime_env(allowance.runtime.clone());
+                let state = SessionStateBuilder::from(own_context(store).state())
+                    .with_runtime_env(allowance.runtime.clone());
                 let work = run(allowance.guard.install(state).build(), views.clone(), model.clone());
                 match allowance.hold(attempts.iter().map(|part| part.rows).sum(), work).await {
                     Err(error) if !error.is_storage() => Err(error.message()),
                     rows => Ok(rows?),
                 }
             } else {
-                Ok(SpawnedTask::spawn(run(own_context(store).state(), views.clone(), model.clone())).join_unwind().await??)
+                Ok(SpawnedTask::spawn(run(own_context(store).state(), views.clone(), model.clone()))
+                    .join_unwind()
+                    .await??)
             };
             let (schema, files) = match rows {
                 Ok((schema, new)) => {
-                    views = views.bind(&model.id, Arc::new(self.table(Files::Unordered(vec![new.clone()]), schema.clone())));
+                    views = views.bind(
+                        &model.id,
+                        Arc::new(self.table(Files::Unordered(vec![new.clone()]), schema.clone())),
+                    );
                     (schema.clone(), Ok(self.replaced(&model, &schema, vec![new], &listed.stale).await?))
                 }
                 Err(cause) => (schema::columns(&[]), Err(cause)),
@@ -79,6 +94,10 @@ impl Snapshot {
 async fn run(state: SessionState, views: Views, model: Arc<Model>) -> Result<(SchemaRef, Part)> {
     let plan = views.definition(&model)?;
     let schema = schema::stored(analyzed(plan.clone())?.schema().as_arrow());
-    let rows = DataFrame::new(state, plan).execute_stream().await?.map_err(Into::into).boxed();
+    let mut rows = DataFrame::new(state, plan);
+    if model.is_by_case() {
+        rows = rows.sort(vec![ident("case_id").sort(true, false)])?;
+    }
+    let rows = rows.execute_stream().await?.map_err(Into::into).boxed();
     Ok((schema.clone(), spool(schema, rows).await?))
 }

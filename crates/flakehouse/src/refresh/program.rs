@@ -15,8 +15,8 @@ use tokio::sync::OnceCell;
 use super::index::LAUNCH_SUMS;
 use super::team::Team;
 use crate::catalog::{
-    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, MARKS, Models,
-    NOTABLE_ATTEMPTS, OUTCOMES, Views,
+    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, MARKS,
+    Models, NOTABLE_ATTEMPTS, OUTCOMES, Views,
 };
 use crate::engine::{Step, analyzed, input};
 use crate::scan::LaunchIndex;
@@ -52,8 +52,17 @@ const FILES: [(&str, &[&str]); 22] = [
 ];
 
 /// The steps that a round needs late, the slowest to plan first.
-const LATE: [&str; 9] =
-    [LATEST_TRACKS, LAUNCH_CHECKS, "checks", DECIDING_TRACKS, INCIDENTS, "case_steps", "case_states", CASE_SCORES, "defects"];
+const LATE: [&str; 9] = [
+    LATEST_TRACKS,
+    LAUNCH_CHECKS,
+    "checks",
+    DECIDING_TRACKS,
+    INCIDENTS,
+    "case_steps",
+    "case_states",
+    CASE_SCORES,
+    "defects",
+];
 
 pub(super) struct Program {
     views: Views,
@@ -125,7 +134,11 @@ impl Program {
             Some(known) => known,
             None => schema::stored(self.plan(file).await?.schema().as_arrow()),
         };
-        Ok(if name == "numbered_runs" { batch::joined(&own, &columns(&[(&MARKS.join(" "), Boolean)])) } else { own })
+        Ok(if name == "numbered_runs" {
+            batch::joined(&own, &columns(&[(&MARKS.join(" "), Boolean)]))
+        } else {
+            own
+        })
     }
 
     pub(super) async fn step(&self, name: &str) -> Result<&Step> {
@@ -139,14 +152,26 @@ impl Program {
             let (outcomes, team) = (self.columns(OUTCOMES).await?, self.team(store).await?);
             let kept = team.runs.iter().fold(outcomes, |kept, runs| batch::joined(&kept, runs));
             let mut read = self.step(LAUNCH_SUMS).await?.columns_of("case_runs");
-            read.extend(kept.fields().iter().map(|field| field.name().clone()).filter(|name| !LaunchIndex::gives(name)));
-            Step::new(LogicalPlanBuilder::from(self.plan("case_runs").await?.clone()).project(read.iter().map(ident))?.build()?, None)
+            read.extend(
+                kept.fields()
+                    .iter()
+                    .map(|field| field.name().clone())
+                    .filter(|name| !LaunchIndex::gives(name)),
+            );
+            Step::new(
+                LogicalPlanBuilder::from(self.plan("case_runs").await?.clone())
+                    .project(read.iter().map(ident))?
+                    .build()?,
+                None,
+            )
         };
         self.fold.get_or_try_init(fold).await
     }
 
     pub(super) async fn team(&self, store: &Store) -> Result<&Team> {
-        self.team.get_or_try_init(|| async { Team::plan(store, &self.views, self.columns("case_runs").await?) }).await
+        self.team
+            .get_or_try_init(|| async { Team::plan(store, &self.views, self.columns("case_runs").await?) })
+            .await
     }
 
     /// The most runs of a case that a team's model reads.

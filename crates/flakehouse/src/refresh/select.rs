@@ -1,10 +1,10 @@
 //! Picks the runs that the SQL must see. A clean pass says only "one more", and a run's number says
 //! that for it. So the files give the same answers on these few as on every run, and a property holds them to that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
 use arrow::datatypes::Int64Type;
 
 use crate::catalog::constant;
@@ -22,7 +22,10 @@ pub(super) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String,
     for launch in launches.iter().map(|&launch| launch as usize).filter(|&launch| counted.value(launch)) {
         tracks.entry((environments.value(launch), on_main.value(launch))).or_default().push(launch as u32);
     }
-    tracks.into_iter().map(|((environment, on_main), launches)| ((environment.into(), on_main), launches)).collect()
+    tracks
+        .into_iter()
+        .map(|((environment, on_main), launches)| ((environment.into(), on_main), launches))
+        .collect()
 }
 
 /// Runs that were picked, by case.
@@ -59,6 +62,8 @@ pub(super) struct Selector<'a> {
     settings: &'a Settings,
     /// By launch. Only the verdict needs it.
     incidents: &'a [bool],
+    commits: &'a StringViewArray,
+    on_main: &'a BooleanArray,
     /// By stored row.
     kinds: Vec<Kind>,
     rows: Range<usize>,
@@ -69,7 +74,12 @@ pub(super) struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn new(outcomes: &'a Outcomes, launches: &'a LaunchIndex, settings: &'a Settings, incidents: &'a [bool]) -> Self {
+    pub(super) fn new(
+        outcomes: &'a Outcomes,
+        launches: &'a LaunchIndex,
+        settings: &'a Settings,
+        incidents: &'a [bool],
+    ) -> Self {
         let rows = &outcomes.rows;
         let (retries, flaky) = (rows["retries"].as_primitive::<Int64Type>(), rows["flaky_run"].as_boolean());
         let kinds = batch::text(rows, "outcome").iter().enumerate().map(|(row, outcome)| match outcome {
@@ -80,9 +90,25 @@ impl<'a> Selector<'a> {
             _ => Kind::Clean,
         });
         let (context, clearing) = (constant("context_runs"), constant("clearing_runs"));
-        let reach = (settings.verdict_window as usize).max(clearing + constant("recent_preceding") + 1) + context;
+        let reach =
+            (settings.verdict_window as usize).max(clearing + constant("recent_preceding") + 1) + context;
         let (runs, kinds) = (CaseRuns::new(outcomes, launches), kinds.collect());
-        Self { runs, outcomes, launches, settings, incidents, kinds, rows: 0..0, context, clearing, reach }
+        let (commits, on_main) =
+            (batch::text(&launches.rows, "commit_sha"), launches.rows["on_main"].as_boolean());
+        Self {
+            runs,
+            outcomes,
+            launches,
+            settings,
+            incidents,
+            commits,
+            on_main,
+            kinds,
+            rows: 0..0,
+            context,
+            clearing,
+            reach,
+        }
     }
 
     pub(super) fn turn_to(&mut self, rows: Range<usize>) {
@@ -99,10 +125,32 @@ impl<'a> Selector<'a> {
         self.kinds[rows].contains(&Kind::Failed)
     }
 
-    /// The rank of the first launch in which an attempt of the case failed.
-    pub(super) fn first_trouble(&self) -> Option<u32> {
-        let rows = self.rows.clone().filter(|&row| self.kinds[row].is_trouble());
-        rows.flat_map(|row| self.outcomes.launches(row).iter()).map(|launch| self.launches.rank(launch)).min()
+    /// Whether an attempt of the case ever failed.
+    pub(super) fn has_trouble(&self) -> bool {
+        self.kinds[self.rows.clone()].iter().any(|kind| kind.is_trouble())
+    }
+
+    /// The runs near the one `at` that tested its commit, itself among them.
+    fn on_same_commit<'b>(&'b self, runs: &'b [Run], at: usize) -> impl Iterator<Item = usize> + 'b {
+        let commit = |at: usize| self.commits.value(runs[at].launch as usize);
+        let near = at.saturating_sub(self.context)..runs.len().min(at + self.context + 1);
+        near.filter(move |&other| other == at || !commit(at).is_empty() && commit(other) == commit(at))
+    }
+
+    /// A rank before which no verdict in these `launches` is `flaky`, of those from the rank `since` on.
+    /// That takes a pass on retry, a pass and a failure on one commit, or a second streak.
+    pub(super) fn may_flake(&self, launches: &[u32], since: u32) -> Option<u32> {
+        let (runs, _) = self.has_trouble().then(|| self.tails(launches, since).next())??;
+        let (failed, mut streaks) =
+            (|at: usize| runs.get(at).is_some_and(|&run| self.kind(run) == Kind::Failed), 0);
+        let first = (0..runs.len()).rev().find(|&at| {
+            streaks +=
+                usize::from(failed(at) && !failed(at + 1) && self.on_main.value(runs[at].launch as usize));
+            streaks > 1
+                || self.kind(runs[at]) == Kind::PassedOnRetry
+                || failed(at) && !self.on_same_commit(&runs, at).all(failed)
+        });
+        first.map(|at| self.launches.rank(runs[at].launch))
     }
 
     /// For `score_history` at the newest `due` counted runs: the first and last of those, any from the
@@ -110,9 +158,11 @@ impl<'a> Selector<'a> {
     pub(super) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
         let Settings { window, threshold, min_executions, .. } = *self.settings;
         let (window, least_failures) = (window as usize, (threshold * min_executions).div_ceil(100) as usize);
-        let mut runs: Vec<_> = self.runs.newest_first(&self.launches.counted).take(due + window - 1).collect();
+        let mut runs: Vec<_> =
+            self.runs.newest_first(&self.launches.counted).take(due + window - 1).collect();
         runs.reverse();
-        let (first_due, failed) = (runs.len() - due, |at: usize| usize::from(self.kind(runs[at]) == Kind::Failed));
+        let (first_due, failed) =
+            (runs.len() - due, |at: usize| usize::from(self.kind(runs[at]) == Kind::Failed));
         let (mut failures, mut kept) = (0, Vec::with_capacity(runs.len()));
         for (at, run) in runs.iter().enumerate() {
             let before = failures;
@@ -152,11 +202,15 @@ impl<'a> Selector<'a> {
     /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
     pub(super) fn tails(&self, launches: &[u32], dense: u32) -> impl Iterator<Item = (Vec<Run>, usize)> {
         let kinds = &self.kinds[self.rows.clone()];
-        let tails = [false, true].into_iter().filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
+        let tails = [false, true]
+            .into_iter()
+            .filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
         tails.map(move |skipped| {
             let is_troubled = !skipped && kinds.iter().any(|kind| kind.is_trouble());
             let (mut runs, mut newer, mut calm) = (Vec::new(), 0, 0);
-            for run in self.runs.newest_first(launches).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped) {
+            for run in
+                self.runs.newest_first(launches).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped)
+            {
                 newer += usize::from(self.launches.rank(run.launch) >= dense);
                 calm = if self.kind(run).is_trouble() { 0 } else { calm + 1 };
                 runs.push(run);
@@ -172,31 +226,40 @@ impl<'a> Selector<'a> {
     /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
     /// it, and enough of the older ones to tell when the present streak and spell began.
     pub(super) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
-        let (commits, on_main) = (batch::text(&self.launches.rows, "commit_sha"), self.launches.rows["on_main"].as_boolean());
         for (runs, newer) in self.tails(launches, dense).filter(|(runs, _)| !runs.is_empty()) {
             let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
             let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
-            let (failed, launch) = (|at: &usize| self.kind(runs[*at]) == Kind::Failed, |at: usize| runs[at].launch as usize);
+            let (failed, launch) =
+                (|at: &usize| self.kind(runs[*at]) == Kind::Failed, |at: usize| runs[at].launch as usize);
             (0..=newer).chain([newer + self.context]).for_each(&mut keep);
             for at in (0..=edge).filter(|&at| self.kind(runs[at]).is_trouble()) {
                 keep(at);
                 if failed(&at) {
                     keep(at.saturating_sub(1));
-                    let near = at.saturating_sub(self.context)..=oldest.min(at + self.context);
-                    let commit = commits.value(launch(at));
-                    let same = near.filter(|&other| other == at || !commit.is_empty() && commits.value(launch(other)) == commit);
-                    same.flat_map(|other| [other, other + 1]).for_each(&mut keep);
+                    self.on_same_commit(&runs, at).flat_map(|other| [other, other + 1]).for_each(&mut keep);
                 }
             }
             let stumbled = |at: &usize| {
                 let kind = self.kind(runs[*at]);
-                !self.incidents[launch(*at)] && (kind == Kind::PassedOnRetry || kind == Kind::Failed && on_main.value(launch(*at)))
+                !self.incidents[launch(*at)]
+                    && (kind == Kind::PassedOnRetry
+                        || kind == Kind::Failed && self.on_main.value(launch(*at)))
             };
             // The run at the edge has no true neighbour before it, and is too old for that to matter.
-            (edge..=oldest).take_while(failed).last().into_iter().flat_map(|start| [start, start + 1]).for_each(&mut keep);
+            (edge..=oldest)
+                .take_while(failed)
+                .last()
+                .into_iter()
+                .flat_map(|start| [start, start + 1])
+                .for_each(&mut keep);
             for start in (edge..=oldest).step_by(self.clearing) {
                 let mut stumbles = (start..runs.len().min(start + self.clearing)).filter(stumbled);
-                stumbles.next().into_iter().chain(stumbles.next_back()).flat_map(|at| [edge, at]).for_each(&mut keep);
+                stumbles
+                    .next()
+                    .into_iter()
+                    .chain(stumbles.next_back())
+                    .flat_map(|at| [edge, at])
+                    .for_each(&mut keep);
             }
             for at in (0..runs.len()).rev().filter(|&at| kept[at]) {
                 picks.runs.push(runs[at]);
@@ -206,7 +269,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The rows of the `picks`, with the `wanted` columns of outcomes and launches.
-    pub(super) fn rows(&self, picks: Picks, wanted: &std::collections::BTreeSet<String>) -> Result<RecordBatch> {
+    pub(super) fn rows(&self, picks: Picks, wanted: &BTreeSet<String>) -> Result<RecordBatch> {
         let Picks { runs, places, marks } = picks;
         let rows = self.outcomes.gather(self.launches, &runs, |name| wanted.contains(name))?;
         if places.is_empty() {
@@ -217,8 +280,10 @@ impl<'a> Selector<'a> {
             let rows = batch::with(&rows, "run", Int64Array::from(places))?;
             return batch::with(&batch::with(&rows, "due", mark(0))?, "decided", mark(1));
         }
-        let ranks = Int64Array::from_iter_values(runs.iter().map(|run| self.launches.rank(run.launch).into()));
-        let incidents: BooleanArray = batch::mask(runs.len(), |row| self.incidents[runs[row].launch as usize]);
+        let ranks =
+            Int64Array::from_iter_values(runs.iter().map(|run| self.launches.rank(run.launch).into()));
+        let incidents: BooleanArray =
+            batch::mask(runs.len(), |row| self.incidents[runs[row].launch as usize]);
         let rows = batch::with(&batch::with(&rows, "run", ranks)?, "place", Int64Array::from(places))?;
         batch::with(&rows, "incident", incidents)
     }

@@ -47,7 +47,13 @@ impl<'a> Piece<'a> {
         for number in ["run_attempt", "attempt"] {
             passed = &passed & eq(&rows[number], &Int32Array::new_scalar(1))?.values();
         }
-        Ok(Self { launches: launches.values().clone(), files, file_codes: batch::codes(files), passed, folded: Vec::new() })
+        Ok(Self {
+            launches: launches.values().clone(),
+            files,
+            file_codes: batch::codes(files),
+            passed,
+            folded: Vec::new(),
+        })
     }
 }
 
@@ -59,10 +65,12 @@ impl<'a> Sieve<'a> {
     /// Of each batch, which together hold some whole cases: the attempts to fold, and the rows of
     /// `clean_passes`. There the others have the launch -1.
     pub(super) fn sift(&mut self, batches: &[RecordBatch]) -> Result<Vec<(RecordBatch, RecordBatch)>> {
-        let mut pieces: Vec<_> = batches.iter().map(|rows| Piece::new(rows, self.launches)).collect::<Result<_>>()?;
+        let mut pieces: Vec<_> =
+            batches.iter().map(|rows| Piece::new(rows, self.launches)).collect::<Result<_>>()?;
         let mut stretches = Vec::<(&str, usize, Range<usize>)>::new();
         for (piece, ids) in batches.iter().map(|rows| batch::text(rows, "case_id")).enumerate() {
-            stretches.extend(batch::stretches(ids).into_iter().map(|same| (ids.value(same.start), piece, same)));
+            stretches
+                .extend(batch::stretches(ids).into_iter().map(|same| (ids.value(same.start), piece, same)));
         }
         stretches.sort_by_key(|(id, ..)| *id);
 
@@ -71,29 +79,36 @@ impl<'a> Sieve<'a> {
             let launches = || case.iter().flat_map(|(_, piece, rows)| &pieces[*piece].launches[rows.clone()]);
             self.case += 2;
             let (lone, seen) = (self.case, &mut self.seen[..]);
-            launches().for_each(|&launch| seen[launch as usize] = lone + u32::from(seen[launch as usize] >= lone));
+            launches()
+                .for_each(|&launch| seen[launch as usize] = lone + u32::from(seen[launch as usize] >= lone));
             if self.last_runs > 0 {
                 let mut newest: Vec<_> = launches().map(|&launch| self.launches.rank(launch)).collect();
                 newest.sort();
                 newest.dedup();
-                let newest = newest.iter().rev().take(self.last_runs).map(|&rank| self.launches.order[rank as usize]);
+                let newest =
+                    newest.iter().rev().take(self.last_runs).map(|&rank| self.launches.order[rank as usize]);
                 newest.for_each(|launch| seen[launch as usize] = lone + 1);
             }
             let mut finish = |alike: &mut Vec<u32>| {
-                self.sets.extend((alike.len() > 1).then(|| (case[0].0.into(), alike[0], LaunchSet::of(alike))));
+                self.sets
+                    .extend((alike.len() > 1).then(|| (case[0].0.into(), alike[0], LaunchSet::of(alike))));
                 alike.clear();
             };
             let mut file = None;
             for (_, piece, rows) in case {
                 let Piece { launches, files, file_codes, passed, folded } = &mut pieces[*piece];
                 let mut last_code = i32::MIN;
-                for ((row, &launch), &code) in rows.clone().zip(&launches[rows.clone()]).zip(&file_codes[rows.clone()]) {
+                for ((row, &launch), &code) in
+                    rows.clone().zip(&launches[rows.clone()]).zip(&file_codes[rows.clone()])
+                {
                     if !passed.value(row) || seen[launch as usize] != lone {
                         folded.push(row as u32);
                         continue;
                     }
                     if std::mem::replace(&mut last_code, code) != code {
-                        let own = usize::try_from(code).ok().map(|code| files.values().as_string::<i32>().value(code));
+                        let own = usize::try_from(code)
+                            .ok()
+                            .map(|code| files.values().as_string::<i32>().value(code));
                         if std::mem::replace(&mut file, own) != own {
                             finish(&mut alike);
                         }
@@ -108,7 +123,10 @@ impl<'a> Sieve<'a> {
         let sifted = batches.iter().zip(pieces).map(|(rows, Piece { launches, folded, .. })| {
             let mut launches: Vec<_> = launches.iter().map(|&launch| i64::from(launch)).collect();
             folded.iter().for_each(|&row| launches[row as usize] = -1);
-            let clean = [("launch", Arc::new(Int64Array::from(launches)) as _), ("duration_ms", rows["duration_ms"].clone())];
+            let clean = [
+                ("launch", Arc::new(Int64Array::from(launches)) as _),
+                ("duration_ms", rows["duration_ms"].clone()),
+            ];
             Ok((batch::pick(rows, &folded)?, RecordBatch::try_from_iter(clean)?))
         });
         sifted.collect()

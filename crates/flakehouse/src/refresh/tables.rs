@@ -12,7 +12,8 @@ use futures::StreamExt;
 use super::index::Indexed;
 use super::listing::Listed;
 use super::program::Program;
-use crate::catalog::{Model, Models, NOTABLE_ATTEMPTS, OUTCOMES};
+use crate::Result;
+use crate::catalog::{JOB_FAILURES, Model, Models, NOTABLE_ATTEMPTS, OUTCOMES};
 use crate::scan::{Files, Merge, Outcomes, spool};
 use crate::schema::columns;
 use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
@@ -20,7 +21,6 @@ use crate::store::manifest::{Definition, LaunchKey};
 use crate::store::order::{Launches, retain_launches};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Keys, Part, Selection, Snapshot};
-use crate::Result;
 
 /// What a table is from now on.
 pub(super) struct Update {
@@ -32,7 +32,11 @@ pub(super) struct Update {
 
 impl Update {
     pub(super) fn whole(table: &str, rows: &RecordBatch) -> Result<Self> {
-        Ok(Self { table: table.into(), schema: rows.schema(), files: Ok(vec![ParquetWriter::encode(rows.schema(), rows)?]) })
+        Ok(Self {
+            table: table.into(),
+            schema: rows.schema(),
+            files: Ok(vec![ParquetWriter::encode(rows.schema(), rows)?]),
+        })
     }
 }
 
@@ -44,11 +48,14 @@ impl Draft {
             if let Some(model) = models.by_id(&table) {
                 let mut definition = Definition::new(models.hash(model), &schema);
                 definition.error = files.clone().err();
-                warnings.extend(definition.error.iter().map(|cause| format!("model {} has failed: {cause}", model.name)));
+                warnings.extend(
+                    definition.error.iter().map(|cause| format!("model {} has failed: {cause}", model.name)),
+                );
                 self.manifest.definitions.insert(table.clone(), definition);
             }
             // An empty table keeps one file, so that other engines find its columns.
-            let (filled, mut empty): (Vec<_>, Vec<_>) = files.into_iter().flatten().partition(|part| part.rows > 0);
+            let (filled, mut empty): (Vec<_>, Vec<_>) =
+                files.into_iter().flatten().partition(|part| part.rows > 0);
             empty.truncate(usize::from(filled.is_empty()));
             self.manifest.tables.insert(table, [filled, empty].concat());
         }
@@ -71,20 +78,34 @@ impl Snapshot {
     pub(super) async fn prefetch_tables(&self) {
         let models = Models::of(&self.manifest);
         let parts = models.materialized().flat_map(|model| match self.manifest.parts(&model.id) {
-            [.., last] if model.id == NOTABLE_ATTEMPTS || model.id == "job_failures" => std::slice::from_ref(last),
+            [.., last] if model.id == NOTABLE_ATTEMPTS || model.id == JOB_FAILURES => {
+                std::slice::from_ref(last)
+            }
             parts => parts,
         });
         self.reader.open_all(&parts.cloned().collect::<Vec<_>>()).await.ok();
     }
 
     /// The files of a table with rows by launch, where the `new` ones replace those of the `stale` launches.
-    pub(super) async fn replaced(&self, model: &Model, schema: &SchemaRef, new: Vec<Part>, stale: &HashSet<LaunchKey>) -> Result<Vec<Part>> {
+    pub(super) async fn replaced(
+        &self,
+        model: &Model,
+        schema: &SchemaRef,
+        new: Vec<Part>,
+        stale: &HashSet<LaunchKey>,
+    ) -> Result<Vec<Part>> {
         let (mut stored, mut kept) = (self.manifest.parts(&model.id).to_vec(), Vec::new());
         let mut taken = take_tail(&mut stored, &new);
         for part in stored {
             let files = if stale.is_empty() { &[] } else { std::slice::from_ref(&part) };
-            let launches = self.reader.read_all(files, &columns(&[("launch_id environment", Utf8View)])).await?;
-            if Launches::of(&launches).owned().any(|launch| stale.contains(&launch)) { &mut taken } else { &mut kept }.push(part);
+            let launches =
+                self.reader.read_all(files, &columns(&[("launch_id environment", Utf8View)])).await?;
+            if Launches::of(&launches).owned().any(|launch| stale.contains(&launch)) {
+                &mut taken
+            } else {
+                &mut kept
+            }
+            .push(part);
         }
         if taken.is_empty() {
             return Ok([kept, new].concat());
@@ -94,7 +115,10 @@ impl Snapshot {
             Result::<_>::Ok(files.open(&self.reader, schema).await?.read(Selection::all(schema)))
         };
         let stale = stale.clone();
-        let older = read(taken).await?.map(move |rows| retain_launches(&rows?, |launch| !stale.contains(launch))).boxed();
+        let older = read(taken)
+            .await?
+            .map(move |rows| retain_launches(&rows?, |launch| !stale.contains(launch)))
+            .boxed();
         let rows = match model.is_by_case() {
             true => Merge::new([(older, CHUNK_ROWS), (read(new).await?, CHUNK_ROWS)]).rows(schema.clone()),
             false => older.chain(read(new).await?).boxed(),
@@ -104,12 +128,19 @@ impl Snapshot {
     }
 
     /// `outcomes` and `notable_attempts`, with the rows that were `indexed`.
-    pub(super) async fn extended_index(&self, program: &Program, listed: &Listed, indexed: &Indexed) -> Result<[Update; 2]> {
+    pub(super) async fn extended_index(
+        &self,
+        program: &Program,
+        listed: &Listed,
+        indexed: &Indexed,
+    ) -> Result<[Update; 2]> {
         let (mut files, mut new) = (self.manifest.parts(OUTCOMES).to_vec(), indexed.parts(OUTCOMES));
         let (schema, taken) = (program.columns(OUTCOMES).await?, take_tail(&mut files, &new));
         if !taken.is_empty() {
-            let (stored, opened) = (Outcomes::stored(&schema), self.reader.open_all(&[taken, new].concat()).await?);
-            let rows = Merge::new(Outcomes::sources(&opened, &listed.index, &stored, &Keys::default())).rows(stored.clone());
+            let (stored, opened) =
+                (Outcomes::stored(&schema), self.reader.open_all(&[taken, new].concat()).await?);
+            let rows = Merge::new(Outcomes::sources(&opened, &listed.index, &stored, &Keys::default()))
+                .rows(stored.clone());
             new = vec![spool(stored, rows.map(|rows| Outcomes::new(rows?).merged()).boxed()).await?];
         }
         let outcomes = Update { table: OUTCOMES.into(), schema, files: Ok([files, new].concat()) };

@@ -43,9 +43,14 @@ impl Team {
         }
         let reads = |model: &PerCase| model.step.iter().flat_map(|step| step.reads().into_keys()).collect();
         let models = in_order(models, |model| &model.model.id, reads);
-        let read: BTreeSet<_> = models.iter().flat_map(|model| &model.step).flat_map(|step| step.columns_of("case_runs")).collect();
+        let read: BTreeSet<_> = models
+            .iter()
+            .flat_map(|model| &model.step)
+            .flat_map(|step| step.columns_of("case_runs"))
+            .collect();
         let is_key = |name: &str| matches!(name, "case_id" | "launch_id" | "environment");
-        let runs = batch::only(&runs, |name| is_key(name) || read.contains(name) && !OF_LAUNCH.contains(&name));
+        let runs =
+            batch::only(&runs, |name| is_key(name) || read.contains(name) && !OF_LAUNCH.contains(&name));
         Ok(Self { runs: (!models.is_empty()).then_some(runs), models })
     }
 }
@@ -55,7 +60,10 @@ impl PerCase {
         let step = self.step.clone().map_err(|cause| exec_datafusion_err!("{cause}"))?;
         let (inputs, runtime) = (inputs.clone(), self.allowance.runtime.clone());
         // A guard that has stopped a model stays stopped.
-        self.allowance.hold(0, async move { step.run(&inputs, &runtime).await }).await.inspect_err(|_| Program::forget())
+        self.allowance
+            .hold(0, async move { step.run(&inputs, &runtime).await })
+            .await
+            .inspect_err(|_| Program::forget())
     }
 }
 
@@ -63,7 +71,8 @@ impl PerCase {
 pub(super) fn last_runs(rows: &RecordBatch, launches: &LaunchIndex, last: usize) -> Result<RecordBatch> {
     let (numbers, mut kept) = (launches.numbers(rows), Vec::new());
     for case in batch::stretches(batch::text(rows, "case_id")) {
-        let mut runs: Vec<_> = case.map(|row| Reverse((launches.rank(numbers.value(row)), row as u32))).collect();
+        let mut runs: Vec<_> =
+            case.map(|row| Reverse((launches.rank(numbers.value(row)), row as u32))).collect();
         runs.sort();
         runs.dedup_by_key(|Reverse((rank, _))| *rank);
         kept.extend(runs.iter().take(last).rev().map(|Reverse((_, row))| *row));

@@ -51,6 +51,16 @@ impl Project {
         let changes = refresh.await?;
         Ok(rebuilt.into_inner().unwrap_or_else(PoisonError::into_inner).and(changes))
     }
+
+    /// Plans the SQL of a refresh, which the next one in this process would otherwise wait for. It
+    /// changes nothing, and any failure shows again in that refresh.
+    pub async fn plan_refresh(self) {
+        if let Ok(manifest) = self.manifest().await {
+            let program = Program::of(&Snapshot::of(&self, manifest));
+            program.fold(&self.store).await.ok();
+            program.plan_ahead().join().await.ok();
+        }
+    }
 }
 
 impl Snapshot {
@@ -89,7 +99,8 @@ pub(super) struct Round {
 impl Round {
     /// A round for those of the snapshot's files that have `arrived`.
     pub(super) fn of(snapshot: &Snapshot, arrived: &[ResultFile], open: Vec<Defect>) -> Self {
-        let (manifest, new) = (&snapshot.manifest, arrived.iter().map(ResultFile::identity).collect::<HashSet<_>>());
+        let (manifest, new) =
+            (&snapshot.manifest, arrived.iter().map(ResultFile::identity).collect::<HashSet<_>>());
         Self {
             arrived: arrived.iter().map(|file| file.part.clone()).collect(),
             earlier: manifest.results.iter().filter(|file| !new.contains(file.identity())).cloned().collect(),
@@ -132,7 +143,11 @@ impl Draft {
 
     /// Takes the steps. Those that read attempts run on `remote`, if there is one.
     // Boxed, so that it is compiled here and not again in each crate that awaits it.
-    pub(super) fn advance<'a>(&'a mut self, round: Round, remote: Option<&'a SessionContext>) -> BoxFuture<'a, Result<Advanced>> {
+    pub(super) fn advance<'a>(
+        &'a mut self,
+        round: Round,
+        remote: Option<&'a SessionContext>,
+    ) -> BoxFuture<'a, Result<Advanced>> {
         Box::pin(self.take_steps(round, remote))
     }
 
@@ -153,9 +168,12 @@ impl Draft {
         let mut warnings = self.set_tables(by_launch.into_iter().chain(checks));
         let incidents = self.find_incidents(&program, &listed.index).await?;
 
-        let judge = Judge::new(self, program.clone(), round, &listed, indexed.clone(), incidents, decisions).await?;
-        let ((by_case, spans), index) = futures::try_join!(judge.run(), self.extended_index(&program, &listed, &indexed))?;
-        warnings.extend(self.set_tables(by_case.into_iter().chain(index)).into_iter().chain(indexed.warning()));
+        let judge =
+            Judge::new(self, program.clone(), round, &listed, indexed.clone(), incidents, decisions).await?;
+        let ((by_case, spans), index) =
+            futures::try_join!(judge.run(), self.extended_index(&program, &listed, &indexed))?;
+        warnings
+            .extend(self.set_tables(by_case.into_iter().chain(index)).into_iter().chain(indexed.warning()));
         Ok(Advanced { spans, warnings })
     }
 }

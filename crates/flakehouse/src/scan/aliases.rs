@@ -38,19 +38,29 @@ impl Aliases {
             (0..self.rows.num_rows()).filter(|&row| selection.keys.contains(ids.value(row))).collect();
         wanted.sort_by_key(|&row| ids.value(row));
         // New ids lie in another order than the old, so each turn reads all over the files. Turns must be few.
-        let held = selection.columns.fields().iter().filter(|field| !Self::COLUMNS.contains(&field.name().as_str()));
-        let row_bytes = held.map(|field| field.data_type().primitive_width().unwrap_or(4)).sum::<usize>().max(1);
-        let turns = (files.rows() as usize * row_bytes / RENAMED_BYTES * wanted.len()) / self.rows.num_rows() + 1;
+        let held =
+            selection.columns.fields().iter().filter(|field| !Self::COLUMNS.contains(&field.name().as_str()));
+        let row_bytes =
+            held.map(|field| field.data_type().primitive_width().unwrap_or(4)).sum::<usize>().max(1);
+        let turns =
+            (files.rows() as usize * row_bytes / RENAMED_BYTES * wanted.len()) / self.rows.num_rows() + 1;
         let turns: Vec<_> = wanted.chunks(wanted.len().div_ceil(turns).max(1)).map(<[_]>::to_vec).collect();
 
-        let unchanged = files.read(Selection { keys: selection.keys.clone().without(&self.old_ids), ..selection.clone() });
+        let unchanged = files
+            .read(Selection { keys: selection.keys.clone().without(&self.old_ids), ..selection.clone() });
         let columns = selection.columns.clone();
-        let renamed = stream::iter(turns).then(move |aliases| self.clone().renamed(files.clone(), selection.clone(), aliases));
+        let renamed = stream::iter(turns)
+            .then(move |aliases| self.clone().renamed(files.clone(), selection.clone(), aliases));
         Merge::new([(renamed.try_flatten().boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns)
     }
 
     /// The rows of the old names of these `aliases`, which are in order of their new ids.
-    async fn renamed(self: Arc<Self>, files: Opened, selection: Selection, aliases: Vec<usize>) -> Result<Batches> {
+    async fn renamed(
+        self: Arc<Self>,
+        files: Opened,
+        selection: Selection,
+        aliases: Vec<usize>,
+    ) -> Result<Batches> {
         let old_ids = batch::text(&self.rows, "old_case_id");
         let places: HashMap<_, _> = aliases.iter().map(|&row| old_ids.value(row)).zip(0..).collect();
         let keys = Keys::only(places.keys().map(|&id| id.to_owned()).collect::<BTreeSet<_>>());
@@ -59,7 +69,8 @@ impl Aliases {
         let held = batch::coded(&kept, |_| true);
         let columns = batch::joined(&held, &batch::only(&output, |name| name == "case_id"));
 
-        let (mut found, mut batches) = (vec![Vec::new(); aliases.len()], files.read_unordered(Selection { keys, columns, ..selection }));
+        let (mut found, mut batches) =
+            (vec![Vec::new(); aliases.len()], files.read_unordered(Selection { keys, columns, ..selection }));
         while let Some(rows) = batches.try_next().await? {
             let (ids, rest) = (batch::text(&rows, "case_id"), batch::conform(&rows, &held)?);
             for same in batch::stretches(ids) {
@@ -72,12 +83,21 @@ impl Aliases {
             cases.peek()?;
             let (mut pieces, mut names) = (Vec::<RecordBatch>::new(), Vec::new());
             while let Some((alias, rows)) = cases.next_if(|_| names.len() < CHUNK_ROWS) {
-                names.resize(names.len() + rows.iter().map(RecordBatch::num_rows).sum::<usize>(), alias as u32);
+                names.resize(
+                    names.len() + rows.iter().map(RecordBatch::num_rows).sum::<usize>(),
+                    alias as u32,
+                );
                 pieces.extend(rows);
             }
-            let (names, mut changed) = (UInt32Array::from(names), Self::COLUMNS.into_iter().filter(|column| batch::has(&output, column)));
+            let (names, mut changed) = (
+                UInt32Array::from(names),
+                Self::COLUMNS.into_iter().filter(|column| batch::has(&output, column)),
+            );
             let rename = |rows, column| batch::with(&rows, column, take(&self.rows[column], &names, None)?);
-            Some(batch::stack(&kept, &pieces).and_then(|rows| batch::conform(&changed.try_fold(rows, rename)?, &output)))
+            Some(
+                batch::stack(&kept, &pieces)
+                    .and_then(|rows| batch::conform(&changed.try_fold(rows, rename)?, &output)),
+            )
         });
         Ok(stream::iter(chunks).boxed())
     }

@@ -85,7 +85,9 @@ impl Files {
     pub(crate) fn rows(&self) -> u64 {
         let rows: u64 = self.parts().map(|part| part.rows).sum();
         match self {
-            Self::Outcomes { launches, .. } => rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100),
+            Self::Outcomes { launches, .. } => {
+                rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100)
+            }
             _ => rows,
         }
     }
@@ -107,16 +109,25 @@ impl Files {
     /// Opens the files for reads of no more than these `columns`.
     pub(crate) async fn open(&self, reader: &Reader, columns: &SchemaRef) -> Result<Opened> {
         match self {
-            Self::Unordered(files) => Ok(Opened { by_case: false, ..Opened::sorted(reader.open_all(files).await?) }),
+            Self::Unordered(files) => {
+                Ok(Opened { by_case: false, ..Opened::sorted(reader.open_all(files).await?) })
+            }
             Self::Outcomes { files, launches, newest } => {
-                let (files, launches) = futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
-                Ok(Opened { launches: Some((launches, Lookup::Runs { newest: *newest })), ..Opened::sorted(files) })
+                let (files, launches) =
+                    futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
+                Ok(Opened {
+                    launches: Some((launches, Lookup::Runs { newest: *newest })),
+                    ..Opened::sorted(files)
+                })
             }
             Self::ByCase { files, unchecked, aliases, launches, uneven } => {
                 let mut parts = files.clone();
                 let checks: Vec<_> = unchecked.iter().map(|part| in_order(reader, part)).collect();
-                parts.extend(stream::iter(checks).buffered(crate::store::OPENING).try_collect::<Vec<_>>().await?);
-                let uneven: BTreeSet<_> = uneven.iter().filter(|name| batch::has(columns, name)).cloned().collect();
+                parts.extend(
+                    stream::iter(checks).buffered(crate::store::OPENING).try_collect::<Vec<_>>().await?,
+                );
+                let uneven: BTreeSet<_> =
+                    uneven.iter().filter(|name| batch::has(columns, name)).cloned().collect();
                 let (columns, launches) = match uneven.is_empty() {
                     true => (columns.clone(), &[][..]),
                     false => (with_launch(columns), &launches[..]),
@@ -223,19 +234,26 @@ impl Opened {
     }
 
     fn read_as(&self, is_ordered: bool, selection: Selection) -> Batches {
-        let (output, selection) = (selection.columns.clone(), Selection { by_case: self.by_case, ..selection });
+        let (output, selection) =
+            (selection.columns.clone(), Selection { by_case: self.by_case, ..selection });
         let rows = match (self.launches.clone(), &self.aliases) {
-            (Some((launches, Lookup::Runs { newest })), _) => outcomes::scan(&self.files, launches, newest, selection).unwrap_or_else(|error| stream::iter([Err(error)]).boxed()),
+            (Some((launches, Lookup::Runs { newest })), _) => {
+                outcomes::scan(&self.files, launches, newest, selection)
+                    .unwrap_or_else(|error| stream::iter([Err(error)]).boxed())
+            }
             (Some((launches, Lookup::Columns(uneven))), _) => {
                 let stored = Self { launches: None, ..self.clone() };
-                let rows = stored.read_as(is_ordered, Selection { columns: with_launch(&output), ..selection });
+                let rows =
+                    stored.read_as(is_ordered, Selection { columns: with_launch(&output), ..selection });
                 rows.map(move |rows| launches.fill(&rows?, uneven.iter().map(String::as_str))).boxed()
             }
             (None, Some(aliases)) => {
                 let stored = Self { aliases: None, ..self.clone() };
                 aliases.clone().apply(stored, Selection { columns: with_case(&output), ..selection })
             }
-            (None, None) if self.by_case && is_ordered && self.files.len() > 1 => self.read_whole_cases(selection),
+            (None, None) if self.by_case && is_ordered && self.files.len() > 1 => {
+                self.read_whole_cases(selection)
+            }
             (None, None) => {
                 let scans = self.files.iter().map(|file| file.scan(&selection, CHUNK_ROWS));
                 stream::iter(scans.collect::<Vec<_>>()).flatten().boxed()

@@ -46,7 +46,9 @@ impl LaunchIndex {
             numbers.entry_ref(environments.value(row)).or_default().insert(ids.value(row).into(), row as u32);
         }
         let mut order: Vec<u32> = (0..rows.num_rows() as u32).collect();
-        order.sort_by_key(|&row| (times[row as usize], ids.value(row as usize), environments.value(row as usize)));
+        order.sort_by_key(|&row| {
+            (times[row as usize], ids.value(row as usize), environments.value(row as usize))
+        });
         let mut ranks = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&launch, rank)| ranks[launch as usize] = rank);
         let is_counted = rows["counted"].as_boolean();

@@ -12,7 +12,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{
+    ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions, UInt32Array,
+};
 use arrow::compute::take;
 use arrow::datatypes::DataType::{Binary, Int32, Utf8View};
 use arrow::datatypes::{Int32Type, Schema, SchemaRef};
@@ -24,7 +26,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{LaunchIndex, Merge};
 use crate::schema::columns;
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::{CHUNK_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::{Batches, Keys, ParquetFile, Selection};
 use crate::{Result, batch};
 
@@ -94,14 +96,20 @@ pub(crate) struct Outcomes {
 impl Outcomes {
     /// `rows` are in order of case.
     pub(crate) fn new(rows: RecordBatch) -> Self {
-        let (skipped, bits) = (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary());
+        let (skipped, bits) =
+            (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary());
         Self { skipped: skipped.clone(), bits: bits.clone(), rows }
     }
 
     /// The stored columns that give these columns of runs.
     pub(crate) fn stored(runs: &Schema) -> SchemaRef {
-        let own = batch::only(runs, |name| !LaunchIndex::gives(name) && !matches!(name, "launch_id" | "environment"));
-        batch::joined(&own, &columns(&[("case_id", Utf8View), ("skipped_bytes", Int32), ("launches", Binary)]))
+        let own = batch::only(runs, |name| {
+            !LaunchIndex::gives(name) && !matches!(name, "launch_id" | "environment")
+        });
+        batch::joined(
+            &own,
+            &columns(&[("case_id", Utf8View), ("skipped_bytes", Int32), ("launches", Binary)]),
+        )
     }
 
     /// Each of the `runs`, which are in order of case, as the outcome in a set of launches.
@@ -119,8 +127,11 @@ impl Outcomes {
         columns: &SchemaRef,
         keys: &Keys,
     ) -> Vec<(Batches, usize)> {
-        let share = CHUNK_ROWS.min(CHUNK_BYTES / (1 + launches.len() / 8));
-        files.iter().map(|file| (file.scan(&Selection::of_cases(columns, keys.clone()), share), share)).collect()
+        let share = WIDE_CHUNK_ROWS.min(CHUNK_BYTES / (1 + launches.len() / 8));
+        files
+            .iter()
+            .map(|file| (file.scan(&Selection::of_cases(columns, keys.clone()), share), share))
+            .collect()
     }
 
     /// The rows of each case.
@@ -138,7 +149,8 @@ impl Outcomes {
         if cases.len() == self.rows.num_rows() {
             return Ok(self.rows.clone());
         }
-        let is_outcome = |name: &str| !matches!(name, "case_id" | "suite" | "name" | "skipped_bytes" | "launches");
+        let is_outcome =
+            |name: &str| !matches!(name, "case_id" | "suite" | "name" | "skipped_bytes" | "launches");
         let outcomes = batch::conform(&self.rows, &batch::only(self.rows.schema_ref(), is_outcome))?;
         let fields = outcomes.columns().iter().map(|column| SortField::new(column.data_type().clone()));
         let outcomes = RowConverter::new(fields.collect())?.convert_columns(outcomes.columns())?;
@@ -158,7 +170,9 @@ impl Outcomes {
                     sets.push(LaunchSet::default());
                     sets.len() - 1
                 });
-                for ((merged, own), taken) in sets[place].bytes_at(skipped, bytes.len()).iter_mut().zip(bytes).zip(taken) {
+                for ((merged, own), taken) in
+                    sets[place].bytes_at(skipped, bytes.len()).iter_mut().zip(bytes).zip(taken)
+                {
                     *merged |= own & !*taken;
                     *taken |= own;
                 }
@@ -168,7 +182,12 @@ impl Outcomes {
     }
 
     /// A row for each of the `runs`, with those of the `wanted` columns that an outcome or a launch has.
-    pub(crate) fn gather(&self, launches: &LaunchIndex, runs: &[Run], wanted: impl Fn(&str) -> bool) -> Result<RecordBatch> {
+    pub(crate) fn gather(
+        &self,
+        launches: &LaunchIndex,
+        runs: &[Run],
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<RecordBatch> {
         let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
         let rows = UInt32Array::from_iter_values(runs.iter().map(|run| run.row));
         let numbers = UInt32Array::from_iter_values(runs.iter().map(|run| run.launch));
@@ -203,7 +222,8 @@ impl<'a> CaseRuns<'a> {
     pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
         let outcomes = self.outcomes;
         let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).len()).unwrap_or(rows.start);
-        (self.first_row, self.commonest) = (rows.start as u32, (commonest as u32, outcomes.launches(commonest)));
+        (self.first_row, self.commonest) =
+            (rows.start as u32, (commonest as u32, outcomes.launches(commonest)));
         for row in rows.filter(|&row| row != commonest) {
             outcomes.launches(row).iter().for_each(|launch| self.others[launch as usize] = row as u32 + 1);
         }
@@ -231,16 +251,24 @@ pub(super) fn scan(
 ) -> Result<Batches> {
     let tested = predicate.iter().fold(columns.clone(), |all, test| batch::joined(&all, test.columns()));
     let stored = Outcomes::stored(&tested);
-    let passing = move |rows: &RecordBatch| predicate.as_ref().map(|test| test.partial_mask(rows)).transpose();
-    let passes = |mask: &Option<BooleanArray>, row: u32| mask.as_ref().is_none_or(|mask| mask.value(row as usize));
+    let passing =
+        move |rows: &RecordBatch| predicate.as_ref().map(|test| test.partial_mask(rows)).transpose();
+    let passes =
+        |mask: &Option<BooleanArray>, row: u32| mask.as_ref().is_none_or(|mask| mask.value(row as usize));
     let (expired, chosen) = (launches.rows["expired"].as_boolean(), passing(&launches.rows)?);
     let wanted: Arc<[u32]> = match newest {
         Some(_) => launches.counted.as_slice().into(),
-        None => launches.order.iter().copied().filter(|&launch| !expired.value(launch as usize) && passes(&chosen, launch)).collect(),
+        None => launches
+            .order
+            .iter()
+            .copied()
+            .filter(|&launch| !expired.value(launch as usize) && passes(&chosen, launch))
+            .collect(),
     };
     let chunks = Merge::new(Outcomes::sources(files, &launches, &stored, &keys)).rows(stored);
     let runs = chunks.map(move |rows| {
-        let (launches, columns, wanted, outcomes) = (launches.clone(), columns.clone(), wanted.clone(), Outcomes::new(rows?));
+        let (launches, columns, wanted, outcomes) =
+            (launches.clone(), columns.clone(), wanted.clone(), Outcomes::new(rows?));
         let (chosen, mut cases) = (passing(&outcomes.rows)?, outcomes.cases());
         cases.retain(|rows| rows.clone().any(|row| passes(&chosen, row as u32)));
         let mut cases = cases.into_iter().peekable();
@@ -250,7 +278,11 @@ pub(super) fn scan(
             while let Some(rows) = cases.next_if(|_| runs.len() < CHUNK_ROWS) {
                 let first = runs.len();
                 case.turn_to(rows);
-                runs.extend(case.newest_first(&wanted).take(newest.unwrap_or(usize::MAX)).filter(|run| passes(&chosen, run.row)));
+                runs.extend(
+                    case.newest_first(&wanted)
+                        .take(newest.unwrap_or(usize::MAX))
+                        .filter(|run| passes(&chosen, run.row)),
+                );
                 runs[first..].reverse();
             }
             Some(outcomes.gather(&launches, &runs, |name| batch::has(&columns, name)))

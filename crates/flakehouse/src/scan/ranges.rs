@@ -15,7 +15,11 @@ pub(crate) async fn in_ranges<T: Send + 'static, F: Future<Output = Result<T>> +
 ) -> Result<Vec<T>> {
     let rows: u64 = files.iter().map(|part| part.rows).sum();
     let worker_bytes = (112 << 20) + files.len().min(FAN_IN) * (4 << 20);
-    let workers = most_workers().min(store.memory_budget() / worker_bytes).min((rows / ROWS_PER_WORKER) as usize).max(1);
-    let tasks: Vec<_> = (0..workers).map(|range| SpawnedTask::spawn(work(Keys::default().part(range, workers)))).collect();
+    let workers = most_workers()
+        .min(store.memory_budget() / worker_bytes)
+        .min((rows / ROWS_PER_WORKER) as usize)
+        .max(1);
+    let tasks: Vec<_> =
+        (0..workers).map(|range| SpawnedTask::spawn(work(Keys::default().part(range, workers)))).collect();
     try_join_all(tasks.into_iter().map(|task| async { task.join_unwind().await? })).await
 }

@@ -5,11 +5,11 @@ use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 
 use super::Files;
+use crate::Result;
 use crate::schema::ATTEMPTS;
 use crate::store::manifest::Span;
 use crate::store::writer::{AttemptsWriter, ParquetWriter};
 use crate::store::{Batches, Part, Reader, Selection};
-use crate::Result;
 
 /// The rows as a file that is not stored yet.
 pub(crate) async fn spool(schema: SchemaRef, mut batches: Batches) -> Result<Part> {

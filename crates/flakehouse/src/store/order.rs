@@ -76,7 +76,9 @@ impl<'a> Launches<'a> {
     }
 
     fn of_codes(ids: &'a Int32DictionaryArray, environments: &'a Int32DictionaryArray) -> Self {
-        let text = |column: &'a Int32DictionaryArray, code: i32| column.values().as_string::<i32>().value(code as usize);
+        let text = |column: &'a Int32DictionaryArray, code: i32| {
+            column.values().as_string::<i32>().value(code as usize)
+        };
         let (mut keys, mut by_text, width) = (Vec::new(), HashMap::new(), environments.values().len());
         // Each slot remembers the last pair of codes that fell on it.
         let mut slots = vec![((-1, -1), 0); (ids.values().len() * width).min(1 << 16).next_power_of_two()];
@@ -84,10 +86,12 @@ impl<'a> Launches<'a> {
         let of_row = pairs.map(|(&id, &environment)| {
             let slot = &mut slots[(id as usize * width + environment as usize) & last];
             if slot.0 != (id, environment) {
-                let launch = by_text.entry((text(ids, id), text(environments, environment))).or_insert_with_key(|&key| {
-                    keys.push(key);
-                    keys.len() as u32 - 1
-                });
+                let launch = by_text
+                    .entry((text(ids, id), text(environments, environment)))
+                    .or_insert_with_key(|&key| {
+                        keys.push(key);
+                        keys.len() as u32 - 1
+                    });
                 *slot = ((id, environment), *launch);
             }
             slot.1

@@ -18,7 +18,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
@@ -167,7 +169,9 @@ impl RowGroup {
         let key_column = key.map(|key| columns(&[(key, Utf8View)]));
         let tested = key_column.into_iter().chain(predicate.iter().map(|test| test.columns.clone()));
         let Some(tested) = tested.reduce(|a, b| batch::joined(&a, &b)) else { return Ok(None) };
-        let masks = self.decode(&tested, None, 32 << 10, *lenient)?.map(|rows| {
+        let is_launch =
+            |name: &str| tested.fields().len() == 1 && matches!(name, "launch_id" | "commit_sha" | "branch");
+        let masks = self.decode(&batch::coded(&tested, is_launch), None, 128 << 10, *lenient)?.map(|rows| {
             let rows = rows?;
             let by_key = key.map(|_| keys.mask(&rows));
             Ok(match (by_key, predicate.as_ref().map(|test| test.mask(&rows)).transpose()?) {
@@ -188,17 +192,19 @@ impl RowGroup {
         let (file, schema) = (self.file.clone(), schema.clone());
         let stored =
             schema.fields().iter().filter_map(|field| Some(file.schema().fields().find(field.name())?.0));
-        let is_coded = |name: &str| schema.field_with_name(name).is_ok_and(|field| matches!(field.data_type(), Dictionary(..)));
+        let is_coded = |name: &str| {
+            schema.field_with_name(name).is_ok_and(|field| matches!(field.data_type(), Dictionary(..)))
+        };
         let mut metadata = file.metadata.clone();
         if schema.fields().iter().any(|field| is_coded(field.name())) {
             let options = ArrowReaderOptions::new().with_schema(batch::coded(file.schema(), is_coded));
-            metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).map_err(|error| file.damaged(error))?;
+            metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
+                .map_err(|error| file.damaged(error))?;
         }
-        let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), metadata)
-                .with_projection(ProjectionMask::roots(file.metadata.parquet_schema(), stored))
-                .with_row_groups(vec![self.index])
-                .with_batch_size(batch_rows);
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), metadata)
+            .with_projection(ProjectionMask::roots(file.metadata.parquet_schema(), stored))
+            .with_row_groups(vec![self.index])
+            .with_batch_size(batch_rows);
         if let Some(wanted) = wanted {
             builder = builder.with_row_selection(wanted);
         }
@@ -206,7 +212,9 @@ impl RowGroup {
         Ok(std::iter::from_fn(move || {
             // The decoder asserts on some damaged pages, and the error must still name the file.
             let rows = match catch_unwind(AssertUnwindSafe(|| reader.as_mut()?.next())) {
-                Ok(rows) => rows?.map_err(Into::into).and_then(|rows| batch::padded(&rows, &schema, |name| lenient || OPTIONAL.contains(&name))),
+                Ok(rows) => rows?.map_err(Into::into).and_then(|rows| {
+                    batch::padded(&rows, &schema, |name| lenient || OPTIONAL.contains(&name))
+                }),
                 Err(_) => Err(ParquetError::General("a page cannot be decoded".into()).into()),
             };
             reader.take_if(|_| rows.is_err());

@@ -5,6 +5,7 @@ use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::compute::take;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -113,7 +114,9 @@ impl Predicate {
 
     /// The rows that pass those of its terms which read only columns that the rows have.
     pub(crate) fn partial_mask(&self, rows: &RecordBatch) -> Result<BooleanArray> {
-        let applies = |term: &&Expr| term.column_refs().iter().all(|column| batch::has(rows.schema_ref(), &column.name));
+        let applies = |term: &&Expr| {
+            term.column_refs().iter().all(|column| batch::has(rows.schema_ref(), &column.name))
+        };
         match conjunction(split_conjunction(&self.filter).into_iter().filter(applies).cloned()) {
             Some(terms) => Self::new(terms, &self.columns)?.mask(rows),
             None => Ok(batch::mask(rows.num_rows(), |_| true)),
@@ -126,8 +129,20 @@ impl Predicate {
     }
 
     pub(crate) fn mask(&self, rows: &RecordBatch) -> Result<BooleanArray> {
-        let rows = batch::conform(rows, &self.columns)?;
-        let mask = self.test.evaluate(&rows)?.into_array(rows.num_rows())?;
+        let mask = match rows.columns() {
+            // Each distinct text is tested once.
+            [only]
+                if only.null_count() == 0
+                    && let Some(coded) = only.as_any_dictionary_opt() =>
+            {
+                let distinct = RecordBatch::try_from_iter([(
+                    rows.schema_ref().field(0).name(),
+                    coded.values().clone(),
+                )])?;
+                take(&self.mask(&distinct)?, coded.keys(), None)?
+            }
+            _ => self.test.evaluate(&batch::conform(rows, &self.columns)?)?.into_array(rows.num_rows())?,
+        };
         let mask = mask.as_boolean();
         Ok(match arrow::array::Array::nulls(mask) {
             Some(nulls) => (mask.values() & nulls.inner()).into(),

@@ -13,9 +13,9 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use tempfile::{SpooledData, SpooledTempFile};
 
+use super::Part;
 use super::manifest::{LaunchKey, Span};
 use super::part::Local;
-use super::Part;
 use crate::schema::ATTEMPTS;
 use crate::sizes::{ATTEMPTS_ROW_GROUP, TABLE_ROW_GROUP};
 use crate::{Result, batch};

@@ -9,9 +9,9 @@ use datafusion::datasource::MemTable;
 use datafusion::prelude::DataFrame;
 use serde_json::json;
 
+use crate::catalog::{CASE_SCORES, Views, own_context};
 use crate::defects::{Defects, Scope};
 use crate::refresh::Rebuild;
-use crate::catalog::{CASE_SCORES, Views, own_context};
 use crate::schema::{self, columns};
 use crate::{Project, Result, batch, restarting};
 

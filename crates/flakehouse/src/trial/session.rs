@@ -1,8 +1,8 @@
 //! SQL over a recompute whose tables stay in temporary files.
 
+use crate::catalog::{Views, views_of};
 use crate::defects::Defects;
 use crate::refresh::Rebuild;
-use crate::catalog::{Views, views_of};
 use crate::{Project, Projects, Result, Session, Settings, Store, restarting};
 
 impl Store {

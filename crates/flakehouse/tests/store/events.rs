@@ -10,11 +10,14 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use crate::support::{assert_same, decide, dump, import, pairs, paths, read, rows, seeds, statuses, time_of, write};
+use crate::support::{
+    assert_same, decide, dump, import, pairs, paths, read, rows, seeds, statuses, time_of, write,
+};
 
 const CASES: usize = 24;
 const LAUNCHES: usize = 480;
-const HEADER: &str = "launch_id,launch_time,environment,branch,commit_sha,run_attempt,suite,name,file,status,duration_ms\n";
+const HEADER: &str =
+    "launch_id,launch_time,environment,branch,commit_sha,run_attempt,suite,name,file,status,duration_ms\n";
 const TABLES: &[&str] = &[
     "case_scores",
     "case_verdicts",
@@ -52,8 +55,11 @@ fn uploads(random: &mut StdRng) -> Vec<String> {
         let environment = if random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.8) { "main".into() } else { format!("pr-{}", at / 9) };
         let is_outage = random.random_ratio(1, 40);
-        for (run, part) in [(1, 0..CASES / 2), (1, CASES / 2..CASES), (2, 0..3 * usize::from(random.random_ratio(1, 12)))] {
-            let (time, mut lines) = (time_of(at + 1) + TimeDelta::hours(random.random_range(0..9)), String::new());
+        for (run, part) in
+            [(1, 0..CASES / 2), (1, CASES / 2..CASES), (2, 0..3 * usize::from(random.random_ratio(1, 12)))]
+        {
+            let (time, mut lines) =
+                (time_of(at + 1) + TimeDelta::hours(random.random_range(0..9)), String::new());
             for case in part {
                 let letter = if run == 2 { 'P' } else { cases[case][at] };
                 let file = if case % 5 == 0 && at % 97 > 90 { "moved.py" } else { ["cart.py", ""][case % 2] };
@@ -75,7 +81,9 @@ fn shop(objects: &Arc<InMemory>) -> Project {
 async fn with_settings(seed: u64) -> Arc<InMemory> {
     let settings = ["detector=evidence", "window=12 threshold=20", "branches=main"][seed as usize % 3];
     let objects = Arc::new(InMemory::new());
-    decide(&shop(&objects), Decision::Settings(pairs(&format!("verdict_window=50 {settings}")))).await.unwrap();
+    decide(&shop(&objects), Decision::Settings(pairs(&format!("verdict_window=50 {settings}"))))
+        .await
+        .unwrap();
     objects
 }
 
@@ -89,7 +97,9 @@ async fn on_every_run(objects: &InMemory) -> Vec<String> {
     let copy = shop(&Arc::new(objects.fork()));
     let path = paths(copy.store(), "state/project=shop/manifests").await.pop().unwrap();
     let mut manifest: serde_json::Value = serde_json::from_slice(&read(copy.store(), &path).await).unwrap();
-    for table in ["case_outcomes", "case_scores", "case_paths", "latest_tracks", "deciding_tracks", "launch_checks"] {
+    for table in
+        ["case_outcomes", "case_scores", "case_paths", "latest_tracks", "deciding_tracks", "launch_checks"]
+    {
         manifest["definitions"].as_object_mut().unwrap().remove(table).unwrap();
     }
     write(copy.store(), &path, manifest.to_string().into()).await;
@@ -117,7 +127,8 @@ async fn each_file_gives_the_same_rows_on_events_as_on_every_run() {
         );
         let found = "(SELECT case_id, opened_launch_id, true FROM defects WHERE close_reason IS DISTINCT FROM 'recomputed' \
             UNION ALL SELECT case_id, closed_launch_id, false FROM defects WHERE close_reason = 'cleared')";
-        let sorted = async |table: &str| rows(&project, &format!("SELECT * FROM {table} ORDER BY 1, 2")).await;
+        let sorted =
+            async |table: &str| rows(&project, &format!("SELECT * FROM {table} ORDER BY 1, 2")).await;
         let (found, expected) = (sorted(found).await, sorted(&changes).await);
         assert!(expected.len() > 20, "{context} is too calm to show much");
         assert_same(&found, &expected, &context);
@@ -140,8 +151,13 @@ async fn a_large_history_in_any_order_gives_the_tables_of_a_recompute() {
         for batch in batches.into_iter().chain(last.chunks(1)) {
             add(&project, batch).await;
         }
-        let shape = "SELECT (SELECT count(*) FROM incidents) > 2, bool_or(gone), max(runs) FROM case_verdicts";
-        assert_eq!(rows(&project, shape).await, ["true true 50"], "seed {seed} lacks incidents, gone cases or full windows");
+        let shape =
+            "SELECT (SELECT count(*) FROM incidents) > 2, bool_or(gone), max(runs) FROM case_verdicts";
+        assert_eq!(
+            rows(&project, shape).await,
+            ["true true 50"],
+            "seed {seed} lacks incidents, gone cases or full windows"
+        );
 
         let tables = [TABLES, &["(SELECT case_id FROM defects WHERE status = 'open')"]].concat();
         let refreshed = dump(&project, &tables).await;
@@ -154,7 +170,8 @@ async fn a_large_history_in_any_order_gives_the_tables_of_a_recompute() {
 #[tokio::test(flavor = "multi_thread")]
 async fn expiry_changes_no_later_score_or_verdict() {
     for (seed, mut random) in seeds(1) {
-        let (whole, cut, uploads) = (shop(&with_settings(seed).await), shop(&with_settings(seed).await), uploads(&mut random));
+        let (whole, cut, uploads) =
+            (shop(&with_settings(seed).await), shop(&with_settings(seed).await), uploads(&mut random));
         let (older, newer) = uploads.split_at(uploads.len() - 30);
         tokio::join!(add(&whole, older), add(&cut, older));
         assert!(cut.compact(Some(time_of(LAUNCHES - 40))).await.unwrap().attempts_dropped > 5_000);

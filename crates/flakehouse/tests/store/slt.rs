@@ -51,7 +51,10 @@ impl Script {
         let rows = cells(&self.project.session().await?.sql(sql).await?.collect().await?);
         let beside = cells(&self.project.store().session(both).await?.sql(sql).await?.collect().await?);
         // These have rows even for a project with no history.
-        if !["settings", "models", "present", "owner_names", "overview"].iter().any(|table| sql.contains(&format!("FROM {table}"))) {
+        if !["settings", "models", "present", "owner_names", "overview"]
+            .iter()
+            .any(|table| sql.contains(&format!("FROM {table}")))
+        {
             assert_eq!(beside.iter().sorted().collect_vec(), rows.iter().sorted().collect_vec(), "{sql}");
         }
         Ok(DBOutput::Rows { types: Vec::new(), rows })
