@@ -1,31 +1,25 @@
 -- One row is a likely cause of a case's failures, with its evidence and the usual remedy. A case
 -- has no row if it is stable or gone, or if the evidence is thin, and may have several.
 WITH suspects AS (
-    SELECT case_id, suite, name, verdict, since FROM case_verdicts WHERE verdict <> 'stable' AND failures > 0 AND NOT gone
+    SELECT case_id, verdict, since FROM deciding_tracks WHERE verdict <> 'stable' AND failures > 0
 ),
 
--- As in the verdict, incidents and failures on side branches are no evidence.
-aged AS (
-    SELECT
-        *,
-        row_number() OVER (PARTITION BY case_id, environment, on_main ORDER BY launch_time DESC, launch_id DESC) AS age,
-        row_number() OVER (PARTITION BY case_id, stumbled ORDER BY launch_time DESC, launch_id DESC, environment) AS recency
+-- The verdict's window, less the failures that ended before the present ones began. As in the
+-- verdict, incidents and failures on side branches are no evidence.
+runs AS (
+    SELECT *
     FROM (
         SELECT
-            case_id, launch_id, launch_time, environment, duration_ms, outcome,
-            outcome = 'fail' OR flaky_run AS stumbled,
-            is_main(branch, $main_branches) AS on_main
-        FROM evidence_runs
-        WHERE case_id IN (SELECT case_id FROM suspects) AND outcome IS NOT NULL AND NOT incident
+            r.case_id, r.launch_id, r.launch_time, r.environment, on_main, verdict, since, outcome = 'fail' OR flaky_run AS stumbled,
+            count(*) OVER (
+                PARTITION BY r.case_id, r.environment, on_main ORDER BY r.launch_time, r.launch_id
+                ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
+            ) AS age
+        FROM suspects
+        JOIN case_outcomes r ON suspects.case_id = r.case_id
+        LEFT ANTI JOIN incidents ON r.launch_id = incidents.launch_id AND r.environment = incidents.environment
+        WHERE counted AND outcome IS NOT NULL AND (on_main OR outcome = 'pass')
     )
-    WHERE on_main OR outcome = 'pass'
-),
-
--- The verdict's window, less the failures that ended before the present ones began.
-runs AS (
-    SELECT aged.*
-    FROM aged
-    JOIN suspects ON aged.case_id = suspects.case_id
     WHERE age <= $verdict_window AND (stumbled AND launch_time < since) IS NOT TRUE
 ),
 
@@ -61,7 +55,11 @@ environment_specific AS (
 ),
 
 passing_time AS (
-    SELECT case_id, median(CAST(duration_ms AS DOUBLE)) AS passing_ms FROM runs WHERE NOT stumbled GROUP BY case_id
+    SELECT a.case_id, median(CAST(duration_ms AS DOUBLE)) AS passing_ms
+    FROM (SELECT case_id, environment, min(launch_time) AS first_at FROM runs GROUP BY case_id, environment) AS windows
+    JOIN aliased_attempts a ON windows.case_id = a.case_id AND windows.environment = a.environment
+    WHERE status = 'passed' AND attempt = 1 AND run_attempt = 1 AND launch_time >= first_at
+    GROUP BY a.case_id
 ),
 
 -- A flake can change its way of failing, so only its last 20 failures are read.
@@ -82,9 +80,13 @@ symptoms AS (
         END AS symptom,
         m.launch_id,
         m.environment
-    FROM message_signatures m
-    JOIN runs r ON m.case_id = r.case_id AND m.launch_id = r.launch_id AND m.environment = r.environment
-    WHERE r.stumbled AND r.recency <= 20
+    FROM (
+        SELECT case_id, launch_id, environment
+        FROM runs
+        WHERE stumbled
+        QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, environment) <= 20
+    ) r
+    JOIN message_signatures m ON m.case_id = r.case_id AND m.launch_id = r.launch_id AND m.environment = r.environment
 ),
 
 -- Retries repeat a symptom without adding evidence, so each run counts once.
@@ -134,31 +136,44 @@ flakes AS (
             COUNT(*) OVER (PARTITION BY case_id, environment) AS runs,
             SUM(CAST(stumbled AS BIGINT)) OVER (PARTITION BY case_id, environment) AS failures
         FROM runs
-        WHERE on_main AND case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
+        WHERE on_main AND verdict = 'flaky'
     )
     WHERE failures >= 5
 ),
 
--- Failed attempts are few, so one case's partners are found without folding every case's runs.
 partners AS (
     SELECT DISTINCT case_id, launch_id, environment
-    FROM message_signatures
+    FROM job_failures
     WHERE case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
+),
+
+shared AS (
+    SELECT a.case_id, b.case_id AS partner_id, a.environment, count(*) AS together, max(failures) AS own, max(runs) AS runs
+    FROM flakes a
+    JOIN partners b ON a.launch_id = b.launch_id AND a.environment = b.environment
+    WHERE stumbled
+    GROUP BY a.case_id, b.case_id, a.environment
+    HAVING count(*) >= 5
+),
+
+-- Counting all of a pair's runs is slow. That is left for those that have half the correlation that
+-- it takes, going by the rate of the partner's own window.
+candidates AS (
+    SELECT o.case_id, partner_id, o.environment, together
+    FROM (SELECT case_id, environment, failure_rate AS rate FROM latest_tracks WHERE on_main AND executed AND failures > 0) t
+    JOIN shared o ON t.case_id = partner_id AND t.environment = o.environment
+    WHERE o.case_id <> partner_id AND together - own * rate >= 0.25 * sqrt((runs - own) * own * rate * (1 - rate))
 ),
 
 -- Both are counted over the first one's runs, since the other may be older or younger.
 pairs AS (
     SELECT
-        a.case_id,
-        b.case_id AS partner_id,
-        SUM(CAST(a.stumbled AS BIGINT)) AS together,
-        MAX(a.failures) AS own,
-        COUNT(*) AS theirs,
-        CAST(MAX(a.runs) AS DOUBLE) AS runs
-    FROM flakes a
-    JOIN partners b ON a.launch_id = b.launch_id AND a.environment = b.environment AND a.case_id <> b.case_id
-    GROUP BY a.case_id, b.case_id, a.environment
-    HAVING SUM(CAST(a.stumbled AS BIGINT)) >= 5
+        a.case_id, partner_id, max(together) AS together, max(a.failures) AS own, count(*) AS theirs,
+        CAST(max(a.runs) AS DOUBLE) AS runs
+    FROM candidates c
+    JOIN flakes a ON c.case_id = a.case_id AND c.environment = a.environment
+    JOIN partners b ON partner_id = b.case_id AND a.launch_id = b.launch_id AND a.environment = b.environment
+    GROUP BY a.case_id, partner_id, a.environment
 ),
 
 correlations AS (
@@ -170,7 +185,7 @@ correlations AS (
 companions AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY case_id ORDER BY phi DESC, together DESC, partner_id) AS closeness
     FROM correlations
-    WHERE phi >= 0.5 AND phi * sqrt(runs) >= 5
+    WHERE phi >= 0.5 AND phi * sqrt(runs) >= 5 AND partner_id IN (SELECT case_id FROM case_verdicts WHERE NOT gone)
 ),
 
 shared_state AS (
@@ -183,7 +198,7 @@ shared_state AS (
         ) AS evidence,
         'Find the file, port, row or global that they share, and give each case its own.' AS remedy
     FROM companions c
-    JOIN suspects s ON c.partner_id = s.case_id
+    JOIN deciding_tracks s ON c.partner_id = s.case_id
     WHERE c.closeness = 1
 ),
 
@@ -195,4 +210,5 @@ causes AS (
 
 SELECT s.case_id, s.suite, s.name, s.verdict, c.cause, c.evidence, c.remedy
 FROM causes c
-JOIN suspects s ON c.case_id = s.case_id
+JOIN case_verdicts s ON c.case_id = s.case_id
+WHERE NOT gone

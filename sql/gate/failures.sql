@@ -7,7 +7,8 @@ WITH standing AS (
         SELECT
             *,
             row_number() OVER (
-                PARTITION BY case_id, job ORDER BY counts DESC, level DESC, on_main DESC, flake_chance DESC NULLS LAST, environment
+                PARTITION BY case_id, job
+                ORDER BY counts DESC, speaks DESC, level DESC, on_main DESC, flake_chance DESC NULLS LAST, environment
             ) AS precedence
         FROM gate_history
         WHERE age = 1

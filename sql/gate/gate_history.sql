@@ -1,11 +1,10 @@
 -- One row is a run that bears on a `job` of the launch being gated: the newest of a track, or one that failed.
--- `gate` supplies that launch as `gated`, and the runs of the cases that failed an attempt in it.
+-- `gate` supplies the `reported_attempts`, and has `track_wording` read only the `gate_runs`.
 WITH earlier AS (
     SELECT
         case_id, runs.launch_id, launch_time, runs.environment, on_main, executed, kind, passed, place, level, reason,
         flake_chance, streak_commit, mended, proof, proof_launch_id, evidence, branch
-    FROM gated CROSS JOIN track_wording AS runs
-    WHERE precedes_gated(launch_time, runs.launch_id)
+    FROM track_wording AS runs
 ),
 
 hindsight AS (
@@ -41,18 +40,20 @@ scoped AS (
     SELECT
         *,
         on_many_branches OR bool_or(NOT on_this_branch) OVER of_case AS known_elsewhere,
-        (here OR NOT bool_or(on_main AND executed AND here) OVER of_case) AND lapses_at > epoch_seconds(
+        here OR NOT bool_or(on_main AND executed AND here) OVER of_case AS speaks,
+        lapses_at > epoch_seconds(
             CASE WHEN on_main THEN max(CASE WHEN on_main THEN launch_time END) OVER of_case ELSE max(launch_time) OVER of_case END
-        ) AS counts
+        ) AS live
     FROM telling
     WINDOW of_case AS (PARTITION BY case_id, job)
 )
 
 SELECT
-    case_id, job, launch_id, environment, on_main, age, counts, known_elsewhere, level, reason, flake_chance, broken_since_commit,
+    case_id, job, launch_id, environment, on_main, age, speaks, speaks AND live AS counts,
+    known_elsewhere, level, reason, flake_chance, broken_since_commit,
     concat(environment, ' ', on_main, ' ', COALESCE(episode, 0)) AS episode,
     CASE
-        WHEN NOT (counts AND executed) OR on_this_branch THEN NULL
+        WHEN NOT (speaks AND live AND executed) OR on_this_branch THEN NULL
         WHEN on_main AND last_level IN (broken(), suspect()) AND NOT passed
             AND (streak_length IS NULL OR last_passed AND age <= recent_preceding()) THEN 'already_broken'
         WHEN disproved OR evidence = 'failed' AND streak_length < context_runs() THEN 'flake'

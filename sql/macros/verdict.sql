@@ -41,7 +41,7 @@ CREATE MACRO is_main(branch, main_branches) AS branch IS NULL OR regexp_like(bra
 CREATE MACRO repeat_chance(failures, episodes) AS (failures - episodes + 0.5) / (failures + 2);
 
 -- Only a hash is shortened: the start of a name such as v4.4.0-7558-gabc tells no commit.
-CREATE MACRO short_commit(sha) AS regexp_replace(sha, '^([0-9a-f]{10})[0-9a-f]+$', '$1');
+CREATE MACRO short_commit(sha) AS CASE WHEN ltrim(sha, '0123456789abcdef') = '' THEN left(sha, 10) ELSE sha END;
 
 CREATE MACRO no_main_notice(main_branch_list) AS
     concat(' No launch is on a main branch (', main_branch_list, '), so a failure alone counts for nothing: set main_branches.');

@@ -25,10 +25,9 @@ weighed AS (
     FROM tracks
 ),
 
-ranked AS (
+summed AS (
     SELECT
         *,
-        row_number() OVER of_case AS precedence,
         sum(CAST(live AND on_main AND level = broken() AS BIGINT)) OVER of_case AS broken_environments,
         sum(CAST(live AND on_main AND level = flaky() AS BIGINT)) OVER of_case AS flaky_environments,
         max(CASE WHEN at_home AND place > context_runs() THEN context_time END) OVER of_case AS busy_since,
@@ -36,12 +35,7 @@ ranked AS (
             OVER of_case AS context_seconds,
         bool_or(NOT on_main AND branch <> context_branch) OVER of_case AS on_many_branches
     FROM weighed
-    WINDOW of_case AS (
-        PARTITION BY case_id
-        ORDER BY live AND level = present_level DESC, on_main DESC, streak DESC, flake_chance DESC NULLS LAST,
-            failures DESC, runs DESC, launch_time DESC, environment, executed
-        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
-    )
+    WINDOW of_case AS (PARTITION BY case_id)
 )
 
 SELECT
@@ -52,5 +46,10 @@ SELECT
     CASE WHEN level >= suspect() THEN environment END AS environment,
     broken_environments, flaky_environments,
     last_run_at, last_home_run_at, last_main_run_at IS NOT NULL AS ran_on_main, on_many_branches, busy_since, context_seconds
-FROM ranked
-WHERE precedence = 1
+FROM summed
+WHERE live AND level = present_level
+QUALIFY row_number() OVER (
+    PARTITION BY case_id
+    ORDER BY on_main DESC, streak DESC, flake_chance DESC NULLS LAST, failures DESC, runs DESC, launch_time DESC,
+        summed.environment, executed
+) = 1

@@ -163,9 +163,9 @@ pub(crate) fn retain(batch: &RecordBatch, test: impl FnMut(usize) -> bool) -> Re
     Ok(filter_record_batch(batch, &mask(batch.num_rows(), test))?)
 }
 
-/// Copies the text out of the pages that it was decoded from, so that keeping a few rows does
-/// not keep those pages.
+/// Copies the rows out of the buffers and pages that they lie in, so that keeping a few does not keep those.
 pub(crate) fn detach(batch: &RecordBatch) -> Result<RecordBatch> {
+    let batch = take_record_batch(batch, &UInt32Array::from_iter_values(0..batch.num_rows() as u32))?;
     let columns = batch.columns().iter().map(|column| match column.as_string_view_opt() {
         Some(text) => Arc::new(text.gc()) as ArrayRef,
         None => column.clone(),

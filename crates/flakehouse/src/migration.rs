@@ -95,7 +95,7 @@ impl Snapshot {
             )?;
             let (keys, removed) = (batch::text(&rows, key), rows["_removed"].as_boolean());
             kept.push(batch::retain(&rows, |row| {
-                !named.contains(keys.value(row)) && !(removed.is_valid(row) && removed.value(row))
+                !(named.contains(keys.value(row)) || removed.is_valid(row) && removed.value(row))
             })?);
             named.extend(keys.iter().flatten().map(String::from));
         }

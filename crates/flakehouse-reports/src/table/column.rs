@@ -40,11 +40,13 @@ pub enum Column {
     Message,
     /// The case's source file.
     File,
+    /// The upload of reports that brought the attempt, such as one shard's.
+    JobId,
 }
 
 impl Column {
     /// Every column, in the order of declaration.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::LaunchId,
         Self::LaunchTime,
         Self::Environment,
@@ -60,6 +62,7 @@ impl Column {
         Self::DurationMs,
         Self::Message,
         Self::File,
+        Self::JobId,
     ];
 
     /// Its name in `attempts`.
@@ -80,6 +83,7 @@ impl Column {
             Self::DurationMs => "duration_ms",
             Self::Message => "message",
             Self::File => "file",
+            Self::JobId => "job_id",
         }
     }
 

@@ -43,6 +43,8 @@ pub struct Row<'a> {
     pub message: Option<&'a str>,
     /// The case's source file.
     pub file: Option<&'a str>,
+    /// The upload of reports that brought the attempt.
+    pub job_id: Option<&'a str>,
 }
 
 impl Row<'_> {
@@ -127,6 +129,7 @@ impl<'m> RowReader<'m> {
             duration_ms,
             message: self.message.as_deref(),
             file: given(Column::File),
+            job_id: given(Column::JobId),
         })
     }
 

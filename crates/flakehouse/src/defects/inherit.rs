@@ -2,49 +2,44 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
 
 use super::Defect;
-use crate::{Result, batch};
+use crate::batch;
 
 /// What the event log says of a defect.
 pub(super) struct Past {
     /// The time and launch of its opening, when it got its id.
     first_opening: (Option<DateTime<Utc>>, Option<String>),
+    /// The commit of the replay that opened it, while that is its only event.
+    opening_replay: Option<i64>,
     /// Whether a replay found it when it was over already, and it has not been open since.
     pub(super) is_hindsight: bool,
 }
 
-#[derive(Deserialize)]
-struct Event {
-    defect_id: String,
-    sequence: u64,
-    event: String,
-    origin: String,
-    launch_id: Option<String>,
-    occurred_at: Option<DateTime<Utc>>,
-}
-
 impl Past {
-    pub(super) fn of(events: &RecordBatch) -> Result<HashMap<String, Self>> {
-        let events =
-            batch::to_structs::<Event>(events)?.into_iter().map(|event| (event.defect_id.clone(), event));
-        let pasts =
-            itertools::Itertools::into_group_map(events).into_iter().filter_map(|(defect_id, events)| {
-                let first = events
-                    .iter()
-                    .filter(|event| event.event == "opened")
-                    .min_by_key(|event| event.sequence)?;
-                let at_once = |event: &Event| event.sequence == first.sequence && event.origin == "recompute";
-                let is_hindsight = events.len() == 2 && events.iter().all(at_once);
-                Some((
-                    defect_id,
-                    Self { first_opening: (first.occurred_at, first.launch_id.clone()), is_hindsight },
-                ))
-            });
-        Ok(pasts.collect())
+    /// Enters some rows of the log, which come in order.
+    pub(super) fn note(pasts: &mut HashMap<String, Self>, events: &RecordBatch) {
+        let [ids, kinds, origins, launches] =
+            ["defect_id", "event", "origin", "launch_id"].map(|name| batch::text(events, name));
+        let times = events["occurred_at"].as_primitive::<TimestampMicrosecondType>().iter();
+        let sequences = events["sequence"].as_primitive::<Int64Type>().values();
+        for (row, (time, launch)) in times.zip(launches).enumerate() {
+            let replay = Some(sequences[row]).filter(|_| origins.value(row) == "recompute");
+            if let Some(past) = pasts.get_mut(ids.value(row)) {
+                past.is_hindsight = replay.is_some() && past.opening_replay == replay;
+                past.opening_replay = None;
+            } else if kinds.value(row) == "opened" {
+                let first_opening =
+                    (time.and_then(DateTime::from_timestamp_micros), launch.map(String::from));
+                pasts.insert(
+                    ids.value(row).into(),
+                    Self { first_opening, opening_replay: replay, is_hindsight: false },
+                );
+            }
+        }
     }
 }
 

@@ -7,12 +7,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use self::inherit::{Past, inherit};
 use crate::schema::Log;
+use crate::sizes::CHUNK_ROWS;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, KeySet, Keys, Snapshot};
+use crate::store::{Draft, KeySet, Keys, Selection, Snapshot};
 use crate::{Result, batch};
 
 /// How many defects that can no longer change may stay in the file that each refresh rewrites.
@@ -140,7 +142,14 @@ impl Defects {
         let (defects, aliases) =
             futures::try_join!(snapshot.read(Log::Defects), snapshot.read(Log::CaseAliases))?;
         let all = Self::new(snapshot, batch::to_structs(&defects)?, Some(&aliases)).await?;
-        Ok(Self { past: Some(Past::of(&snapshot.read(Log::DefectEvents).await?)?), ..all })
+        let (mut past, events) = (HashMap::new(), Selection::all(&Log::DefectEvents.schema()));
+        for part in snapshot.manifest.parts(Log::DefectEvents.name()) {
+            let mut batches = snapshot.reader.open(part).await?.scan(&events, CHUNK_ROWS);
+            while let Some(rows) = batches.try_next().await? {
+                Past::note(&mut past, &rows);
+            }
+        }
+        Ok(Self { past: Some(past), ..all })
     }
 
     async fn new(

@@ -31,7 +31,7 @@ use crate::{Result, batch};
 
 /// Cases are spread over threads before they reach a step, so a step itself is one partition.
 static PLANNER: LazyLock<SessionState> = LazyLock::new(|| {
-    let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(128 << 10);
+    let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(16 << 10);
     // A dynamic filter would remember one chunk's keys when the next is run.
     config = config.set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
     config.options_mut().optimizer.max_passes = 2;

@@ -60,7 +60,8 @@ impl Steps {
             .bind("case_runs", given(OUTCOMES, &reported_runs))
             .bind(NOTABLE_ATTEMPTS, attempts(NOTABLE_ATTEMPTS))
             .bind("reported_attempts", attempts("reported_attempts"));
-        let history = analyzed(views.plan("gate_history")?)?;
+        let history =
+            analyzed(views.bind_plan("counted_runs", views.plan("gate_runs")?).plan("gate_history")?)?;
         let later = views.bind("gate_history", given("gate_history", &history));
         let history = SpawnedTask::spawn(prepared(history));
 

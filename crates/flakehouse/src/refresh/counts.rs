@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{Int64Type, SchemaRef};
+use futures::TryStreamExt;
 
+use super::decisions::Decisions;
 use super::index::Indexed;
-use super::judge::Decisions;
 use super::listing::Listed;
 use super::program::Program;
 use super::select::{Picks, Selector, TELLING, tracks};
@@ -103,7 +104,7 @@ impl Snapshot {
                     [launches.counted.partition_point(|&launch| launches.rank(launch) < since)..];
 
                 let mut sums = Sums::new(step.schema(), &launches);
-                while let Some(rows) = futures::TryStreamExt::try_next(&mut chunks).await? {
+                while let Some(rows) = chunks.try_next().await? {
                     let outcomes = Outcomes::new(rows);
                     let mut selector = Selector::new(&outcomes, &launches, &snapshot.manifest.settings, &[]);
                     let mut cases = outcomes.cases();

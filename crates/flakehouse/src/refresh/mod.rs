@@ -8,6 +8,7 @@
 //! [`update`] takes that way for what has arrived, and a [`job`] for all of history.
 
 mod counts;
+mod decisions;
 mod expiry;
 mod index;
 mod job;

@@ -169,9 +169,7 @@ impl RowGroup {
         let key_column = key.map(|key| columns(&[(key, Utf8View)]));
         let tested = key_column.into_iter().chain(predicate.iter().map(|test| test.columns.clone()));
         let Some(tested) = tested.reduce(|a, b| batch::joined(&a, &b)) else { return Ok(None) };
-        let is_launch =
-            |name: &str| tested.fields().len() == 1 && matches!(name, "launch_id" | "commit_sha" | "branch");
-        let masks = self.decode(&batch::coded(&tested, is_launch), None, 128 << 10, *lenient)?.map(|rows| {
+        let masks = self.decode(&tested, None, 32 << 10, *lenient)?.map(|rows| {
             let rows = rows?;
             let by_key = key.map(|_| keys.mask(&rows));
             Ok(match (by_key, predicate.as_ref().map(|test| test.mask(&rows)).transpose()?) {

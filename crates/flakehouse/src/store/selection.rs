@@ -5,7 +5,6 @@ use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
-use arrow::compute::take;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -129,20 +128,7 @@ impl Predicate {
     }
 
     pub(crate) fn mask(&self, rows: &RecordBatch) -> Result<BooleanArray> {
-        let mask = match rows.columns() {
-            // Each distinct text is tested once.
-            [only]
-                if only.null_count() == 0
-                    && let Some(coded) = only.as_any_dictionary_opt() =>
-            {
-                let distinct = RecordBatch::try_from_iter([(
-                    rows.schema_ref().field(0).name(),
-                    coded.values().clone(),
-                )])?;
-                take(&self.mask(&distinct)?, coded.keys(), None)?
-            }
-            _ => self.test.evaluate(&batch::conform(rows, &self.columns)?)?.into_array(rows.num_rows())?,
-        };
+        let mask = self.test.evaluate(&batch::conform(rows, &self.columns)?)?.into_array(rows.num_rows())?;
         let mask = mask.as_boolean();
         Ok(match arrow::array::Array::nulls(mask) {
             Some(nulls) => (mask.values() & nulls.inner()).into(),

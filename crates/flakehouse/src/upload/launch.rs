@@ -1,6 +1,5 @@
 //! Stores the reports of one launch.
 
-use arrow::array::StringViewArray;
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
 use flakehouse_reports::{Attempt, Labels, Report};
@@ -12,7 +11,7 @@ use crate::store::layout::KEY_DIGITS;
 use crate::store::manifest::Span;
 use crate::store::writer::AttemptsWriter;
 use crate::store::{Part, order};
-use crate::{Error, Project, Result, batch};
+use crate::{Error, Project, Result};
 
 /// The launch that a report belongs to. Uploads with one id and environment form one launch.
 #[derive(Debug, Clone, Serialize)]
@@ -135,7 +134,7 @@ impl Project {
         fn filled(text: &Option<String>) -> Option<&str> {
             text.as_deref().filter(|text| !text.is_empty())
         }
-        let time = launch.time.unwrap_or_else(Utc::now);
+        let (time, key) = (launch.time.unwrap_or_else(Utc::now), upload_key(launch, digest)?);
         let mut rows = Rows::default();
         for (at, attempt) in attempts.iter().enumerate() {
             let row = Row {
@@ -154,12 +153,11 @@ impl Project {
                 duration_ms: attempt.duration_ms,
                 message: attempt.message.as_deref(),
                 file: attempt.file.as_deref(),
+                job_id: Some(&key),
             };
             rows.push(&row, launch.labels.over(labels.get(at).unwrap_or(&launch.labels)))?;
         }
-        let key = upload_key(launch, digest)?;
-        let job_id = StringViewArray::from_iter_values(std::iter::repeat_n(&key, attempts.len()));
-        let file = AttemptsWriter::encode(&batch::with(&order::sort(rows.take()?)?, "job_id", job_id)?)?;
+        let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
         let file = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
         self.publish(file, &key, launch.backfill).await
     }

@@ -15,7 +15,7 @@ use super::labels::LabelsBuilder;
 use crate::schema::{ATTEMPTS, MAX_DURATION_MS, OPTIONAL};
 use crate::{Result, batch, case_id};
 
-const TEXTS: [&str; 11] = [
+const TEXTS: [&str; 12] = [
     "suite",
     "name",
     "launch_id",
@@ -27,6 +27,7 @@ const TEXTS: [&str; 11] = [
     "status",
     "message",
     "file",
+    "job_id",
 ];
 
 pub(super) struct Rows {
@@ -70,6 +71,7 @@ impl Rows {
             Some(row.status.as_str()),
             row.message,
             row.file,
+            row.job_id,
         ];
         self.texts.iter_mut().zip(texts).for_each(|(column, text)| column.append_option(text));
         self.times.append_value(row.launch_time.map_or(0, |time| time.timestamp_micros()));

@@ -65,17 +65,25 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         };
         return Ok(page(&visit, Section::Overview, "Overview", content));
     };
-    // Two at a time, since each takes one of the server's places for queries.
-    let (to_fix, broken) = tokio::try_join!(visit.ask("fix_first", &range), visit.ask("broken_cases", &all))?;
-    let (flaky_days, retry_days) =
-        tokio::try_join!(visit.ask("flake_rate_by_day", &range), visit.ask("retry_burden_by_day", &range))?;
-    let (retried, advice) =
-        tokio::try_join!(visit.ask("retry_burden_by_case", &few), detector_notice(&visit))?;
     let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
-    let newly = OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range)));
-    let (newly, owners) =
-        tokio::join!(newly, OptionFuture::from(owners.then(|| visit.ask("owners", &range))));
-    let (newly, owners) = (newly.transpose()?, owners.transpose()?);
+    // Two at a time, since each takes one of the server's places for queries. Those on costs take longest.
+    let costs = async {
+        let to_fix = visit.ask("fix_first", &range).await?;
+        Ok::<_, Refusal>((
+            to_fix,
+            OptionFuture::from(owners.then(|| visit.ask("owners", &range))).await.transpose()?,
+        ))
+    };
+    let others = async {
+        let lists = (visit.ask("broken_cases", &all).await?, visit.ask("retry_burden_by_case", &few).await?);
+        let days =
+            (visit.ask("flake_rate_by_day", &range).await?, visit.ask("retry_burden_by_day", &range).await?);
+        let newly =
+            OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range))).await.transpose()?;
+        Ok((lists, days, newly, detector_notice(&visit).await?))
+    };
+    let ((to_fix, owners), ((broken, retried), (flaky_days, retry_days), newly, advice)) =
+        tokio::try_join!(costs, others)?;
     let (failed, notice) = tokio::try_join!(
         visit.ask::<FailedModel>("models", &[("failed", "true")]),
         main_branch_notice(&visit)

@@ -1,0 +1,42 @@
+//! What people have decided about cases, as a round needs it.
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+use datafusion::prelude::DataFrame;
+
+use super::program::Program;
+use super::update::Round;
+use crate::catalog::{Views, own_context};
+use crate::schema::Log;
+use crate::store::Snapshot;
+use crate::{Result, batch};
+
+/// The rows of `decisions`, in order of case.
+pub(super) struct Decisions {
+    pub(super) rows: RecordBatch,
+}
+
+impl Decisions {
+    /// The cases with a decision that is yet to be applied.
+    pub(super) fn pending(&self) -> impl Iterator<Item = &str> {
+        let cases = batch::text(&self.rows, "case_id").iter().zip(self.rows["settled"].as_boolean().values());
+        cases.filter_map(|(case, is_settled)| case.filter(|_| !is_settled))
+    }
+}
+
+impl Snapshot {
+    pub(super) async fn decisions(&self, program: &Program, round: &Round) -> Result<Decisions> {
+        let schema = program.columns("decisions").await?;
+        if self.manifest.parts(Log::Triage.name()).is_empty() {
+            return Ok(Decisions { rows: RecordBatch::new_empty(schema) });
+        }
+        let frame =
+            DataFrame::new(own_context(&self.project.store).state(), Views::of(self).plan("decisions")?);
+        let rows = batch::by_case(&batch::stack(&schema, &frame.collect().await?)?)?;
+        let (cases, sequences) =
+            (batch::text(&rows, "case_id"), rows["sequence"].as_primitive::<Int64Type>());
+        let is_settled =
+            |row| sequences.value(row) as u64 <= round.since || !round.checked.contains(cases.value(row));
+        Ok(Decisions { rows: batch::with(&rows, "settled", batch::mask(rows.num_rows(), is_settled))? })
+    }
+}
