@@ -26,7 +26,7 @@ runs AS (
         r.case_id, r.environment, r.launch_time, r.launch_id, outcome = 'fail' OR flaky_run AS stumbled,
         (CAST(r.launch_time AS BIGINT) >= start) IS TRUE AS is_after
     FROM starts
-    JOIN case_outcomes r ON starts.case_id = r.case_id
+    JOIN (SELECT * FROM case_outcomes WHERE case_id IN (SELECT case_id FROM claims)) r ON starts.case_id = r.case_id
     LEFT ANTI JOIN incidents ON r.launch_id = incidents.launch_id AND r.environment = incidents.environment
     WHERE outcome IS NOT NULL AND counted AND on_main
     QUALIFY (fix_commit IS NOT NULL AND r.commit_sha IS NOT NULL AND CAST(r.launch_time AS BIGINT) >= start

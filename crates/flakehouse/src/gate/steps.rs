@@ -1,11 +1,11 @@
 //! The gate's SQL, planned while the history is being read, and run on some whole cases at a time.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{HashMap, HashSet};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::ident;
@@ -95,28 +95,30 @@ impl Steps {
         let inputs = inputs.with("reported_attempts", reported.clone()).with(NOTABLE_ATTEMPTS, past.clone());
         let history = batch::by_case(&self.history.run(&inputs, runtime).await?)?;
         // Masking is slow, so it runs once, and only on the messages that may vouch for a failure.
-        let vouching = (0..history.num_rows()).filter(|&row| history["vouches_for"].is_valid(row));
-        let vouching: HashSet<_> = vouching.map(|row| run(&history, row)).collect();
-        let messages = batch::stack(
-            &past.schema(),
-            [&reported, &batch::retain(&past, |row| vouching.contains(&run(&past, row)))?],
-        )?;
+        let (vouches, of_history, of_past) = (&history["vouches_for"], runs(&history), runs(&past));
+        let vouching: HashSet<_> =
+            (0..history.num_rows()).filter(|&row| vouches.is_valid(row)).map(of_history).collect();
+        let messages = batch::retain(&past, |row| vouching.contains(&of_past(row)))?;
+        let messages = batch::stack(&past.schema(), [&reported, &messages])?;
         let signatures = self
             .signatures
             .run(&inputs.clone().with(NOTABLE_ATTEMPTS, batch::by_case(&messages)?), runtime)
             .await?;
         let signatures = batch::by_case(&signatures)?;
-        let own = batch::retain(&signatures, |row| !vouching.contains(&run(&signatures, row)))?;
+        let of_signatures = runs(&signatures);
+        let own = batch::retain(&signatures, |row| !vouching.contains(&of_signatures(row)))?;
         let inputs = inputs
             .with("gate_history", history.clone())
-            .with("past_signatures", signatures)
+            .with("past_signatures", signatures.clone())
             .with("reported_signatures", own);
         self.failures.run(&inputs, runtime).await
     }
 }
 
-fn run(rows: &RecordBatch, row: usize) -> [&str; 3] {
-    ["case_id", "launch_id", "environment"].map(|column| batch::text(rows, column).value(row))
+/// Gives each row's case and launch.
+fn runs<'a>(rows: &'a RecordBatch) -> impl Fn(usize) -> [&'a str; 3] {
+    let columns = ["case_id", "launch_id", "environment"].map(|name| batch::text(rows, name));
+    move |row| columns.map(|column| column.value(row))
 }
 
 async fn prepared(plan: LogicalPlan) -> Result<Step> {

@@ -51,6 +51,7 @@ fn uploads(random: &mut StdRng) -> Vec<String> {
     let (cases, mut commit): (Vec<_>, _) = ((0..CASES).map(|case| letters(random, case)).collect(), 0);
     let mut uploads = Vec::new();
     for at in 0..LAUNCHES {
+        let results: Vec<_> = cases.iter().map(|letters| letters[at]).collect();
         commit += usize::from(random.random_bool(0.75));
         let environment = if random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.8) { "main".into() } else { format!("pr-{}", at / 9) };
@@ -61,7 +62,7 @@ fn uploads(random: &mut StdRng) -> Vec<String> {
             let (time, mut lines) =
                 (time_of(at + 1) + TimeDelta::hours(random.random_range(0..9)), String::new());
             for case in part {
-                let letter = if run == 2 { 'P' } else { cases[case][at] };
+                let letter = if run == 2 { 'P' } else { results[case] };
                 let file = if case % 5 == 0 && at % 97 > 90 { "moved.py" } else { ["cart.py", ""][case % 2] };
                 for status in statuses(if is_outage && letter != '.' { 'F' } else { letter }) {
                     let ms = random.random_range(1..50);

@@ -51,8 +51,33 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let (range, few, all) =
         (visit.filters(&[("days", &days)]), visit.filters(&[("limit", &short)]), visit.filters(&[]));
 
-    let (headline, filters) =
-        tokio::try_join!(visit.ask::<Headline>("overview", &range), filter_form(&visit))?;
+    let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
+    // Two at a time, since each takes one of the server's places for queries. Those on costs take longest.
+    let costs = async {
+        let (to_fix, broken) =
+            (visit.ask("fix_first", &range).await?, visit.ask("broken_cases", &all).await?);
+        Ok::<_, Refusal>((
+            to_fix,
+            broken,
+            OptionFuture::from(owners.then(|| visit.ask("owners", &range))).await.transpose()?,
+        ))
+    };
+    let others = async {
+        let head = (visit.ask::<Headline>("overview", &range).await?, filter_form(&visit).await?);
+        let days =
+            (visit.ask("flake_rate_by_day", &range).await?, visit.ask("retry_burden_by_day", &range).await?);
+        let newly =
+            OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range))).await.transpose()?;
+        Ok((
+            head,
+            days,
+            newly,
+            visit.ask("retry_burden_by_case", &few).await?,
+            detector_notice(&visit).await?,
+        ))
+    };
+    let ((to_fix, broken, owners), ((headline, filters), (flaky_days, retry_days), newly, retried, advice)) =
+        tokio::try_join!(costs, others)?;
     let Some(now @ &Headline { first_day: Some(first), last_day: Some(last), .. }) = headline.first() else {
         let content = html! {
             h1 { "Overview" }
@@ -65,25 +90,6 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         };
         return Ok(page(&visit, Section::Overview, "Overview", content));
     };
-    let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
-    // Two at a time, since each takes one of the server's places for queries. Those on costs take longest.
-    let costs = async {
-        let to_fix = visit.ask("fix_first", &range).await?;
-        Ok::<_, Refusal>((
-            to_fix,
-            OptionFuture::from(owners.then(|| visit.ask("owners", &range))).await.transpose()?,
-        ))
-    };
-    let others = async {
-        let lists = (visit.ask("broken_cases", &all).await?, visit.ask("retry_burden_by_case", &few).await?);
-        let days =
-            (visit.ask("flake_rate_by_day", &range).await?, visit.ask("retry_burden_by_day", &range).await?);
-        let newly =
-            OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range))).await.transpose()?;
-        Ok((lists, days, newly, detector_notice(&visit).await?))
-    };
-    let ((to_fix, owners), ((broken, retried), (flaky_days, retry_days), newly, advice)) =
-        tokio::try_join!(costs, others)?;
     let (failed, notice) = tokio::try_join!(
         visit.ask::<FailedModel>("models", &[("failed", "true")]),
         main_branch_notice(&visit)
