@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,46 +13,69 @@ from measure import THREADS, Failure, Store
 FOLDER = Path(__file__).parent / "duckdb"
 SCORES = "SELECT case_id, executions, failures, flaky_runs, retries, flagged FROM {}"
 DEFECTS = "SELECT case_id, opened_launch_id, closed_launch_id FROM defects"
+ONE_TIME_A_LAUNCH = """
+    SELECT stored.* REPLACE (earliest AS launch_time)
+    FROM stored JOIN (SELECT launch_id, environment, min(launch_time) AS earliest FROM stored GROUP BY ALL)
+    USING (launch_id, environment)
+"""
 
 Rows = list[tuple[Any, ...]]
 
 
 @contextmanager
-def connected(store: Store) -> Iterator[duckdb.DuckDBPyConnection]:
+def connected(store: Store, attempts: str) -> Iterator[duckdb.DuckDBPyConnection]:
     with duckdb.connect(config={"threads": THREADS}) as db:
         db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        db.read_parquet(f"{store.location}/results/**/*.parquet", hive_partitioning=False).create_view("attempts")
+        db.read_parquet(f"{store.location}/results/**/*.parquet", hive_partitioning=False).create_view("stored")
+        db.execute(f"CREATE VIEW attempts AS {attempts}")
         for definitions in ["fold.sql", "views.sql"]:
             db.execute((FOLDER / definitions).read_text())
         yield db
 
 
+def timed(store: Store, sql: str, difference: Callable[[duckdb.DuckDBPyConnection, Rows], str | None]) -> float:
+    """Times SQL on the files as they are, and fails with any `difference` from our answer.
+
+    Where the times of shards change the answer, it is checked again with one time a launch. That join is not timed.
+    """
+    times = []
+    for attempts in "FROM stored", ONE_TIME_A_LAUNCH:
+        with connected(store, attempts) as db:
+            started = time.perf_counter()
+            rows = db.execute(sql).fetchall()
+            times.append(time.perf_counter() - started)
+            found = difference(db, rows)
+        if not found:
+            return times[0]
+    raise Failure(f"{found} for {sql.splitlines()[0]}")
+
+
 def replay(store: Store, name: str) -> float:
     """Times a file of bench/duckdb, and checks that the store's scores and defects agree with it."""
-    with connected(store) as db:
-        started = time.perf_counter()
-        db.execute((FOLDER / f"{name}.sql").read_text())
-        seconds = time.perf_counter() - started
+
+    def difference(db: duckdb.DuckDBPyConnection, _: Rows) -> str | None:
         pairs = [(SCORES.format("scores"), SCORES.format("case_scores"))]
         for theirs, ours in pairs + [(DEFECTS, DEFECTS)] * name.endswith("recompute"):
             expected, found = set(db.execute(theirs).fetchall()), set(store.rows(ours))
             if found != expected or (not found and ours != DEFECTS):
-                raise Failure(f"{name} disagrees on {len(found ^ expected)} rows: {list(found ^ expected)[:5]}")
-    return seconds
+                return f"{len(found ^ expected)} rows differ, such as {list(found ^ expected)[:5]},"
+        return None
+
+    return timed(store, (FOLDER / f"{name}.sql").read_text(), difference)
 
 
 def query(store: Store, sql: str, found: Rows) -> float:
     """Times a query, and checks that it gives the rows `found`, in their order."""
-    with connected(store) as db:
-        started = time.perf_counter()
-        expected = db.execute(sql).fetchall()
-        seconds = time.perf_counter() - started
-    if len(found) != len(expected) or not found:
-        raise Failure(f"{len(found)} rows against DuckDB's {len(expected)} for {sql.splitlines()[0]}")
-    for ours, theirs in zip(found, expected, strict=True):
-        if not all(same(*pair) for pair in zip(ours, theirs, strict=True)):
-            raise Failure(f"{ours} against DuckDB's {theirs} for {sql.splitlines()[0]}")
-    return seconds
+
+    def difference(_: duckdb.DuckDBPyConnection, expected: Rows) -> str | None:
+        if len(found) != len(expected) or not found:
+            return f"{len(found)} rows against DuckDB's {len(expected)}"
+        for ours, theirs in zip(found, expected, strict=True):
+            if not all(same(*pair) for pair in zip(ours, theirs, strict=True)):
+                return f"{ours} against DuckDB's {theirs}"
+        return None
+
+    return timed(store, sql, difference)
 
 
 def same(ours: object, theirs: object) -> bool:

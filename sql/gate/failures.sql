@@ -79,12 +79,12 @@ messages AS (
     GROUP BY case_id, job
 ),
 
--- A run whose first attempt passed stands for that attempt.
+-- A run whose first attempt passed stands for that attempt, whose true numbers it lacks.
 past AS (
     SELECT case_id, launch_id, launch_time, environment, branch, run_attempt, attempt, status = 'passed' AS passed
     FROM notable_attempts
     UNION ALL
-    SELECT case_id, launch_id, launch_time, environment, branch, CAST(1 AS INT) AS run_attempt, CAST(1 AS INT) AS attempt, true
+    SELECT case_id, launch_id, launch_time, environment, branch, CAST(0 AS INT) AS run_attempt, CAST(0 AS INT) AS attempt, true
     FROM case_outcomes
     WHERE outcome IS NOT NULL AND NOT first_attempt_failed
 ),
@@ -104,7 +104,8 @@ unanswered AS (
             FROM gated CROSS JOIN gated_cases
             JOIN past ON gated_cases.case_id = past.case_id AND job = environment
             WHERE (branch = job_branch OR is_main(branch, $main_branches) AND is_main(job_branch, $main_branches))
-                AND (precedes_gated(launch_time, past.launch_id) OR past.launch_id = gated.launch_id AND run_attempt < job_run)
+                AND (precedes_gated(launch_time, past.launch_id)
+                    OR past.launch_id = gated.launch_id AND run_attempt < job_run AND NOT (attempt = 0 AND (job_passed OR job_run = 1)))
             GROUP BY past.case_id, job, past.launch_id, run_attempt, attempt
         )
     )

@@ -1,5 +1,5 @@
 -- One row is a run that bears on a `job` of the launch being gated: the newest of a track, or one that failed.
--- `gate` supplies the `reported_attempts`, and has `track_wording` read only the `gate_runs`.
+-- `gate` supplies the `reported_attempts`, and as `track_runs` the runs that bear on them, from before the launch.
 WITH earlier AS (
     SELECT
         case_id, runs.launch_id, launch_time, runs.environment, on_main, executed, kind, passed, place, level, reason,
@@ -10,7 +10,7 @@ WITH earlier AS (
 hindsight AS (
     SELECT
         *,
-        row_number() OVER newest_first AS age,
+        first_value(place) OVER newest_first - place + 1 AS age,
         first_value(level) OVER newest_first AS last_level,
         first_value(passed) OVER newest_first AS last_passed,
         first_value(streak_commit) OVER newest_first AS broken_since_commit,

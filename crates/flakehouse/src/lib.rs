@@ -57,6 +57,7 @@ mod renames;
 pub mod render;
 mod scan;
 mod schema;
+mod select;
 mod settings;
 mod sizes;
 mod store;

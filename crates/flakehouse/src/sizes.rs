@@ -9,6 +9,8 @@ const fn size(real: usize, in_tests: usize) -> usize {
 pub(crate) const CHUNK_ROWS: usize = size(32 << 10, 24);
 /// A chunk of rows that have dozens of columns, as the verdict's do.
 pub(crate) const WIDE_CHUNK_ROWS: usize = size(10 << 10, 24);
+/// The stored and the found defects that a replay compares at a time.
+pub(crate) const DEFECTS_AT_ONCE: usize = size(40_000, 4);
 /// What one scan holds at a time of the attempts of renamed cases.
 pub(crate) const RENAMED_BYTES: usize = size(128 << 20, 1 << 10);
 /// The fewest rows that are read at a time from one of many files.

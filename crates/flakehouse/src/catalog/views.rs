@@ -19,7 +19,7 @@ use super::{
     CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, constant, scope,
 };
 use crate::Detector;
-use crate::engine::{analyzed, input};
+use crate::engine::{analyzed, input, or_index};
 use crate::scan::Files;
 use crate::schema::{self, ATTEMPTS, Log};
 use crate::store::manifest::Definition;
@@ -232,6 +232,15 @@ impl Views {
                 .map(view);
         }
         // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
+        if let Some(snapshot) =
+            self.snapshot.as_ref().filter(|_| model.id == "case_runs" && !self.has_pending())
+            && let index @ Some(_) = self.index(Models::built_in(OUTCOMES), None)?
+        {
+            let mut attempts =
+                snapshot.table(snapshot.attempts(snapshot.manifest.attempts(), true), ATTEMPTS.clone());
+            attempts.index = index;
+            return or_index(self.bind("aliased_attempts", Arc::new(attempts)).definition(model)?).map(view);
+        }
         if model.kept == Kept::Indexed
             && !self.has_pending()
             && let Some(table) = self.index(model, None)?
@@ -265,6 +274,12 @@ impl Views {
             *wanted = newest;
         }
         Ok(Some(Arc::new(snapshot.table(files, definition.schema()?))))
+    }
+
+    /// The snapshot, if its outcome index has every run.
+    pub(crate) fn indexed(&self) -> Result<Option<&Snapshot>> {
+        let index = self.index(Models::built_in(OUTCOMES), None)?;
+        Ok(self.snapshot.as_deref().filter(|_| index.is_some() && !self.has_pending()))
     }
 
     /// How the model's table was built, if it was by this very SQL.

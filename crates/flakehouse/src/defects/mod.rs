@@ -2,19 +2,18 @@
 //! When a defect opens or closes is for `sql/refresh/defects.sql` to say.
 
 mod inherit;
+mod replay;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use self::inherit::{Past, inherit};
 use crate::schema::Log;
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::WIDE_CHUNK_ROWS;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, KeySet, Keys, Selection, Snapshot};
+use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot};
 use crate::{Result, batch};
 
 /// How many defects that can no longer change may stay in the file that each refresh rewrites.
@@ -109,20 +108,42 @@ pub(crate) async fn live_defects(snapshot: &Snapshot) -> Result<Vec<Defect>> {
     )
 }
 
+impl Snapshot {
+    /// The defects in these `files` that `test` accepts, given their case's id and their status.
+    pub(crate) async fn defects_in(
+        &self,
+        files: &[Part],
+        test: impl Fn(&str, &str) -> bool,
+    ) -> Result<Vec<Defect>> {
+        let mut found = Vec::new();
+        for file in self.reader.open_all(files).await? {
+            let mut batches = file.scan(&Selection::all(file.schema()), WIDE_CHUNK_ROWS);
+            while let Some(rows) = batches.try_next().await? {
+                let [cases, statuses] = ["case_id", "status"].map(|name| batch::text(&rows, name));
+                found.extend(batch::to_structs(&batch::retain(&rows, |row| {
+                    test(cases.value(row), statuses.value(row))
+                })?)?);
+            }
+        }
+        Ok(found)
+    }
+}
+
 /// Defects by case, with the openings and closings since they were read.
+#[derive(Default)]
 pub(crate) struct Defects {
     cases: BTreeMap<String, Vec<Defect>>,
     /// The ids of those that are kept only so that their ids stay theirs.
     withdrawn: HashSet<String>,
-    /// What the event log says of each, in a replay.
-    past: Option<HashMap<String, Past>>,
-    /// The files of the table that were not read, and stay.
-    untouched: usize,
+    /// The files of the table that were not read, and stay. A replay has read them all.
+    untouched: Option<usize>,
+    /// Those that can no longer change, once they are too many to stay among the `cases`.
+    finished: Option<ParquetWriter>,
     pub(crate) opened: Vec<Defect>,
     pub(crate) closed: Vec<Defect>,
 }
 
-fn by_case(defects: Vec<Defect>) -> BTreeMap<String, Vec<Defect>> {
+fn by_case(defects: impl IntoIterator<Item = Defect>) -> BTreeMap<String, Vec<Defect>> {
     let mut cases = BTreeMap::<_, Vec<_>>::new();
     for defect in defects {
         cases.entry(defect.case_id.clone()).or_default().push(defect);
@@ -133,84 +154,27 @@ fn by_case(defects: Vec<Defect>) -> BTreeMap<String, Vec<Defect>> {
 impl Defects {
     /// Enough to go on from where the last check left each case.
     pub(crate) async fn live(snapshot: &Snapshot) -> Result<Self> {
-        let untouched = snapshot.manifest.parts(Log::Defects.name()).len().saturating_sub(1);
-        Ok(Self { untouched, ..Self::new(snapshot, live_defects(snapshot).await?, None).await? })
+        let withdrawn = snapshot.manifest.parts(Log::WithdrawnDefects.name());
+        let (live, withdrawn) =
+            futures::try_join!(live_defects(snapshot), snapshot.defects_in(withdrawn, |_, _| true))?;
+        let untouched = Some(snapshot.manifest.parts(Log::Defects.name()).len().saturating_sub(1));
+        Ok(Self { untouched, ..Self::new(live, withdrawn) })
     }
 
-    /// Every defect, under the present name of its case.
-    pub(crate) async fn whole(snapshot: &Snapshot) -> Result<Self> {
-        let (defects, aliases) =
-            futures::try_join!(snapshot.read(Log::Defects), snapshot.read(Log::CaseAliases))?;
-        let all = Self::new(snapshot, batch::to_structs(&defects)?, Some(&aliases)).await?;
-        let (mut past, events) = (HashMap::new(), Selection::all(&Log::DefectEvents.schema()));
-        for part in snapshot.manifest.parts(Log::DefectEvents.name()) {
-            let mut batches = snapshot.reader.open(part).await?.scan(&events, CHUNK_ROWS);
-            while let Some(rows) = batches.try_next().await? {
-                Past::note(&mut past, &rows);
-            }
-        }
-        Ok(Self { past: Some(past), ..all })
-    }
-
-    async fn new(
-        snapshot: &Snapshot,
-        mut defects: Vec<Defect>,
-        aliases: Option<&RecordBatch>,
-    ) -> Result<Self> {
-        let withdrawn: Vec<Defect> = batch::to_structs(&snapshot.read(Log::WithdrawnDefects).await?)?;
+    fn new(shown: Vec<Defect>, withdrawn: Vec<Defect>) -> Self {
         let ids = withdrawn.iter().map(|defect| defect.defect_id.clone()).collect();
-        defects.extend(withdrawn);
-        if let Some(aliases) = aliases {
-            let rows: HashMap<_, _> = batch::text(aliases, "old_case_id").iter().flatten().zip(0..).collect();
-            for defect in &mut defects {
-                if let Some(&row) = rows.get(defect.case_id.as_str()) {
-                    [defect.case_id, defect.suite, defect.name] = ["case_id", "suite", "name"]
-                        .map(|column| batch::text(aliases, column).value(row).into());
-                }
-            }
-        }
-        Ok(Self {
-            cases: by_case(defects),
-            withdrawn: ids,
-            past: None,
-            untouched: 0,
-            opened: Vec::new(),
-            closed: Vec::new(),
-        })
+        Self { cases: by_case(shown.into_iter().chain(withdrawn)), withdrawn: ids, ..Self::default() }
     }
 
     pub(crate) fn open(&self) -> Vec<Defect> {
         self.cases.values().flatten().filter(|defect| defect.is_open()).cloned().collect()
     }
 
-    /// Enters the spans that SQL found. For the `replayed` cases they are all that there ever were.
-    /// Nothing is known of the time before `horizon`, and `seen` is the time of the newest launch
-    /// before this commit, in microseconds.
-    pub(crate) fn enter(
-        &mut self,
-        spans: Vec<Defect>,
-        replayed: &Scope,
-        horizon: Option<DateTime<Utc>>,
-        seen: Option<i64>,
-    ) {
-        let expired =
-            |time: Option<DateTime<Utc>>| time.zip(horizon).is_some_and(|(time, horizon)| time < horizon);
-        let mut spans = by_case(spans);
-        let cases: Vec<String> = itertools::merge(self.cases.keys(), spans.keys()).cloned().collect();
-        for case_id in itertools::Itertools::dedup(cases.into_iter()) {
-            let mut spans = spans.remove(&case_id).unwrap_or_default();
+    /// Enters the spans that SQL found.
+    pub(crate) fn enter(&mut self, spans: Vec<Defect>) {
+        for (case_id, spans) in by_case(spans) {
             let mut stored = self.cases.remove(&case_id).unwrap_or_default();
-            if let Some(past) = self.past.as_ref().filter(|_| replayed.contains(&case_id)) {
-                let inherited =
-                    inherit(&mut spans, &stored, past, seen, |defect| expired(Some(defect.opened_at)));
-                let orphans = stored.iter_mut().filter(|defect| !inherited.contains(&defect.defect_id));
-                orphans
-                    .filter(|defect| !expired(defect.last_launch_at))
-                    .for_each(|defect| self.retire(defect));
-            }
-            for span in spans {
-                self.enter_one(&mut stored, span);
-            }
+            spans.into_iter().for_each(|span| self.enter_one(&mut stored, span));
             self.cases.insert(case_id, stored);
         }
     }
@@ -235,59 +199,54 @@ impl Defects {
         }
     }
 
-    /// Closes a defect that the replay did not find. A person's reason for closing it stands. One that
-    /// nobody ever saw open can be in no ticket, and leaves the table.
-    fn retire(&mut self, defect: &mut Defect) {
-        let was_open = defect.is_open();
-        if was_open || defect.closed_for("cleared") {
-            (defect.status, defect.close_reason) = ("closed".into(), Some("recomputed".into()));
-            let past = self.past.as_ref().and_then(|past| past.get(&defect.defect_id));
-            self.withdrawn
-                .extend(past.filter(|past| !was_open && past.is_hindsight).map(|_| defect.defect_id.clone()));
+    /// Moves the defects that can no longer change to a file of their own, unless they are few.
+    fn shelve(&mut self) -> Result<()> {
+        let is_shown = |defect: &Defect| !self.withdrawn.contains(&defect.defect_id);
+        let latest =
+            |defects: &[Defect]| defects.iter().filter(|defect| is_shown(defect)).map(Defect::number).max();
+        let is_finished = |defect: &Defect, latest| {
+            is_shown(defect) && !defect.is_open() && Some(defect.number()) != latest
+        };
+        let count = |defects: &Vec<Defect>| {
+            let latest = latest(defects);
+            defects.iter().filter(|defect| is_finished(defect, latest)).count()
+        };
+        if self.cases.values().map(count).sum::<usize>() <= FINISHED_IN_LIVE_FILE {
+            return Ok(());
         }
-        if was_open {
-            defect.closed_at = Some(Utc::now());
-            self.closed.push(defect.clone());
+        let mut finished = Vec::new();
+        for defects in self.cases.values_mut() {
+            let latest = latest(defects);
+            finished.extend(defects.extract_if(.., |defect| is_finished(defect, latest)));
+            defects.shrink_to_fit();
         }
+        let writer = self.finished.take().map_or_else(|| ParquetWriter::new(Log::Defects.schema()), Ok)?;
+        self.finished.insert(writer).write(&batch::from_structs(Log::Defects.schema(), &finished)?)
     }
 
     /// Writes the defects, and logs each event with what `origin` says of its launch.
     pub(crate) async fn write(
-        &self,
+        &mut self,
         draft: &mut Draft,
         origin: impl Fn(Option<&str>) -> &'static str,
     ) -> Result<()> {
         // The first commit writes the table even if it is empty, so that other engines find a file.
         let has_file = !draft.manifest.parts(Log::Defects.name()).is_empty();
-        if self.past.is_none() && self.opened.is_empty() && self.closed.is_empty() && has_file {
+        if self.untouched.is_some() && self.opened.is_empty() && self.closed.is_empty() && has_file {
             return Ok(());
         }
-        let (mut live, mut finished, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
-        for defects in self.cases.values() {
-            let (hidden, shown): (Vec<_>, Vec<_>) =
-                defects.iter().partition(|defect| self.withdrawn.contains(&defect.defect_id));
-            let latest = shown.iter().map(|defect| defect.number()).max();
-            for defect in shown {
-                let is_live = defect.is_open() || Some(defect.number()) == latest;
-                if is_live { &mut live } else { &mut finished }.push(defect);
-            }
-            withdrawn.extend(hidden);
-        }
-        if finished.len() <= FINISHED_IN_LIVE_FILE {
-            live.append(&mut finished);
-        }
+        self.shelve()?;
+        let (withdrawn, live): (Vec<_>, Vec<_>) =
+            self.cases.values().flatten().partition(|defect| self.withdrawn.contains(&defect.defect_id));
         let schema = Log::Defects.schema();
         let encode = |defects: &Vec<_>| {
             ParquetWriter::encode(schema.clone(), &batch::from_structs(schema.clone(), defects)?)
         };
-        let filled = |defects| Some(defects).filter(|defects: &&Vec<_>| !defects.is_empty()).into_iter();
-        draft.set_files(
-            Log::Defects,
-            self.untouched,
-            filled(&finished).chain([&live]).map(encode).collect::<Result<_>>()?,
-        );
-        if self.past.is_some() {
-            draft.set_files(Log::WithdrawnDefects, 0, filled(&withdrawn).map(encode).collect::<Result<_>>()?);
+        let files = self.finished.take().map(ParquetWriter::finish).into_iter().chain([encode(&live)]);
+        draft.set_files(Log::Defects, self.untouched.unwrap_or(0), files.collect::<Result<_>>()?);
+        if self.untouched.is_none() {
+            let file = (!withdrawn.is_empty()).then(|| encode(&withdrawn));
+            draft.set_files(Log::WithdrawnDefects, 0, file.into_iter().collect::<Result<_>>()?);
         }
 
         let (sequence, now) = (draft.sequence(), Utc::now());
@@ -350,7 +309,7 @@ impl Draft {
             ..defect
         };
         let mut defects = Defects::live(self).await?;
-        defects.enter(vec![open], &Scope::None, None, None);
+        defects.enter(vec![open]);
         defects.write(self, |_| "triage").await?;
         Ok(defects.opened)
     }

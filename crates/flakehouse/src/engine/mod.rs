@@ -9,6 +9,7 @@ mod aggregate;
 mod detach;
 mod filter_clause;
 mod frames;
+mod from_index;
 mod functions;
 mod grouping;
 mod operator;
@@ -18,6 +19,7 @@ mod step;
 mod window;
 
 pub use detach::DetachExec;
+pub(crate) use from_index::or_index;
 pub use operator::SortedExec;
 pub use rule::with_engine;
 pub(crate) use step::{Inputs, Step, analyzed, input};

@@ -22,6 +22,7 @@ use datafusion::physical_plan::{
 
 use super::detach::DetachInput;
 use super::filter_clause::FilterClauses;
+use super::from_index::FromIndex;
 use super::operator::{Plan, SortedExec, Work, ascending};
 use super::pushdown::UnlessOurs;
 use crate::scan::ScanExec;
@@ -62,6 +63,7 @@ impl SortedInput {
         rules.insert(place, Arc::new(self));
         if !self.in_memory {
             rules.push(Arc::new(DetachInput));
+            builder = builder.with_analyzer_rule(Arc::new(FromIndex));
         }
         builder.with_analyzer_rule(Arc::new(FilterClauses))
     }

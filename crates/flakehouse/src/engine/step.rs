@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{internal_datafusion_err, project_schema};
+use datafusion::common::{exec_datafusion_err, project_schema};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
@@ -175,7 +175,7 @@ impl PartitionStream for Input {
         let rows = match inputs.as_ref().and_then(|inputs| inputs.0.get(&self.name)) {
             Some(rows) if rows.num_rows() == 0 => None,
             Some(rows) => Some(batch::conform(rows, &self.schema).map_err(Into::into)),
-            None => Some(Err(internal_datafusion_err!("the step was not given {}", self.name))),
+            None => Some(Err(exec_datafusion_err!("it reads {}, which has failed", self.name))),
         };
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), futures::stream::iter(rows)))
     }

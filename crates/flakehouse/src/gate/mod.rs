@@ -1,5 +1,6 @@
 //! Whether earlier history excuses a launch's failures. `sql/gate/` says whose each one is.
 
+mod history;
 mod steps;
 mod stored;
 
@@ -14,31 +15,22 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::MemTable;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{DataFrame, ident, lit};
+use datafusion::prelude::{DataFrame, ident};
 use flakehouse_reports::DetailedReport;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
+use self::history::Gated;
 use self::steps::Steps;
-use crate::catalog::{CASE_SCORES, INCIDENTS, NOTABLE_ATTEMPTS, OUTCOMES, Views, own_context, present_views};
-use crate::engine::Inputs;
+use crate::catalog::{CASE_SCORES, INCIDENTS, Views, own_context, present_views};
 use crate::renames::heirs;
 use crate::render::{Format, RowWriter};
 use crate::scan::Merge;
 use crate::schema::{self, ATTEMPTS, Log, columns};
-use crate::sizes::{CHUNK_ROWS, most_workers};
+use crate::sizes::most_workers;
 use crate::store::Snapshot;
 use crate::triage::Alias;
 use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
-
-/// The tables that the gate reads of the history, each with its columns.
-const PAST: [(&str, &str); 2] = [
-    (
-        OUTCOMES,
-        "case_id launch_id launch_time environment commit_sha branch outcome flaky_run first_attempt_failed",
-    ),
-    (NOTABLE_ATTEMPTS, "case_id launch_id launch_time environment branch run_attempt attempt status message"),
-];
 
 /// A blame that the gate can let pass. The third, `this_change`, never passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,40 +155,23 @@ impl Project {
 
         let history = async {
             let reported = reported.await?;
-            // As literals, the ids reach the scan, which then reads these cases alone.
-            let ids = batch::text(&reported, "case_id");
-            let ids: Vec<_> = batch::stretches(ids).iter().map(|same| lit(ids.value(same.start))).collect();
-            let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
-            let (mut schemas, mut sources) =
-                (vec![reported.schema()], vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
-            for (table, columns) in PAST {
-                let past =
-                    views.scan(table)?.filter(wanted.clone())?.project(columns.split(' ').map(ident))?;
-                schemas.push(schema::stored(past.schema().as_arrow()));
-                let past = self.frame(past.sort([ident("case_id").sort(true, false)])?.build()?);
-                sources.push((past.execute_stream().await?.map_err(Into::into).boxed(), 4 * CHUNK_ROWS));
-            }
-            let mut chunks = Merge::new(sources);
-            Ok((chunks.next().await?, chunks, schemas))
+            let cases = batch::text(&reported, "case_id").iter().flatten().map(String::from).collect();
+            let (index, [outcomes, attempts]) = self.history(views, cases).await?;
+            let reported = (reported.schema(), vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
+            let mut chunks = Merge::of_tables([reported, outcomes, attempts]);
+            Ok((chunks.try_next().await?, chunks, index))
         };
         let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
-        let ((first, chunks, schemas), gated, incidents) =
+        let ((first, later, index), launch, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
-        let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
-        let inputs = Inputs::default().with("gated", gated).with(INCIDENTS, incidents);
+        let earlier_launches = launch["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
+        let gated = Arc::new(Gated { launch, incidents, index, settings: views.models.settings.clone() });
 
         let steps = planning.join_unwind().await??;
-        let later = stream::try_unfold(chunks, |mut chunks| async {
-            Result::<_>::Ok(chunks.next().await?.map(|sources| (sources, chunks)))
-        });
-        let judging = stream::iter(first.map(Ok)).chain(later).map_ok(|sources| {
-            let (steps, inputs, runtime) = (steps.clone(), inputs.clone(), self.store.runtime().clone());
-            let schemas = schemas.clone();
-            let task = SpawnedTask::spawn(async move {
-                let [reported, runs, attempts] =
-                    [0, 1, 2].map(|source| batch::stack(&schemas[source], &sources[source]));
-                batch::detach(&steps.run(inputs.with(OUTCOMES, runs?), reported?, attempts?, &runtime).await?)
-            });
+        let judging = stream::iter(first.map(Ok)).chain(later).map_ok(|chunk| {
+            let (steps, gated, runtime) = (steps.clone(), gated.clone(), self.store.runtime().clone());
+            let task =
+                SpawnedTask::spawn(async move { batch::detach(&steps.run(&gated, chunk, &runtime).await?) });
             async { task.join_unwind().await? }
         });
         let found: Vec<_> = judging.try_buffered(most_workers()).boxed().try_collect().await?;

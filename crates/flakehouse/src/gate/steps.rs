@@ -11,6 +11,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::ident;
 use tokio::sync::OnceCell;
 
+use super::history::Gated;
 use super::{GateRules, gated};
 use crate::catalog::{NOTABLE_ATTEMPTS, OUTCOMES, Views};
 use crate::engine::{Inputs, Step, analyzed, input};
@@ -60,8 +61,8 @@ impl Steps {
             .bind("case_runs", given(OUTCOMES, &reported_runs))
             .bind(NOTABLE_ATTEMPTS, attempts(NOTABLE_ATTEMPTS))
             .bind("reported_attempts", attempts("reported_attempts"));
-        let history =
-            analyzed(views.bind_plan("counted_runs", views.plan("gate_runs")?).plan("gate_history")?)?;
+        let tracks = given("track_runs", &analyzed(views.plan("track_runs")?)?);
+        let history = analyzed(views.bind("track_runs", tracks).plan("gate_history")?)?;
         let later = views.bind("gate_history", given("gate_history", &history));
         let history = SpawnedTask::spawn(prepared(history));
 
@@ -84,18 +85,27 @@ impl Steps {
         self.failures.schema()
     }
 
-    /// The gate's rows for some cases, from their attempts in the report and their notable ones in the past.
+    /// The gate's rows for a `chunk` of cases: their attempts in the report, their outcomes and their notable attempts.
     pub(super) async fn run(
         &self,
-        inputs: Inputs,
-        reported: RecordBatch,
-        past: RecordBatch,
+        gated: &Gated,
+        chunk: Vec<RecordBatch>,
         runtime: &Arc<RuntimeEnv>,
     ) -> Result<RecordBatch> {
-        let inputs = inputs.with("reported_attempts", reported.clone()).with(NOTABLE_ATTEMPTS, past.clone());
+        let [reported, outcomes, past] = chunk.try_into().expect("a chunk has three tables");
+        let wanted = [self.history.columns_of("track_runs"), self.failures.columns_of(OUTCOMES)];
+        let [tracks, recent] = gated.picks(&reported, outcomes, wanted)?;
+        let (of_past, is_recent): (_, HashSet<_>) =
+            (runs(&past), (0..recent.num_rows()).map(runs(&recent)).collect());
+        let inputs = Inputs::default()
+            .with("gated", gated.launch.clone())
+            .with("reported_attempts", reported.clone())
+            .with("track_runs", tracks)
+            .with(OUTCOMES, recent.clone())
+            .with(NOTABLE_ATTEMPTS, batch::retain(&past, |row| is_recent.contains(&of_past(row)))?);
         let history = batch::by_case(&self.history.run(&inputs, runtime).await?)?;
         // Masking is slow, so it runs once, and only on the messages that may vouch for a failure.
-        let (vouches, of_history, of_past) = (&history["vouches_for"], runs(&history), runs(&past));
+        let (vouches, of_history) = (&history["vouches_for"], runs(&history));
         let vouching: HashSet<_> =
             (0..history.num_rows()).filter(|&row| vouches.is_valid(row)).map(of_history).collect();
         let messages = batch::retain(&past, |row| vouching.contains(&of_past(row)))?;

@@ -187,16 +187,28 @@ impl Snapshot {
             .iter()
             .any(|action| action == Some("archive"));
         let checks_differ = archives || !self.manifest.settings_replayed;
+        // The other tables follow from the checks as they were.
+        let mut rebuilt = replayed.clone();
+        if checks_differ {
+            rebuilt = Draft(self.clone());
+            rebuilt.replay(&Rebuild::UNBUILT, false, None).await?;
+        }
+        // Until its launches are listed, a table has the time of each shard.
+        let is_unlisted = views.built(Models::built_in(LAUNCH_INDEX)).is_none();
+        let waits = is_unlisted && !replayed.manifest.uneven.is_empty();
         for model in views.models.materialized() {
             let is_check = [CASE_SCORES, LAUNCH_CHECKS].contains(&model.id.as_str());
             match views.built(model) {
                 None if self.manifest.results.is_empty() => {}
                 None => checked.note(&model.name, "the table waits for a refresh to build it", false),
                 // The outcomes cannot be read without their launches.
-                Some(built)
-                    if built.error.is_some()
-                        || model.id == OUTCOMES && views.built(Models::built_in(LAUNCH_INDEX)).is_none() => {}
-                Some(_) if self.digest(model).await? == replayed.digest(model).await? => {}
+                Some(built) if built.error.is_some() || model.id == OUTCOMES && is_unlisted => {}
+                Some(_)
+                    if self.digest(model).await?
+                        == if is_check { &replayed } else { &rebuilt }.digest(model).await? => {}
+                Some(_) if waits => {
+                    checked.note(&model.name, "the table waits for a refresh to build it", false)
+                }
                 Some(_) if is_check && checks_differ => {
                     checked.note(
                         &model.name,

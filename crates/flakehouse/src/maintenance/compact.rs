@@ -1,6 +1,6 @@
 //! Rewrites files of attempts: to merge small ones, to expire old rows, or to delete a launch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
@@ -176,17 +176,27 @@ impl Project {
         removal: &Removal,
     ) -> Result<(Vec<ResultFile>, Vec<ResultFile>)> {
         let (mut affected, reader) = (Vec::new(), Reader::new(self.store.objects().clone()));
-        for file in &claimed.results {
+        // A launch expires whole, though a shard or a re-run may be dated later.
+        let removed: HashSet<_> = match removal {
+            Removal::Nothing => HashSet::new(),
+            Removal::Before(date) => {
+                let launches = Snapshot::of(self, claimed.clone()).launches().await?;
+                let is_older = |row: usize| batch::times(&launches)[row] < date.timestamp_micros();
+                Launches::of(&batch::retain(&launches, is_older)?).owned().collect()
+            }
+            Removal::Launch(launch, _) => [launch.clone()].into(),
+        };
+        for file in claimed.results.iter().filter(|_| !removed.is_empty()) {
             let holds_removed = match (removal, &file.span.launch) {
-                (Removal::Nothing, _) => false,
-                (Removal::Before(date), _) => file.span.first < *date,
-                (Removal::Launch(launch, _), Some(only)) => launch == only,
-                (Removal::Launch(launch, _), None) => {
+                (Removal::Before(date), _) if file.span.first < *date => true,
+                (_, Some(only)) => removed.contains(only),
+                (_, None) => {
                     let keys = Selection::all(&batch::only(&ATTEMPTS, |name| {
                         matches!(name, "launch_id" | "environment")
                     }));
-                    let has_launch =
-                        |rows| std::future::ready(Launches::of(&rows).owned().any(|other| other == *launch));
+                    let has_launch = |rows| {
+                        std::future::ready(Launches::of(&rows).owned().any(|other| removed.contains(&other)))
+                    };
                     reader.open(&file.part).await?.scan(&keys, 256 << 10).try_any(has_launch).await?
                 }
             };
@@ -204,12 +214,10 @@ impl Project {
             let keep = |rows: arrow::array::RecordBatch| {
                 done += rows.num_rows() as u64;
                 self.store.report("merging", done, Some(total));
-                sort(match removal {
-                    Removal::Nothing => rows,
-                    Removal::Before(date) => {
-                        batch::retain(&rows, |row| batch::times(&rows)[row] >= date.timestamp_micros())?
-                    }
-                    Removal::Launch(launch, _) => retain_launches(&rows, |other| other != launch)?,
+                sort(if removed.is_empty() {
+                    rows
+                } else {
+                    retain_launches(&rows, |launch| !removed.contains(launch))?
                 })
             };
             if let Some((mut part, span)) = spool_attempts(&reader, files, keep).await? {

@@ -5,9 +5,9 @@ use futures::TryStreamExt;
 
 use super::Rebuild;
 use super::program::Program;
-use super::select::{Selector, tracks};
 use crate::catalog::{LAUNCH_INDEX, OUTCOMES, constant};
 use crate::scan::{LaunchIndex, Merge, Outcomes};
+use crate::select::{Selector, tracks};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Keys, Part};
 use crate::{Result, batch};

@@ -17,7 +17,7 @@ use crate::intake::Intake;
 use crate::schema::{Log, columns, time};
 use crate::store::manifest::Manifest;
 use crate::store::{Draft, Keys, Snapshot};
-use crate::{Changes, Defect, Error, Project, Result, StoreError, batch, restarting};
+use crate::{Changes, Error, Project, Result, StoreError, batch, restarting};
 
 /// A replay of more attempts than this asks compactions to wait.
 const LONG_REPLAY_ROWS: u64 = 50_000_000;
@@ -63,8 +63,7 @@ struct Built {
     began: Manifest,
     draft: Draft,
     checked: Scope,
-    spans: Vec<Defect>,
-    warnings: Vec<String>,
+    replayed: Advanced,
 }
 
 impl Project {
@@ -107,8 +106,7 @@ impl Project {
         }
         let replayed = draft.replay(&what, !intake.files.is_empty(), remote).await?;
         edit.accept(&draft)?;
-        let built =
-            Built { began, draft, checked: what.checked, spans: replayed.spans, warnings: replayed.warnings };
+        let built = Built { began, draft, checked: what.checked, replayed };
 
         // Only a lost race is tried again here. Any other failure starts the whole job again.
         let commit = restarting(|| async {
@@ -138,8 +136,7 @@ impl Project {
         edit: &dyn Edit,
         verifies: bool,
     ) -> Result<Option<Changes>> {
-        let Built { began, checked, .. } = built;
-        let (mut spans, mut warnings) = (built.spans.clone(), built.warnings.clone());
+        let (Built { began, checked, replayed, .. }, mut later) = (built, Advanced::default());
         let (mut draft, mut intake) = (built.draft.clone(), intake.clone());
         let seen;
         if draft.is_newest().await? {
@@ -169,28 +166,24 @@ impl Project {
                 (tables.definitions.clone(), tables.uneven.clone());
             draft.manifest.settings_replayed &= tables.settings_replayed;
 
-            let open = spans.iter().filter(|span| span.is_open()).cloned().collect();
+            let open = draft.defects_in(&replayed.spans, |_, status| status == "open").await?;
             let round = Round {
                 checked: checked.clone(),
                 scores,
                 since: began.sequence,
                 ..Round::of(&draft, &newer, open)
             };
-            let advanced = draft.advance(round, None).await?;
-            let met: HashSet<_> = advanced.spans.iter().map(|span| span.case_id.clone()).collect();
-            spans.retain(|span| !(span.is_open() && met.contains(&span.case_id)));
-            spans.extend(advanced.spans);
-            warnings.extend(advanced.warnings);
+            later = draft.advance(round, None).await?;
         }
 
         let mut changes = intake.changes();
         if !matches!(checked, Scope::None) {
-            let mut defects = Defects::whole(&draft).await?;
-            defects.enter(spans, checked, draft.manifest.expired_before, seen);
+            let mut defects =
+                Defects::replayed(&draft, [&replayed.spans, &later.spans], checked, seen).await?;
             defects.write(&mut draft, |launch_id| intake.origin(launch_id).unwrap_or("recompute")).await?;
             (changes.opened, changes.closed) = (defects.opened, defects.closed);
         }
-        changes.warnings.extend(warnings);
+        changes.warnings.extend(replayed.warnings.iter().cloned().chain(later.warnings));
         if verifies && !intake.files.is_empty() {
             draft.manifest.bundles = draft.bundled().await?;
         }

@@ -27,6 +27,8 @@ use crate::{Result, batch};
 /// The launches of a round, by their numbers in `index`.
 pub(super) struct Listed {
     pub(super) index: Arc<LaunchIndex>,
+    /// How many were there before.
+    pub(super) known: usize,
     /// Those that attempts have arrived for.
     pub(super) arrived: Vec<u32>,
     /// Those of them that now have another time, commit or branch.
@@ -104,7 +106,7 @@ impl Draft {
         let stale: HashSet<_> = stale.into_iter().map(|launch| index.key(launch)).collect();
         let earlier = self.attempts_of(&round.earlier, &stale, since.unwrap_or(i64::MAX)).await?;
         let arrived = index.numbers(&found.rows).values().to_vec();
-        Ok(Listed { index: Arc::new(index), arrived, moved, stale, earlier })
+        Ok(Listed { index: Arc::new(index), known: known.len(), arrived, moved, stale, earlier })
     }
 }
 

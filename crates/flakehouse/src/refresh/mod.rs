@@ -3,7 +3,7 @@
 //! 1. [`listing`] enters the launches that have arrived.
 //! 2. [`index`] folds their attempts into the outcome index. Nothing later reads a clean pass.
 //! 3. [`per_launch`] runs the models by launch, and [`counts`] finds the incidents.
-//! 4. [`judge`] checks each case, on the few runs that [`select`] picks.
+//! 4. [`judge`] checks each case, on the few runs that [`select`](crate::select) picks.
 //!
 //! [`update`] takes that way for what has arrived, and a [`job`] for all of history.
 
@@ -17,7 +17,6 @@ mod listing;
 mod per_launch;
 mod program;
 mod remote;
-mod select;
 mod sieve;
 mod tables;
 mod team;

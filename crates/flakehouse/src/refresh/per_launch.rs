@@ -71,9 +71,11 @@ impl Snapshot {
                     rows => Ok(rows?),
                 }
             } else {
-                Ok(SpawnedTask::spawn(run(own_context(store).state(), views.clone(), model.clone()))
-                    .join_unwind()
-                    .await??)
+                // Their joins have the launches on the left, so rows by case keep their order and need no sort.
+                let mut state = own_context(store).state();
+                let options = &mut state.config_mut().options_mut().optimizer;
+                (options.join_reordering, options.repartition_joins) = (false, false);
+                Ok(SpawnedTask::spawn(run(state, views.clone(), model.clone())).join_unwind().await??)
             };
             let (schema, files) = match rows {
                 Ok((schema, new)) => {

@@ -118,8 +118,8 @@ impl Round {
 /// What came of a round.
 #[derive(Default)]
 pub(crate) struct Advanced {
-    /// Of the cases that it met, the defects that were open, and those that have opened.
-    pub(crate) spans: Vec<Defect>,
+    /// Files with the defects of the cases that it met: those that were open, and those that have opened.
+    pub(crate) spans: Vec<Part>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -128,7 +128,7 @@ impl Draft {
     pub(crate) async fn apply(&mut self, intake: &Intake) -> Result<Changes> {
         let (mut changes, mut defects) = (intake.changes(), Defects::live(self).await?);
         let advanced = self.advance(Round::of(self, &intake.files, defects.open()), None).await?;
-        defects.enter(advanced.spans, &Scope::None, None, None);
+        defects.enter(self.defects_in(&advanced.spans, |_, _| true).await?);
         let origin = |launch_id: Option<&str>| match intake.origin(launch_id) {
             Some(origin) => origin,
             None if intake.files.is_empty() => "triage",

@@ -9,6 +9,7 @@ use arrow::compute::take;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::HashMap;
+use itertools::Itertools;
 
 use crate::schema::{OF_LAUNCH, columns, time};
 use crate::store::manifest::LaunchKey;
@@ -56,6 +57,13 @@ impl LaunchIndex {
         Ok(Self { rows, order, counted, ranks, numbers })
     }
 
+    /// The launches that some `runs` are of, as each one's first run has it.
+    pub(crate) fn of_runs(runs: &RecordBatch) -> Result<Self> {
+        let firsts = (0..).zip(Launches::of(runs).of_row).unique_by(|(_, launch)| *launch);
+        let firsts = batch::pick(runs, &firsts.map(|(row, _)| row).collect::<Vec<_>>())?;
+        Self::new(&batch::padded(&firsts, &COLUMNS, |_| true)?)
+    }
+
     pub(crate) async fn read(reader: &Reader, parts: &[Part]) -> Result<Arc<Self>> {
         Self::new(&reader.read_all(parts, &COLUMNS).await?).map(Arc::new)
     }
@@ -88,6 +96,13 @@ impl LaunchIndex {
         let known: UInt32Array = launches.keys.iter().map(|&launch| self.number(launch)).collect();
         let numbers = take(&known, &UInt32Array::from(launches.of_row), None);
         numbers.expect("each row has one of the launches").as_primitive().clone()
+    }
+
+    /// By number, whether each launch is among those of the `rows`.
+    pub(crate) fn among(&self, rows: &RecordBatch) -> Vec<bool> {
+        let mut found = vec![false; self.len()];
+        self.numbers(rows).iter().flatten().for_each(|launch| found[launch as usize] = true);
+        found
     }
 
     /// The rows with their launch's value in each of these `columns`. An unknown launch keeps its own.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::future::try_join_all;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::sizes::{CHUNK_ROWS, LEAST_BATCH_ROWS};
@@ -15,6 +16,9 @@ use crate::{Result, batch};
 pub(crate) fn share(rows: u64, total: u64) -> usize {
     LEAST_BATCH_ROWS.max((CHUNK_ROWS as u64 * rows / total.max(1)) as usize)
 }
+
+/// A table's columns and its sources, each with its [`share`].
+pub(crate) type Table = (SchemaRef, Vec<(Batches, usize)>);
 
 struct Source {
     stream: Option<Batches>,
@@ -33,6 +37,26 @@ impl Merge {
         let sources =
             sources.map(|(stream, share)| Source { stream: Some(stream), buffer: VecDeque::new(), share });
         Self { sources: sources.collect() }
+    }
+
+    /// Walks several tables side by side. A chunk has each table's rows of some whole cases, in order of case.
+    pub(crate) fn of_tables(
+        tables: impl IntoIterator<Item = Table>,
+    ) -> BoxStream<'static, Result<Vec<RecordBatch>>> {
+        let (shapes, sources): (Vec<_>, Vec<_>) =
+            tables.into_iter().map(|(schema, sources)| ((schema, sources.len()), sources)).unzip();
+        let chunks = stream::try_unfold(
+            (Self::new(sources.into_iter().flatten()), shapes),
+            |(mut merge, shapes)| async {
+                let Some(pieces) = merge.next().await? else { return Ok(None) };
+                let mut pieces = pieces.iter();
+                let chunk = shapes.iter().map(|(schema, count)| {
+                    batch::by_case(&batch::stack(schema, pieces.by_ref().take(*count).flatten())?)
+                });
+                Ok(Some((chunk.collect::<Result<_>>()?, (merge, shapes))))
+            },
+        );
+        chunks.boxed()
     }
 
     /// The next keys: for each source, the batches with its rows of them.

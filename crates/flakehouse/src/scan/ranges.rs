@@ -14,7 +14,7 @@ pub(crate) async fn in_ranges<T: Send + 'static, F: Future<Output = Result<T>> +
     work: impl Fn(Keys) -> F,
 ) -> Result<Vec<T>> {
     let rows: u64 = files.iter().map(|part| part.rows).sum();
-    let worker_bytes = (112 << 20) + files.len().min(FAN_IN) * (4 << 20);
+    let worker_bytes = (160 << 20) + files.len().min(FAN_IN) * (4 << 20);
     let workers = most_workers()
         .min(store.memory_budget() / worker_bytes)
         .min((rows / ROWS_PER_WORKER) as usize)

@@ -25,6 +25,8 @@ pub struct StoredTable {
     pub(super) files: Files,
     pub(super) schema: SchemaRef,
     pub(super) lenient: bool,
+    /// The outcome index of these attempts, where they are read as runs.
+    pub(crate) index: Option<Arc<dyn TableProvider>>,
 }
 
 impl Snapshot {
@@ -35,6 +37,7 @@ impl Snapshot {
             files,
             schema,
             lenient: false,
+            index: None,
         }
     }
 }
@@ -61,7 +64,14 @@ impl StoredTable {
     }
 
     fn open(url: ObjectStoreUrl, files: Files, schema: SchemaRef, runtime: &RuntimeEnv) -> Result<Self> {
-        Ok(Self { reader: Reader::new(runtime.object_store(&url)?), url, files, schema, lenient: false })
+        Ok(Self {
+            reader: Reader::new(runtime.object_store(&url)?),
+            url,
+            files,
+            schema,
+            lenient: false,
+            index: None,
+        })
     }
 }
 

@@ -24,7 +24,8 @@ use crate::intake::Intake;
 use crate::refresh::{Edit, Rebuild};
 use crate::schema::Log;
 use crate::store::Draft;
-use crate::{Case, Changes, Defect, Launch, Project, Result, batch};
+use crate::store::order::Launches;
+use crate::{Case, Changes, Defect, Launch, Project, Result, batch, restarting};
 
 /// Something that a person decides. A case is named as for [`Project::find_case`].
 #[derive(Debug, Clone)]
@@ -237,8 +238,12 @@ impl Project {
         if launch.id.is_empty() {
             launch.id = format!("manual-{}", &record.record_id[..12]);
         }
-        // A manual result counts like any other, also where only some branches do.
-        launch.branch = launch.branch.or(self.settings().await?.branches.into_iter().next());
+        // A new launch counts like any other, also where only some branches do. A known one keeps its branch.
+        let earlier = self.refresh().await?;
+        let known = restarting(|| async { self.snapshot().await?.launches().await }).await?;
+        if !Launches::of(&known).keys.contains(&(&launch.id, &launch.environment)) {
+            launch.branch = launch.branch.or(self.settings().await?.branches.into_iter().next());
+        }
         let message = record.note.clone().filter(|_| status.is_failure());
         let (suite, name) = (case.suite.clone(), case.name.clone());
         let attempt = Attempt { suite, name, file: None, attempt: 1, status, duration_ms: None, message };
@@ -249,7 +254,7 @@ impl Project {
         (record.launch_id, record.environment) = (Some(launch.id), Some(launch.environment));
         let decision = Decision::ManualResult { case: String::new(), status, launch: None };
         let (case, _) = self.commit_decision(&decision, &record).await?;
-        Ok((case, self.refresh().await?))
+        Ok((case, earlier.and(self.refresh().await?)))
     }
 }
 

@@ -26,9 +26,10 @@ impl Project {
             draft.manifest.models.clear();
             let replayed = draft.replay(&Rebuild { checked: Scope::All, tables: false }, false, None).await?;
 
-            let mut defects = Defects::whole(&draft).await?;
-            let were_open: HashSet<_> = defects.open().into_iter().map(|defect| defect.defect_id).collect();
-            defects.enter(replayed.spans, &Scope::All, draft.manifest.expired_before, Some(i64::MAX));
+            let were_open: HashSet<_> =
+                Defects::live(&draft).await?.open().into_iter().map(|defect| defect.defect_id).collect();
+            let defects =
+                Defects::replayed(&draft, [&replayed.spans, &[]], &Scope::All, Some(i64::MAX)).await?;
             let opening = defects.opened.iter().filter(|defect| defect.is_open());
             let closing = defects.closed.iter().filter(|defect| were_open.contains(&defect.defect_id));
             let rows = opening

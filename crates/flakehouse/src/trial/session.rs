@@ -29,8 +29,7 @@ impl Project {
         if draft.has_history() {
             let replayed = draft.replay(&what, false, None).await?;
             replayed.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            let mut defects = Defects::whole(&draft).await?;
-            defects.enter(replayed.spans, &what.checked, draft.manifest.expired_before, seen);
+            let mut defects = Defects::replayed(&draft, [&replayed.spans, &[]], &what.checked, seen).await?;
             defects.write(&mut draft, |_| "recompute").await?;
         }
         views_of(&draft).await

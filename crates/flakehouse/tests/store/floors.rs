@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-const FLOORS: [&str; 16] = [
+const FLOORS: [&str; 17] = [
     "store",
     "scan",
     "limits",
     "engine",
     "catalog",
+    "select",
     "upload",
     "intake",
     "defects",

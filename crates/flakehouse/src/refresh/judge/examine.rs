@@ -1,6 +1,6 @@
 //! Finds the cases that a round has touched, and runs the SQL that reads their runs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use arrow::array::{Array, AsArray, RecordBatch};
@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::{Chunk, Judge};
 use crate::catalog::{CASE_PATHS, LATEST_TRACKS, Models};
 use crate::engine::Inputs;
-use crate::refresh::select::{Picks, Selector};
-use crate::scan::Outcomes;
+use crate::scan::{Outcomes, Run};
+use crate::select::{Picks, Selector};
 use crate::sizes::WIDE_CHUNK_ROWS;
 use crate::{Detector, Result, batch};
 
@@ -33,9 +33,11 @@ impl Judge {
         let (settings, launches, mut shown) =
             (&self.snapshot.manifest.settings, &self.launches, Shown::default());
         let mut selector = Selector::new(outcomes, launches, settings, &self.is_incident);
-        let ids = |table| batch::text(&chunk[table], "case_id").iter().flatten().collect::<HashSet<_>>();
-        let (decided, with_path, by_evidence) =
-            (ids("decisions"), ids(CASE_PATHS), settings.detector == Detector::Evidence);
+        let ids = |table| batch::text(&chunk[table], "case_id").iter().flatten();
+        let (decided, by_evidence) =
+            (ids("decisions").collect::<HashSet<_>>(), settings.detector == Detector::Evidence);
+        let known_files: HashMap<_, _> =
+            ids(CASE_PATHS).zip(batch::text(&chunk[CASE_PATHS], "file")).collect();
         let (is_new, files) = (outcomes.rows["new"].as_boolean(), batch::text(&outcomes.rows, "file_path"));
         let path_runs = Models::built_in(CASE_PATHS).kept.last().unwrap_or(1) as usize;
 
@@ -64,10 +66,11 @@ impl Judge {
                 for (_, track) in self.tracks.iter().filter(|(key, _)| self.touched.contains(key)) {
                     selector.verdict(track, u32::MAX, latest);
                 }
-                let has_one_file =
-                    rows.clone().map(|row| files.is_valid(row).then(|| files.value(row))).all_equal();
-                let needed = if !has_one_file { path_runs } else { usize::from(!with_path.contains(id)) };
-                paths.runs.extend(selector.runs.newest_first(&launches.order).take(needed));
+                let last = || selector.runs.newest_first(&launches.order).take(path_runs);
+                let file =
+                    |run: &Run| files.is_valid(run.row as usize).then(|| files.value(run.row as usize));
+                let naming = last().find(|run| file(run).is_some()).or_else(|| last().next());
+                paths.runs.extend(naming.filter(|run| known_files.get(id) != Some(&file(run))));
 
                 if has_moved && selector.runs.newest_first(&launches.counted).next().is_none() {
                     shown.uncounted.insert(id);

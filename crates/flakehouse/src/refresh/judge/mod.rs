@@ -11,25 +11,24 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
-use futures::{StreamExt, stream};
-use itertools::Itertools;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::counts::Incidents;
 use super::decisions::Decisions;
 use super::index::Indexed;
 use super::listing::Listed;
 use super::program::Program;
-use super::select::tracks;
 use super::tables::Update;
 use super::update::Round;
 use crate::catalog::{CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, LATEST_TRACKS, MODEL_RUNS, OUTCOMES, Views};
 use crate::engine::Inputs;
 use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
+use crate::select::tracks;
 use crate::sizes::WIDE_CHUNK_ROWS;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Batches, Keys, Part, Selection, Snapshot};
-use crate::{Defect, Result, batch};
+use crate::store::{Keys, Part, Selection, Snapshot};
+use crate::{Result, batch};
 
 pub(super) struct Judge {
     snapshot: Snapshot,
@@ -50,11 +49,10 @@ pub(super) struct Judge {
 }
 
 /// What one range of cases came to.
-#[derive(Default)]
 struct Findings {
     /// The file of each table, or why a team's model has failed.
     tables: BTreeMap<String, Result<ParquetWriter, String>>,
-    spans: Vec<Defect>,
+    spans: ParquetWriter,
 }
 
 /// The rows that each source has of some whole cases.
@@ -67,16 +65,11 @@ impl Judge {
         round: Round,
         listed: &Listed,
         indexed: Arc<Indexed>,
-        incidents: Incidents,
+        mut incidents: Incidents,
         decisions: Decisions,
     ) -> Result<Arc<Self>> {
         let (snapshot, launches, moved) = (snapshot.clone(), listed.index.clone(), listed.moved.clone());
-        let mut is_incident = vec![false; launches.len()];
-        launches
-            .numbers(&incidents.rows)
-            .iter()
-            .flatten()
-            .for_each(|launch| is_incident[launch as usize] = true);
+        let is_incident = launches.among(&incidents.rows);
         // A launch that has moved may have left a track on the other kind of branch.
         let left = moved
             .iter()
@@ -85,6 +78,7 @@ impl Judge {
             .into_keys()
             .chain(left)
             .collect();
+        incidents.changed.retain(|&launch| (launch as usize) < listed.known);
         let mut tables = BTreeMap::new();
         for table in [CASE_SCORES, LATEST_TRACKS, DECIDING_TRACKS, CASE_PATHS] {
             tables.insert(table.into(), program.columns(table).await?);
@@ -115,7 +109,7 @@ impl Judge {
     }
 
     /// Gives the tables by case, and the defects of the cases that it met.
-    pub(super) async fn run(self: Arc<Self>) -> Result<(Vec<Update>, Vec<Defect>)> {
+    pub(super) async fn run(self: Arc<Self>) -> Result<(Vec<Update>, Vec<Part>)> {
         let files = [self.snapshot.manifest.parts(OUTCOMES), &self.indexed.parts(OUTCOMES)].concat();
         let ranges =
             in_ranges(&self.snapshot.project.store, &files, |cases| self.clone().run_range(cases)).await?;
@@ -123,20 +117,18 @@ impl Judge {
             let files: Result<Vec<_>, _> = ranges.iter().map(|(tables, _)| tables[table].clone()).collect();
             Update { table: table.clone(), schema: schema.clone(), files }
         });
-        Ok((updates.collect(), ranges.into_iter().flat_map(|(_, spans)| spans).collect()))
+        Ok((updates.collect(), ranges.into_iter().map(|(_, spans)| spans).collect()))
     }
 
     async fn run_range(
         self: Arc<Self>,
         cases: Keys,
-    ) -> Result<(BTreeMap<String, Result<Part, String>>, Vec<Defect>)> {
-        let (Snapshot { manifest, reader, .. }, mut findings) = (&self.snapshot, Findings::default());
-        let (mut names, mut sources) = (Vec::<(&str, SchemaRef)>::new(), Vec::new());
-        let mut add = |name, schema: &SchemaRef, rows: Vec<(Batches, usize)>| {
-            names.extend(std::iter::repeat_n((name, schema.clone()), rows.len() + 1));
-            sources.extend(rows.into_iter().chain([(stream::empty().boxed(), 1)]));
-        };
+    ) -> Result<(BTreeMap<String, Result<Part, String>>, Part)> {
+        let Snapshot { manifest, reader, .. } = &self.snapshot;
+        let spans = ParquetWriter::new(self.program.columns("defects").await?)?;
+        let mut findings = Findings { tables: BTreeMap::new(), spans };
         let stored = Outcomes::stored(&*self.program.columns(OUTCOMES).await?);
+        let mut outcomes = Vec::new();
         for (files, is_new) in
             [(manifest.parts(OUTCOMES).to_vec(), false), (self.indexed.parts(OUTCOMES), true)]
         {
@@ -145,9 +137,10 @@ impl Judge {
             };
             let files = Outcomes::sources(&reader.open_all(&files).await?, &self.launches, &stored, &cases)
                 .into_iter();
-            let marked = files.map(|(rows, share)| (rows.map(move |rows| mark(rows?)).boxed(), share));
-            add(OUTCOMES, &batch::joined(&stored, &columns(&[("new", Boolean)])), marked.collect());
+            outcomes.extend(files.map(|(rows, share)| (rows.map(move |rows| mark(rows?)).boxed(), share)));
         }
+        let mut sources =
+            BTreeMap::from([(OUTCOMES, (batch::joined(&stored, &columns(&[("new", Boolean)])), outcomes))]);
         for (table, schema) in &self.tables {
             findings.tables.insert(table.clone(), Ok(ParquetWriter::new(schema.clone())?));
             let own = [manifest.parts(table), &self.indexed.parts(table)].concat();
@@ -156,32 +149,25 @@ impl Judge {
                 CASE_SCORES => vec![(own, checked), (self.round.scores.clone(), others)],
                 _ => vec![(own, cases.clone())],
             };
+            let mut scans = Vec::new();
             for (files, keys) in stored {
                 let (files, selection) = (reader.open_all(&files).await?, Selection::of_cases(schema, keys));
-                add(
-                    table,
-                    schema,
-                    files
-                        .iter()
-                        .map(|file| (file.scan(&selection, WIDE_CHUNK_ROWS), WIDE_CHUNK_ROWS))
-                        .collect(),
+                scans.extend(
+                    files.iter().map(|file| (file.scan(&selection, WIDE_CHUNK_ROWS), WIDE_CHUNK_ROWS)),
                 );
             }
+            sources.insert(table, (schema.clone(), scans));
         }
         let open = batch::by_case(&batch::from_structs(Log::Defects.schema(), &self.round.open)?)?;
         for (name, rows) in [("decisions", &self.decisions.rows), ("open_defects", &open)] {
             let own = filter_record_batch(rows, &cases.mask(rows))?;
-            add(name, rows.schema_ref(), vec![(stream::iter([Ok(own)]).boxed(), 1)]);
+            sources.insert(name, (rows.schema(), vec![(stream::iter([Ok(own)]).boxed(), 1)]));
         }
 
-        let mut chunks = Merge::new(sources);
-        while let Some(pieces) = chunks.next().await? {
-            let by_name = names.iter().zip(&pieces).into_group_map_by(|((name, _), _)| *name).into_iter();
-            let chunk = by_name.map(|(name, pieces)| {
-                let rows = batch::stack(&pieces[0].0.1, pieces.iter().flat_map(|(_, rows)| *rows))?;
-                Ok((name, batch::by_case(&rows)?))
-            });
-            let chunk: Chunk = chunk.collect::<Result<_>>()?;
+        let names: Vec<_> = sources.keys().copied().collect();
+        let mut chunks = Merge::of_tables(sources.into_values());
+        while let Some(chunk) = chunks.try_next().await? {
+            let chunk: Chunk = names.iter().copied().zip(chunk).collect();
             let outcomes = Outcomes::new(chunk[OUTCOMES].clone());
             let shown = self.examine(&outcomes, &chunk).await?;
             self.settle(&chunk, shown, &mut findings).await?;
@@ -190,7 +176,7 @@ impl Judge {
             Ok(writer) => Ok((table, Ok(writer.finish()?))),
             Err(cause) => Ok((table, Err(cause))),
         });
-        Ok((tables.collect::<Result<_>>()?, findings.spans))
+        Ok((tables.collect::<Result<_>>()?, findings.spans.finish()?))
     }
 
     /// Runs a step, and puts its rows in order of case for the next.

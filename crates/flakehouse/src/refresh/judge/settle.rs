@@ -51,17 +51,13 @@ impl Judge {
             own(&rows)
         };
 
-        let inputs =
-            Inputs::default().with("track_wording", write(findings, LATEST_TRACKS, other_tracks, &tracks)?);
-        write(
-            findings,
-            DECIDING_TRACKS,
-            others(&chunk[DECIDING_TRACKS])?,
-            &[self.step(DECIDING_TRACKS, &inputs).await?],
-        )?;
+        let tracks = write(findings, LATEST_TRACKS, other_tracks, &tracks)?;
+        let mut inputs = Inputs::default().with("track_wording", tracks.clone()).with(LATEST_TRACKS, tracks);
+        let deciding = self.step(DECIDING_TRACKS, &inputs).await?;
+        write(findings, DECIDING_TRACKS, others(&chunk[DECIDING_TRACKS])?, &[deciding])?;
         let renewed: HashSet<_> = paths.iter().flat_map(|rows| batch::text(rows, "case_id")).collect();
         let other_paths = batch::retain_cases(&chunk[CASE_PATHS], |case| !renewed.contains(&Some(case)))?;
-        let mut inputs = Inputs::default()
+        inputs = inputs
             .with(CASE_PATHS, write(findings, CASE_PATHS, other_paths, &paths)?)
             .with("checks", batch::stack(&self.program.columns("checks").await?, &checks)?)
             .with("decisions", own(&chunk["decisions"])?)
@@ -79,7 +75,7 @@ impl Judge {
             );
         }
         inputs = inputs.with(CASE_SCORES, write(findings, CASE_SCORES, others(&scores)?, &new)?);
-        findings.spans.extend(batch::to_structs(&self.step("defects", &inputs).await?)?);
+        findings.spans.write(&self.step("defects", &inputs).await?)?;
 
         let Some(runs) = chunk.get(MODEL_RUNS) else { return Ok(()) };
         let runs =

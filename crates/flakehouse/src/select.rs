@@ -12,10 +12,10 @@ use crate::scan::{CaseRuns, LaunchIndex, Outcomes, Run};
 use crate::{Result, Settings, batch};
 
 /// The columns of `outcomes` that tell which runs to pick.
-pub(super) const TELLING: [&str; 3] = ["outcome", "retries", "flaky_run"];
+pub(crate) const TELLING: [&str; 3] = ["outcome", "retries", "flaky_run"];
 
 /// The counted launches among these, by environment and whether they are on a main branch.
-pub(super) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String, bool), Vec<u32>> {
+pub(crate) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String, bool), Vec<u32>> {
     let environments = batch::text(&index.rows, "environment");
     let [counted, on_main] = ["counted", "on_main"].map(|name| index.rows[name].as_boolean());
     let mut tracks = BTreeMap::<_, Vec<_>>::new();
@@ -30,8 +30,8 @@ pub(super) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String,
 
 /// Runs that were picked, by case.
 #[derive(Default)]
-pub(super) struct Picks {
-    pub(super) runs: Vec<Run>,
+pub(crate) struct Picks {
+    pub(crate) runs: Vec<Run>,
     /// Each one's number among the runs that it was picked from.
     places: Vec<i64>,
     /// Whether each is `due` and `decided`, where the rule picked them.
@@ -55,8 +55,8 @@ impl Kind {
 }
 
 /// Picks from one case after another.
-pub(super) struct Selector<'a> {
-    pub(super) runs: CaseRuns<'a>,
+pub(crate) struct Selector<'a> {
+    pub(crate) runs: CaseRuns<'a>,
     outcomes: &'a Outcomes,
     launches: &'a LaunchIndex,
     settings: &'a Settings,
@@ -74,7 +74,7 @@ pub(super) struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         outcomes: &'a Outcomes,
         launches: &'a LaunchIndex,
         settings: &'a Settings,
@@ -111,7 +111,7 @@ impl<'a> Selector<'a> {
         }
     }
 
-    pub(super) fn turn_to(&mut self, rows: Range<usize>) {
+    pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
         self.runs.turn_to(rows.clone());
         self.rows = rows;
     }
@@ -121,12 +121,22 @@ impl<'a> Selector<'a> {
     }
 
     /// Whether the case with these `rows` ever ended a run with a failure.
-    pub(super) fn has_failed(&self, rows: Range<usize>) -> bool {
+    pub(crate) fn has_failed(&self, rows: Range<usize>) -> bool {
         self.kinds[rows].contains(&Kind::Failed)
     }
 
+    /// Whether the run has an outcome.
+    pub(crate) fn is_executed(&self, run: Run) -> bool {
+        self.kind(run) != Kind::Skipped
+    }
+
+    /// Whether the run ended with a pass.
+    pub(crate) fn has_passed(&self, run: Run) -> bool {
+        !matches!(self.kind(run), Kind::Skipped | Kind::Failed)
+    }
+
     /// Whether an attempt of the case ever failed.
-    pub(super) fn has_trouble(&self) -> bool {
+    pub(crate) fn has_trouble(&self) -> bool {
         self.kinds[self.rows.clone()].iter().any(|kind| kind.is_trouble())
     }
 
@@ -139,7 +149,7 @@ impl<'a> Selector<'a> {
 
     /// A rank before which no verdict in these `launches` is `flaky`, of those from the rank `since` on.
     /// That takes a pass on retry, a pass and a failure on one commit, or a second streak.
-    pub(super) fn may_flake(&self, launches: &[u32], since: u32) -> Option<u32> {
+    pub(crate) fn may_flake(&self, launches: &[u32], since: u32) -> Option<u32> {
         let (runs, _) = self.has_trouble().then(|| self.tails(launches, since).next())??;
         let (failed, mut streaks) =
             (|at: usize| runs.get(at).is_some_and(|&run| self.kind(run) == Kind::Failed), 0);
@@ -155,7 +165,7 @@ impl<'a> Selector<'a> {
 
     /// For `score_history` at the newest `due` counted runs: the first and last of those, any from the
     /// rank `dense` on, any that could be flagged and the next, and what their windows hold.
-    pub(super) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
+    pub(crate) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
         let Settings { window, threshold, min_executions, .. } = *self.settings;
         let (window, least_failures) = (window as usize, (threshold * min_executions).div_ceil(100) as usize);
         let mut runs: Vec<_> =
@@ -185,9 +195,9 @@ impl<'a> Selector<'a> {
     }
 
     /// For `launch_checks`: the failures in a track's `launches` from the rank `since` on, and the result before each.
-    pub(super) fn failures(&self, launches: &[u32], since: u32, picks: &mut Picks) {
+    pub(crate) fn failures(&self, launches: &[u32], since: u32, picks: &mut Picks) {
         let mut precedes_failure = false;
-        for run in self.runs.newest_first(launches).filter(|&run| self.kind(run) != Kind::Skipped) {
+        for run in self.runs.newest_first(launches).filter(|&run| self.is_executed(run)) {
             let is_due = self.launches.rank(run.launch) >= since;
             let is_failure = is_due && self.kind(run) == Kind::Failed;
             picks.runs.extend(Some(run).filter(|_| is_failure || precedes_failure));
@@ -200,7 +210,7 @@ impl<'a> Selector<'a> {
 
     /// The case's two tracks in these `launches`, newest first, as far back as anything bears on the
     /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
-    pub(super) fn tails(&self, launches: &[u32], dense: u32) -> impl Iterator<Item = (Vec<Run>, usize)> {
+    pub(crate) fn tails(&self, launches: &[u32], dense: u32) -> impl Iterator<Item = (Vec<Run>, usize)> {
         let kinds = &self.kinds[self.rows.clone()];
         let tails = [false, true]
             .into_iter()
@@ -225,7 +235,7 @@ impl<'a> Selector<'a> {
 
     /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
     /// it, and enough of the older ones to tell when the present streak and spell began.
-    pub(super) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
+    pub(crate) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
         for (runs, newer) in self.tails(launches, dense).filter(|(runs, _)| !runs.is_empty()) {
             let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
             let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
@@ -269,7 +279,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The rows of the `picks`, with the `wanted` columns of outcomes and launches.
-    pub(super) fn rows(&self, picks: Picks, wanted: &BTreeSet<String>) -> Result<RecordBatch> {
+    pub(crate) fn rows(&self, picks: Picks, wanted: &BTreeSet<String>) -> Result<RecordBatch> {
         let Picks { runs, places, marks } = picks;
         let rows = self.outcomes.gather(self.launches, &runs, |name| wanted.contains(name))?;
         if places.is_empty() {
