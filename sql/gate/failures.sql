@@ -16,28 +16,26 @@ WITH standing AS (
     WHERE precedence = 1
 ),
 
-precedents AS (
-    SELECT
-        h.case_id, h.job, h.vouches_for, h.episode, h.brief, h.broken_since_commit,
-        only_words(s.shape) AS words,
-        only_numbers(s.shape) AS numbers,
-        unnest(generate_series(1, regexp_count(only_words(s.shape), '#') + 1)) AS slot
-    FROM gate_history h
-    JOIN past_signatures s ON h.case_id = s.case_id AND h.launch_id = s.launch_id AND h.environment = s.environment
-    WHERE h.vouches_for IS NOT NULL
+-- Shapes repeat, and taking one apart is slow.
+shapes AS (
+    SELECT case_id, shape, words, numbers, unnest(generate_series(1, length(words) - length(replace(words, '#', '')) + 1)) AS slot
+    FROM (SELECT *, only_words(shape) AS words, only_numbers(shape) AS numbers FROM (SELECT DISTINCT case_id, shape FROM past_signatures))
 ),
 
 -- A way of failing, with a row for each of its numbers. One that never varied belongs to it. A
 -- single longer streak was a regression, and vouches for no flake.
 ways AS (
     SELECT
-        case_id, job, vouches_for, words, slot,
+        h.case_id, job, vouches_for, words, slot,
         min(split_part(numbers, ' ', slot)) AS least_number,
         max(split_part(numbers, ' ', slot)) AS greatest_number,
         repeat_chance(count(*), count(DISTINCT episode)) AS repeats,
         min(broken_since_commit) AS broken_since_commit
-    FROM precedents
-    GROUP BY case_id, job, vouches_for, words, slot
+    FROM gate_history h
+    JOIN past_signatures s ON h.case_id = s.case_id AND h.launch_id = s.launch_id AND h.environment = s.environment
+    JOIN shapes ON s.case_id = shapes.case_id AND s.shape = shapes.shape
+    WHERE vouches_for IS NOT NULL
+    GROUP BY h.case_id, job, vouches_for, words, slot
     HAVING vouches_for = 'already_broken' OR bool_or(brief) OR min(episode) <> max(episode)
 ),
 

@@ -1,146 +1,193 @@
 //! Reads the history of the cases being gated, and picks the runs that bear on their failures.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::TimestampMicrosecondType;
+use arrow::datatypes::{Int32Type, TimestampMicrosecondType};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{ident, lit};
-use futures::{StreamExt, TryStreamExt};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use crate::catalog::{LAUNCH_INDEX, NOTABLE_ATTEMPTS, OUTCOMES, Views};
-use crate::scan::{LaunchIndex, LaunchSet, Outcomes, Table};
-use crate::schema;
+use crate::catalog::{LAUNCH_INDEX, OUTCOMES, Views};
+use crate::scan::{LaunchIndex, LaunchSet, Merge, Outcomes};
 use crate::select::{Picks, Selector, tracks};
 use crate::sizes::CHUNK_ROWS;
 use crate::store::Keys;
-use crate::{Project, Result, Settings, batch};
+use crate::{Project, Result, Settings, batch, schema};
 
-const RUNS: &str = "case_id launch_id launch_time environment commit_sha branch counted on_main \
-    suite name outcome retries flaky_run first_attempt_failed";
-const ATTEMPTS: &str = "case_id launch_id launch_time environment branch run_attempt attempt status message";
+const RUNS: &str = "case_id suite name launch_id launch_time environment commit_sha branch counted on_main \
+    outcome retries flaky_run first_attempt_failed";
+
+/// A plan for these `columns` of a table, for some `cases`.
+pub(super) fn rows_of<'a>(
+    views: &Views,
+    table: &str,
+    columns: &str,
+    cases: impl Iterator<Item = &'a str>,
+) -> Result<LogicalPlan> {
+    // As literals, the ids reach the scan, which then reads these cases alone.
+    let ids: Vec<_> = cases.dedup().map(lit).collect();
+    let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
+    let rows = views.scan(table)?.filter(wanted)?.project(columns.split(' ').map(ident))?;
+    Ok(rows.sort([ident("case_id").sort(true, false)])?.build()?)
+}
 
 impl Project {
-    /// The outcomes and the notable attempts of these `cases`. The outcomes are rows of the index, and come
-    /// with its launches, unless it lacks some uploads: then they are single runs.
+    /// The `reported` attempts beside their cases' outcomes, a few cases at a time. The outcomes are rows
+    /// of the index, and come with its launches. While that lacks some uploads, they are single runs.
     pub(super) async fn history(
         &self,
         views: &Views,
-        cases: BTreeSet<String>,
-    ) -> Result<(Option<Arc<LaunchIndex>>, [Table; 2])> {
-        // As literals, the ids reach the scan, which then reads these cases alone.
-        let ids: Vec<_> = cases.iter().map(lit).collect();
-        let wanted = if ids.is_empty() { lit(false) } else { ident("case_id").in_list(ids, false) };
-        let plan = |table, columns: &str| {
-            let rows = views.scan(table)?.filter(wanted.clone())?.project(columns.split(' ').map(ident))?;
-            rows.sort([ident("case_id").sort(true, false)])?.build()
+        reported: RecordBatch,
+    ) -> Result<(Option<Arc<LaunchIndex>>, BoxStream<'static, Result<Vec<RecordBatch>>>)> {
+        let cases = || batch::text(&reported, "case_id").iter().flatten();
+        let runs = rows_of(views, OUTCOMES, RUNS, cases())?;
+        let columns = schema::stored(runs.schema().as_arrow());
+        let (launches, outcomes) = match views.indexed()? {
+            Some(snapshot) => {
+                let (launches, files) = futures::try_join!(
+                    LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)),
+                    snapshot.reader.open_all(snapshot.manifest.parts(OUTCOMES))
+                )?;
+                let cases = Keys::only(Arc::new(cases().map(String::from).collect()));
+                let columns = Outcomes::stored(&columns);
+                let sources = Outcomes::sources(&files, &launches, &columns, &cases);
+                (Some(launches), (columns, sources))
+            }
+            None => {
+                let rows = self.frame(runs).execute_stream().await?.map_err(Into::into).boxed();
+                (None, (columns, vec![(rows, 4 * CHUNK_ROWS)]))
+            }
         };
-        let read = async |plan| {
-            let rows = self.frame(plan);
-            let schema = schema::stored(rows.schema().as_arrow());
-            Result::<_>::Ok((schema, vec![(rows.execute_stream().await?.map_err(Into::into).boxed(), 4 * CHUNK_ROWS)]))
-        };
-        let (runs, attempts) = (plan(OUTCOMES, RUNS)?, read(plan(NOTABLE_ATTEMPTS, ATTEMPTS)?).await?);
-        let Some(snapshot) = views.indexed()? else { return Ok((None, [read(runs).await?, attempts])) };
-        let (launches, files) = futures::try_join!(
-            LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)),
-            snapshot.reader.open_all(snapshot.manifest.parts(OUTCOMES))
-        )?;
-        let columns = Outcomes::stored(runs.schema().as_arrow());
-        let outcomes = Outcomes::sources(&files, &launches, &columns, &Keys::only(cases));
-        Ok((Some(launches), [(columns, outcomes), attempts]))
+        // At worst, every run of a chunk's cases is picked.
+        let (rows, most) =
+            (reported.num_rows(), 4 * CHUNK_ROWS / launches.as_ref().map_or(1, |all| all.len() + 1) + 1);
+        let slices: Vec<_> =
+            (0..rows).step_by(most).map(|at| Ok(reported.slice(at, most.min(rows - at)))).collect();
+        let reported = (reported.schema(), vec![(stream::iter(slices).boxed(), 1)]);
+        Ok((launches, Merge::of_tables([reported, outcomes])))
     }
 }
 
-/// What the gate knows beside the history.
-pub(super) struct Gated {
-    /// The row of `gated_launch.sql`.
-    pub(super) launch: RecordBatch,
-    pub(super) incidents: RecordBatch,
-    pub(super) index: Option<Arc<LaunchIndex>>,
-    pub(super) settings: Settings,
+/// The launches before the one being gated.
+pub(super) struct Earlier {
+    launches: Arc<LaunchIndex>,
+    gated_id: String,
+    by_environment: HashMap<String, Vec<u32>>,
+    tracks: BTreeMap<(String, bool), Vec<u32>>,
+    /// By launch.
+    incidents: Vec<bool>,
 }
 
-impl Gated {
-    /// For some whole cases, the `wanted` columns of `track_runs`, and of the runs since each last passed
-    /// on its job's branch. `outcomes` are their rows from [`Project::history`].
-    pub(super) fn picks(
-        &self,
-        reported: &RecordBatch,
-        outcomes: RecordBatch,
-        wanted: [BTreeSet<String>; 2],
-    ) -> Result<[RecordBatch; 2]> {
-        let (launches, outcomes) = match &self.index {
-            Some(launches) => (launches.clone(), Outcomes::new(outcomes)),
-            None => {
-                let launches = LaunchIndex::of_runs(&outcomes)?;
-                let sets: Vec<_> =
-                    launches.numbers(&outcomes).values().iter().map(|&one| LaunchSet::of(&[one])).collect();
-                (Arc::new(launches), Outcomes::of(&outcomes, &sets)?)
-            }
-        };
-        let [ids, environments, branches] =
-            ["launch_id", "environment", "branch"].map(|name| batch::text(&launches.rows, name));
-        let (id, on_main) =
-            (batch::text(&self.launch, "launch_id").value(0), launches.rows["on_main"].as_boolean());
-        let stored_at =
-            self.launch["stored_at"].as_primitive::<TimestampMicrosecondType>().iter().flatten().next();
+/// What the gate's SQL must see of some whole cases.
+pub(super) struct Picked {
+    pub(super) reported: RecordBatch,
+    /// The rows of `track_runs`.
+    pub(super) tracks: RecordBatch,
+    /// The runs since each last passed on its job's branch.
+    pub(super) recent: RecordBatch,
+    /// The cases whose earlier attempts matter.
+    pub(super) judged: Vec<String>,
+}
+
+/// A case's reported attempts in one environment.
+#[derive(Default)]
+struct Job<'a> {
+    branch: Option<&'a str>,
+    last_pass: i32,
+    last_other: i32,
+}
+
+impl Earlier {
+    /// `gated` is the row of `gated_launch.sql`.
+    pub(super) fn new(launches: Arc<LaunchIndex>, gated: &RecordBatch, incidents: &RecordBatch) -> Self {
+        let [ids, environments] = ["launch_id", "environment"].map(|name| batch::text(&launches.rows, name));
+        let (id, times) = (batch::text(gated, "launch_id").value(0), batch::times(&launches.rows));
+        let stored_at = gated["stored_at"].as_primitive::<TimestampMicrosecondType>().iter().flatten().next();
         let mut earlier = launches.order.clone();
         earlier.retain(|&launch| {
-            let key = (batch::times(&launches.rows)[launch as usize], ids.value(launch as usize));
+            let key = (times[launch as usize], ids.value(launch as usize));
             key.1 != id && key < (stored_at.unwrap_or(i64::MAX), id)
         });
+        let (tracks, incidents) = (tracks(&launches, &earlier), launches.among(incidents));
         let by_environment =
-            earlier.iter().copied().into_group_map_by(|&launch| environments.value(launch as usize));
+            earlier.into_iter().into_group_map_by(|&launch| environments.value(launch as usize).into());
+        Self { launches, gated_id: id.into(), by_environment, tracks, incidents }
+    }
 
-        let [cases, places, job_branches] =
-            ["case_id", "environment", "branch"].map(|name| batch::text(reported, name));
-        let mut jobs = HashMap::<_, HashMap<_, _>>::new();
-        for (row, branch) in job_branches.iter().enumerate() {
-            let known = jobs.entry(cases.value(row)).or_default().entry(places.value(row)).or_insert(branch);
-            *known = branch.max(*known);
+    /// Single `runs` in the form of the index, by these launches.
+    pub(super) fn indexed(&self, runs: &RecordBatch) -> Result<Outcomes> {
+        let launches = self.launches.numbers(runs);
+        Outcomes::of(
+            runs,
+            &launches.values().iter().map(|&launch| LaunchSet::of(&[launch])).collect::<Vec<_>>(),
+        )
+    }
+
+    pub(super) fn picks(
+        &self,
+        settings: &Settings,
+        reported: &RecordBatch,
+        outcomes: &Outcomes,
+    ) -> Result<Picked> {
+        let [cases, environments, statuses] =
+            ["case_id", "environment", "status"].map(|name| batch::text(reported, name));
+        let (attempts, mut jobs) =
+            (reported["attempt"].as_primitive::<Int32Type>(), HashMap::<_, HashMap<_, Job>>::new());
+        for (row, branch) in batch::text(reported, "branch").iter().enumerate() {
+            let job = jobs.entry(cases.value(row)).or_default().entry(environments.value(row)).or_default();
+            job.branch = job.branch.max(branch);
+            let last = if statuses.value(row) == "passed" { &mut job.last_pass } else { &mut job.last_other };
+            *last = attempts.value(row).max(*last);
         }
 
-        let (tracks, incidents) = (tracks(&launches, &earlier), launches.among(&self.incidents));
-        let mut selector = Selector::new(&outcomes, &launches, &self.settings, &incidents);
-        let (mut judged, mut unanswered) = (Picks::default(), Picks::default());
+        let (branches, on_main) =
+            (batch::text(&self.launches.rows, "branch"), self.launches.rows["on_main"].as_boolean());
+        let mut selector = Selector::new(outcomes, &self.launches, settings, &self.incidents);
+        let (mut tracks, mut recent, mut judged) = (Picks::default(), Picks::default(), Vec::new());
         for rows in outcomes.cases() {
-            let jobs = &jobs[batch::text(&outcomes.rows, "case_id").value(rows.start)];
+            let id = batch::text(&outcomes.rows, "case_id").value(rows.start);
+            let mut jobs = jobs.remove(id).unwrap_or_default();
             selector.turn_to(rows);
-            // Other environments speak only for a case that has no history on main in its job's.
+            // Of a case with history on main in its job's environment, only that is judged, and only if it has
+            // failed in the end. Its other tracks need only show when they last ran.
             let is_known = jobs.keys().all(|&job| {
-                let track = tracks.get(&(job.into(), true));
+                let track = self.tracks.get(&(job.into(), true));
                 track.is_some_and(|track| {
                     selector.runs.newest_first(track).any(|run| selector.is_executed(run))
                 })
             });
-            for ((environment, _), track) in &tracks {
+            jobs.retain(|_, job| !is_known || job.last_pass <= job.last_other);
+            judged.extend((!jobs.is_empty()).then(|| id.into()));
+            for ((environment, _), track) in &self.tracks {
                 match selector.runs.newest_first(track).next() {
-                    _ if !is_known => selector.verdict(track, 0, &mut judged),
+                    _ if !is_known => selector.verdict(track, 0, &mut tracks),
                     _ if jobs.contains_key(environment.as_str()) => {
-                        selector.verdict(track, u32::MAX, &mut judged)
+                        selector.verdict(track, u32::MAX, &mut tracks)
                     }
-                    Some(newest) => selector.verdict(&[newest.launch], u32::MAX, &mut judged),
+                    Some(newest) => selector.verdict(&[newest.launch], u32::MAX, &mut tracks),
                     None => {}
                 }
             }
-            for (&job, &branch) in jobs {
-                let in_job = by_environment.get(job).map_or(&[][..], Vec::as_slice);
-                let since_pass = |is_there: &dyn Fn(usize) -> bool| {
-                    let there =
-                        selector.runs.newest_first(in_job).filter(|run| is_there(run.launch as usize));
-                    there.take_while_inclusive(|&run| !selector.has_passed(run)).collect::<Vec<_>>()
-                };
-                let is_own =
-                    |launch: usize| branches.is_valid(launch) && Some(branches.value(launch)) == branch;
-                unanswered.runs.extend(since_pass(&|launch| on_main.value(launch)));
-                unanswered.runs.extend(since_pass(&|launch| !on_main.value(launch) && is_own(launch)));
-                unanswered
-                    .runs
-                    .extend(launches.number((id, job)).and_then(|launch| selector.runs.at(launch)));
+            for (environment, job) in jobs {
+                let launches = self.by_environment.get(environment).map_or(&[][..], Vec::as_slice);
+                let is_own = |launch| branches.is_valid(launch) && Some(branches.value(launch)) == job.branch;
+                for is_main in [true, false] {
+                    let runs = selector.runs.newest_first(launches).filter(|run| {
+                        on_main.value(run.launch as usize) == is_main
+                            && (is_main || is_own(run.launch as usize))
+                    });
+                    recent.runs.extend(runs.take_while_inclusive(|&run| !selector.has_passed(run)));
+                }
+                let gated = self.launches.number((&self.gated_id, environment));
+                recent.runs.extend(gated.and_then(|launch| selector.runs.at(launch)));
             }
         }
-        Ok([selector.rows(judged, &wanted[0])?, selector.rows(unanswered, &wanted[1])?])
+        let wanted = RUNS.split(' ').map(String::from).collect();
+        let (tracks, recent) = (selector.rows(tracks, &wanted)?, selector.rows(recent, &wanted)?);
+        Ok(Picked { reported: reported.clone(), tracks, recent, judged })
     }
 }

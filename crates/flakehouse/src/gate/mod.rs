@@ -20,14 +20,14 @@ use flakehouse_reports::DetailedReport;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use self::history::Gated;
+use self::history::Earlier;
 use self::steps::Steps;
 use crate::catalog::{CASE_SCORES, INCIDENTS, Views, own_context, present_views};
 use crate::renames::heirs;
 use crate::render::{Format, RowWriter};
-use crate::scan::Merge;
+use crate::scan::{LaunchIndex, Outcomes};
 use crate::schema::{self, ATTEMPTS, Log, columns};
-use crate::sizes::most_workers;
+use crate::sizes::{CHUNK_ROWS, most_workers};
 use crate::store::Snapshot;
 use crate::triage::Alias;
 use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
@@ -155,26 +155,48 @@ impl Project {
 
         let history = async {
             let reported = reported.await?;
-            let cases = batch::text(&reported, "case_id").iter().flatten().map(String::from).collect();
-            let (index, [outcomes, attempts]) = self.history(views, cases).await?;
-            let reported = (reported.schema(), vec![(stream::iter([Ok(reported)]).boxed(), 1)]);
-            let mut chunks = Merge::of_tables([reported, outcomes, attempts]);
-            Ok((chunks.try_next().await?, chunks, index))
+            let share = reported.num_rows().div_ceil(most_workers());
+            let (index, mut chunks) = self.history(views, reported).await?;
+            Ok((index, stream::iter(chunks.next().await).chain(chunks), share))
         };
         let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
-        let ((first, later, index), launch, incidents) =
+        let ((index, chunks, share), gated, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
-        let earlier_launches = launch["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
-        let gated = Arc::new(Gated { launch, incidents, index, settings: views.models.settings.clone() });
+        let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
 
-        let steps = planning.join_unwind().await??;
-        let judging = stream::iter(first.map(Ok)).chain(later).map_ok(|chunk| {
-            let (steps, gated, runtime) = (steps.clone(), gated.clone(), self.store.runtime().clone());
-            let task =
-                SpawnedTask::spawn(async move { batch::detach(&steps.run(&gated, chunk, &runtime).await?) });
+        let earlier = index.map(|launches| Earlier::new(launches, &gated, &incidents));
+        let picked = chunks.map(|chunk| {
+            let ([reported, outcomes], settings) =
+                (chunk?.try_into().expect("there are two tables"), &views.models.settings);
+            match &earlier {
+                Some(earlier) => earlier.picks(settings, &reported, &Outcomes::new(outcomes)),
+                None => {
+                    let earlier = Earlier::new(LaunchIndex::of_runs(&outcomes)?.into(), &gated, &incidents);
+                    earlier.picks(settings, &reported, &earlier.indexed(&outcomes)?)
+                }
+            }
+        });
+        // Each run of the steps has a cost of its own, so there are as few as keep the threads busy.
+        let shares = stream::try_unfold(picked.boxed().fuse(), |mut picked| async move {
+            let (mut pieces, mut attempts, mut runs) = (Vec::new(), 0, 0);
+            while attempts < share
+                && runs < CHUNK_ROWS
+                && let Some(piece) = picked.try_next().await?
+            {
+                (attempts, runs) = (attempts + piece.reported.num_rows(), runs + piece.tracks.num_rows());
+                pieces.push(piece);
+            }
+            Result::<_>::Ok((!pieces.is_empty()).then_some((pieces, picked)))
+        });
+        let judging = shares.map_ok(|pieces| {
+            let (project, views, gated) = (self.clone(), views.clone(), gated.clone());
+            let task = SpawnedTask::spawn(async move {
+                batch::detach(&Steps::run(&project, &views, gated, &pieces).await?)
+            });
             async { task.join_unwind().await? }
         });
         let found: Vec<_> = judging.try_buffered(most_workers()).boxed().try_collect().await?;
+        let steps = planning.join_unwind().await??;
         Ok((sorted(&batch::stack(steps.schema(), &found)?, &["excused", "suite", "name"])?, earlier_launches))
     }
 

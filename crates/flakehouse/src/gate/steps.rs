@@ -6,17 +6,16 @@ use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{HashMap, HashSet};
-use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::ident;
 use tokio::sync::OnceCell;
 
-use super::history::Gated;
+use super::history::{Picked, rows_of};
 use super::{GateRules, gated};
 use crate::catalog::{NOTABLE_ATTEMPTS, OUTCOMES, Views};
 use crate::engine::{Inputs, Step, analyzed, input};
 use crate::schema::{self, ATTEMPTS};
-use crate::{Result, batch};
+use crate::{Project, Result, batch};
 
 const SIGNATURES: [&str; 9] = [
     "case_id",
@@ -29,6 +28,8 @@ const SIGNATURES: [&str; 9] = [
     "shape",
     "signature",
 ];
+
+const PAST: &str = "case_id launch_id launch_time environment branch run_attempt attempt status message";
 
 pub(super) struct Steps {
     history: Step,
@@ -85,32 +86,40 @@ impl Steps {
         self.failures.schema()
     }
 
-    /// The gate's rows for a `chunk` of cases: their attempts in the report, their outcomes and their notable attempts.
+    /// The gate's rows for the cases of these `pieces`.
     pub(super) async fn run(
-        &self,
-        gated: &Gated,
-        chunk: Vec<RecordBatch>,
-        runtime: &Arc<RuntimeEnv>,
+        project: &Project,
+        views: &Views,
+        gated: RecordBatch,
+        pieces: &[Picked],
     ) -> Result<RecordBatch> {
-        let [reported, outcomes, past] = chunk.try_into().expect("a chunk has three tables");
-        let wanted = [self.history.columns_of("track_runs"), self.failures.columns_of(OUTCOMES)];
-        let [tracks, recent] = gated.picks(&reported, outcomes, wanted)?;
+        let stack = |table: fn(&Picked) -> &RecordBatch| {
+            let longest =
+                pieces.iter().map(table).max_by_key(|rows| rows.num_rows()).expect("there is a piece");
+            batch::stack(longest.schema_ref(), pieces.iter().map(table))
+        };
+        let (reported, tracks, recent) =
+            (stack(|piece| &piece.reported)?, stack(|piece| &piece.tracks)?, stack(|piece| &piece.recent)?);
+        let cases = pieces.iter().flat_map(|piece| &piece.judged).map(String::as_str);
+        let past = project.rows(rows_of(views, NOTABLE_ATTEMPTS, PAST, cases)?).await?;
+        let (steps, runtime) = (Self::of(views.detached()).await?, project.store.runtime());
+
         let (of_past, is_recent): (_, HashSet<_>) =
             (runs(&past), (0..recent.num_rows()).map(runs(&recent)).collect());
         let inputs = Inputs::default()
-            .with("gated", gated.launch.clone())
+            .with("gated", gated)
             .with("reported_attempts", reported.clone())
             .with("track_runs", tracks)
             .with(OUTCOMES, recent.clone())
             .with(NOTABLE_ATTEMPTS, batch::retain(&past, |row| is_recent.contains(&of_past(row)))?);
-        let history = batch::by_case(&self.history.run(&inputs, runtime).await?)?;
+        let history = batch::by_case(&steps.history.run(&inputs, runtime).await?)?;
         // Masking is slow, so it runs once, and only on the messages that may vouch for a failure.
         let (vouches, of_history) = (&history["vouches_for"], runs(&history));
         let vouching: HashSet<_> =
             (0..history.num_rows()).filter(|&row| vouches.is_valid(row)).map(of_history).collect();
         let messages = batch::retain(&past, |row| vouching.contains(&of_past(row)))?;
         let messages = batch::stack(&past.schema(), [&reported, &messages])?;
-        let signatures = self
+        let signatures = steps
             .signatures
             .run(&inputs.clone().with(NOTABLE_ATTEMPTS, batch::by_case(&messages)?), runtime)
             .await?;
@@ -121,7 +130,7 @@ impl Steps {
             .with("gate_history", history.clone())
             .with("past_signatures", signatures.clone())
             .with("reported_signatures", own);
-        self.failures.run(&inputs, runtime).await
+        steps.failures.run(&inputs, runtime).await
     }
 }
 

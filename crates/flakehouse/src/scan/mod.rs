@@ -17,7 +17,7 @@ mod table;
 pub use exec::ScanExec;
 pub(crate) use files::{Files, Opened};
 pub(crate) use launches::LaunchIndex;
-pub(crate) use merge::{Merge, Table};
+pub(crate) use merge::Merge;
 pub(crate) use outcomes::{CaseRuns, LaunchSet, Outcomes, Run};
 pub(crate) use ranges::in_ranges;
 pub(crate) use rewrite::{spool, spool_attempts};
