@@ -11,7 +11,7 @@ use datafusion::sql::parser::Statement;
 
 use super::plugin::{Source, Tables, install};
 use super::{Catalog, Parameter, Projects, Queries, Query, QueryError, Views};
-use crate::engine::{analyzed, with_engine};
+use crate::engine::{NarrowScans, analyzed, with_engine};
 use crate::{Project, Result, Store, batch, schema};
 
 /// An error lists the values of a column that has no more than this many.
@@ -37,7 +37,7 @@ pub(crate) fn own_context(store: &Store) -> SessionContext {
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(store.runtime().clone());
-    with_engine(state).build().into()
+    with_engine(state).with_physical_optimizer_rule(Arc::new(NarrowScans)).build().into()
 }
 
 impl Store {

@@ -12,6 +12,7 @@ mod frames;
 mod from_index;
 mod functions;
 mod grouping;
+mod joined_cases;
 mod operator;
 mod pushdown;
 mod rule;
@@ -20,6 +21,7 @@ mod window;
 
 pub use detach::DetachExec;
 pub(crate) use from_index::or_index;
+pub(crate) use joined_cases::NarrowScans;
 pub use operator::SortedExec;
 pub use rule::with_engine;
 pub(crate) use step::{Inputs, Step, analyzed, input};

@@ -226,7 +226,7 @@ impl Project {
 }
 
 /// `sql/gate/gated_launch.sql`, with what is `stated`.
-fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result<LogicalPlan> {
+pub(crate) fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result<LogicalPlan> {
     let row = json!({
         "launch_id": launch_id,
         "excuses_flake": rules.excuse.contains(&Excuse::Flake),

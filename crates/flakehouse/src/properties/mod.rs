@@ -1,6 +1,7 @@
 //! Seeded properties that need the tiny [`sizes`](crate::sizes) of this crate's own tests.
 
 mod arrival;
+mod gate;
 mod history;
 mod operators;
 #[allow(dead_code, reason = "the tests outside the crate use the rest")]

@@ -23,12 +23,12 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs,
 };
 use futures::{TryStreamExt, stream};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, watch};
 
 use super::{Opened, StoredTable};
 use crate::batch;
 use crate::sizes::CHUNK_ROWS;
-use crate::store::{Keys, Predicate, Selection};
+use crate::store::{KeySet, Keys, Predicate, Selection};
 
 /// About how many rows one case has, for planning.
 const ROWS_PER_CASE: u64 = 1_000;
@@ -49,6 +49,17 @@ pub struct ScanExec {
     is_ordered: bool,
     properties: Arc<PlanProperties>,
     opened: Arc<OnceCell<Opened>>,
+    joined: Vec<JoinedCases>,
+}
+
+/// The cases that a join can match, once it knows them all.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct JoinedCases(watch::Sender<Option<KeySet>>);
+
+impl JoinedCases {
+    pub(crate) fn set(&self, cases: Option<KeySet>) {
+        self.0.send_replace(cases);
+    }
 }
 
 impl ScanExec {
@@ -101,7 +112,7 @@ impl ScanExec {
                 .with_scheduling_type(SchedulingType::Cooperative);
         let selection = Selection { keys, predicate, lenient: table.lenient, ..Selection::all(&columns) };
         let (properties, opened) = (Arc::new(properties), Arc::default());
-        Ok(Self { table, filters, selection, rows, is_ordered: true, properties, opened })
+        Ok(Self { table, filters, selection, rows, is_ordered: true, properties, opened, joined: Vec::new() })
     }
 
     /// The same partitions, each in no order. It is quicker, for a plan that needs none.
@@ -109,6 +120,15 @@ impl ScanExec {
         let unsorted = EquivalenceProperties::new(self.schema());
         let properties = Arc::new(self.properties.as_ref().clone().with_eq_properties(unsorted));
         Self { is_ordered: false, properties, ..self.clone() }
+    }
+
+    /// A scan of only the `cases` that a join finds, if it joins on this `column` of ids and the table is large.
+    pub(crate) fn joined(&self, column: usize, cases: &JoinedCases) -> Option<Self> {
+        let is_key = self.table.files.is_by_case() && self.schema().field(column).name() == "case_id";
+        (is_key && self.rows > 4 * CHUNK_ROWS as u64).then(|| Self {
+            joined: [&self.joined[..], std::slice::from_ref(cases)].concat(),
+            ..self.clone()
+        })
     }
 
     /// The table that is read.
@@ -190,15 +210,22 @@ impl ExecutionPlan for ScanExec {
         selection.keys = selection.keys.part(partition, self.properties.partitioning.partition_count());
         let read = if self.is_ordered { Opened::read } else { Opened::read_unordered };
         // A join reads its sides in turn. Opening at once lets their requests overlap.
+        let tested = selection
+            .predicate
+            .iter()
+            .fold(selection.columns.clone(), |all, test| batch::joined(&all, test.columns()));
         let opening = SpawnedTask::spawn(async move {
-            let tested = selection
-                .predicate
-                .iter()
-                .fold(selection.columns.clone(), |all, test| batch::joined(&all, test.columns()));
-            let files = opened.get_or_try_init(|| table.files.open(&table.reader, &tested)).await?;
-            crate::Result::<_>::Ok(read(files, selection))
+            opened.get_or_try_init(|| table.files.open(&table.reader, &tested)).await.cloned()
         });
-        let rows = stream::once(async { opening.join_unwind().await? }).try_flatten();
+        let joined = self.joined.clone();
+        let rows = stream::once(async move {
+            let files = opening.join_unwind().await??;
+            for cases in joined.iter().filter_map(|cases| cases.0.borrow().clone()) {
+                selection.keys = selection.keys.among(&cases);
+            }
+            crate::Result::<_>::Ok(read(&files, selection))
+        });
+        let rows = rows.try_flatten();
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
             rows.map_err(DataFusionError::from),

@@ -14,6 +14,7 @@ mod ranges;
 mod rewrite;
 mod table;
 
+pub(crate) use exec::JoinedCases;
 pub use exec::ScanExec;
 pub(crate) use files::{Files, Opened};
 pub(crate) use launches::LaunchIndex;

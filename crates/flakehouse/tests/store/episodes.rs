@@ -62,3 +62,16 @@ async fn trying_a_threshold_and_restoring_it_leaves_the_defects_as_they_were() {
     }
     assert_eq!(rows(&project, DEFECTS).await, before);
 }
+
+#[tokio::test]
+async fn an_incident_causes_no_check_at_the_launch_before_it() {
+    let project = with_settings("detector=evidence").await;
+    let names: Vec<_> = (0..12).map(|number| number.to_string()).collect();
+    let all = |letters| names.iter().map(|name| (name.as_str(), letters)).collect::<Vec<_>>();
+    upload(&project, 1, &[all("PPPPPPPPPPPPPPP"), vec![("flake", "PPPPPPPPPPRPPPP")]].concat()).await;
+    let defect_id = project.refresh().await.unwrap().opened.remove(0).defect_id;
+    decide(&project, Decision::CloseDefect { defect_id, false_positive: true }).await.unwrap();
+    upload(&project, 16, &[all("F"), vec![("flake", "F")]].concat()).await;
+    assert_eq!(project.refresh().await.unwrap().opened, []);
+    assert_eq!(rows(&project, "SELECT launch_id FROM incidents").await, ["16"]);
+}

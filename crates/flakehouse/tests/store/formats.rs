@@ -94,7 +94,8 @@ async fn format_2_opens_whole_and_work_goes_on_in_it() {
         "incidents",
         "case_paths",
     ];
-    let before = dump(&project, &settled).await;
+    let (before, checked) = (dump(&project, &settled).await, project.check().await.unwrap());
+    assert!(checked.is_sound(), "{checked:?}");
     assert!(before.len() > 1_000, "{}", before.len());
     assert_eq!(project.refresh().await.unwrap().uploads, 1);
     assert_same(&dump(&project, &settled).await, &before, "refreshed");

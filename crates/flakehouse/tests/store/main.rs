@@ -10,6 +10,7 @@ mod foreign;
 mod formats;
 mod jobs;
 mod labels;
+mod launches;
 mod memory;
 mod models;
 mod plugin;

@@ -122,3 +122,18 @@ async fn a_table_that_other_sql_built_is_never_read_and_is_built_again() {
 async fn a_named_query_reads_like_a_table() {
     assert_eq!(rows(&with_history().await, "SELECT name FROM cases ORDER BY name").await, ["a", "b"]);
 }
+
+#[tokio::test]
+async fn a_model_by_case_reads_the_verdict_of_each_environment() {
+    let project = with_history().await;
+    add_model(
+        &project,
+        "places",
+        &format!("{PER_CASE}SELECT case_id, name, failures FROM case_environments"),
+    )
+    .await
+    .unwrap();
+    upload(&project, 5, &[("a", "F")]).await;
+    assert_eq!(project.refresh().await.unwrap().warnings, [""; 0]);
+    assert_eq!(rows(&project, "SELECT name, failures FROM places ORDER BY 1").await, ["a 4", "b 0"]);
+}

@@ -1,0 +1,68 @@
+//! A launch is one thing, whatever its shards, its re-runs and people add to it.
+
+use flakehouse::reports::Status;
+use flakehouse::{Decision, GateRules, Launch};
+
+use crate::support::{decide, import, launch, pairs, project, report, rows, time_of, upload, with_settings};
+
+#[tokio::test]
+async fn a_manual_result_leaves_a_launch_on_its_branch() {
+    let project = with_settings("branches=main").await;
+    import(&project, b"launch_id,branch,name,status\nm,main,b,passed\npr,feature,a,failed\n").await.unwrap();
+    project.refresh().await.unwrap();
+    for id in ["pr", "new"] {
+        let launch = Some(Launch::new(id));
+        decide(&project, Decision::ManualResult { case: "b".into(), status: Status::Passed, launch })
+            .await
+            .unwrap();
+    }
+    let branches = rows(&project, "SELECT launch_id, branch FROM launches ORDER BY 1").await;
+    assert_eq!(branches, ["m main", "new main", "pr feature"]);
+}
+
+#[tokio::test]
+async fn a_launch_expires_whole_though_its_re_run_is_dated_later() {
+    let project = project();
+    upload(&project, 1, &[("a", "PPPPPPPPPPPF")]).await;
+    let mut again = launch(12);
+    (again.run_attempt, again.time) = (2, Some(time_of(14)));
+    project.upload(&again, &report(&[("a", 'P')])).await.unwrap();
+    upload(&project, 13, &[("a", "P")]).await;
+    project.compact(Some(time_of(13))).await.unwrap();
+    assert_eq!(rows(&project, "SELECT launch_id FROM attempts").await, ["13"]);
+    assert_eq!(rows(&project, "SELECT verdict FROM case_verdicts").await, ["flaky"]);
+    assert_eq!(project.check().await.unwrap().findings, []);
+}
+
+#[tokio::test]
+async fn a_pass_in_the_gated_run_answers_no_earlier_failure() {
+    let project = project();
+    upload(&project, 1, &[("a", "PPPRPPPRPPPRPPPRPPPRFFFF")]).await;
+    project.refresh().await.unwrap();
+    let (mut again, mut results) = (launch(25), report(&[("a", 'R')]));
+    again.run_attempt = 2;
+    results.attempts.swap(0, 1);
+    (results.attempts[0].attempt, results.attempts[1].attempt) = (1, 2);
+    let rules = GateRules::default();
+    let before = project.gate(&again, &results.clone().into(), &rules).await.unwrap();
+    project.upload(&again, &results).await.unwrap();
+    project.refresh().await.unwrap();
+    let after = project.gate(&again, &results.into(), &rules).await.unwrap();
+    assert!(!before.passed);
+    assert_eq!(after.to_json().unwrap(), before.to_json().unwrap());
+}
+
+#[tokio::test]
+async fn other_branches_to_count_are_no_damage_to_the_incidents() {
+    let project = project();
+    let mut table = "launch_id,launch_time,branch,name,status\n".to_owned();
+    for (at, status) in (1..).zip(["passed", "failed", "passed"]) {
+        table.extend((0..12).map(|name| format!("{at},{:?},topic,{name},{status}\n", time_of(at))));
+    }
+    import(&project, table.as_bytes()).await.unwrap();
+    project.refresh().await.unwrap();
+    assert_eq!(rows(&project, "SELECT launch_id FROM incidents").await, ["2"]);
+    decide(&project, Decision::Settings(pairs("branches=main"))).await.unwrap();
+    let checked = project.check().await.unwrap();
+    assert!(checked.is_sound(), "{checked:?}");
+}
