@@ -74,12 +74,13 @@ def aliases(bench: Bench) -> None:
     aliased = bench.changed(BUSY, "aliased", rename)
     if aliased.rows("SELECT count(*) FROM case_aliases") != [(bench.cases(BUSY),)]:
         raise Failure("not every case has an alias")
-    by_case = "SELECT count(*) AS runs, sum(retries) AS retries FROM case_runs GROUP BY case_id"
-    scan = f"SELECT count(*), sum(runs), sum(retries) FROM ({by_case})"
-    without, ours = bench.in_turns(*(partial(store.run, "sql", scan) for store in (plain, aliased)))
-    if ours.output != without.output:
-        raise Failure(f"{rows_of(ours)} with aliases, and {rows_of(without)} without")
-    show_ratio("a scan of history with an alias for each case", ours.seconds, "with none", without.seconds, 1.5)
+    for source, column in ("the outcome index", "retries"), ("attempts", "duration_ms"):
+        by_case = f"SELECT count(*) AS runs, sum({column}) AS total FROM case_runs GROUP BY case_id"
+        scan = f"SELECT count(*), sum(runs), sum(total) FROM ({by_case})"
+        without, ours = bench.in_turns(*(partial(store.run, "sql", scan) for store in (plain, aliased)), times=3)
+        if ours.output != without.output:
+            raise Failure(f"{rows_of(ours)} with aliases, and {rows_of(without)} without")
+        show_ratio(f"a scan of {source} with an alias for each case", ours.seconds, "with none", without.seconds, 1.5)
 
 
 def verdict_scan(bench: Bench) -> None:

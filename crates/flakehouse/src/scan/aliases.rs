@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{cast, take};
+use arrow::datatypes::DataType::Utf8View;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -72,7 +73,7 @@ impl Aliases {
         let (mut found, mut batches) =
             (vec![Vec::new(); aliases.len()], files.read_unordered(Selection { keys, columns, ..selection }));
         while let Some(rows) = batches.try_next().await? {
-            let (ids, rest) = (batch::text(&rows, "case_id"), batch::conform(&rows, &held)?);
+            let (ids, rest) = (batch::text(&rows, "case_id"), with_views(&batch::conform(&rows, &held)?)?);
             for same in batch::stretches(ids) {
                 found[places[ids.value(same.start)]].push(rest.slice(same.start, same.len()));
             }
@@ -101,4 +102,15 @@ impl Aliases {
         });
         Ok(stream::iter(chunks).boxed())
     }
+}
+
+/// The rows with views as their dictionaries' values, from which slices are unpacked with no copy of text.
+fn with_views(rows: &RecordBatch) -> Result<RecordBatch> {
+    let mut fields = rows.schema_ref().fields().iter().zip(rows.columns());
+    fields.try_fold(rows.clone(), |rows, (field, column)| {
+        let Some(coded) = column.as_any_dictionary_opt() else { return Ok(rows) };
+        let (name, views) = (field.name(), coded.with_values(cast(coded.values(), &Utf8View)?));
+        let others = batch::conform(&rows, &batch::only(rows.schema_ref(), |other| other != name))?;
+        batch::with(&others, name, views)
+    })
 }

@@ -93,28 +93,36 @@ pub(crate) async fn show(
 ) -> Result<Response, Refusal> {
     let this = [("case_id", case_id.as_str())];
     let missing = || visit.missing(format!("This project has no case with the id “{case_id}”."));
-    let identity = visit
-        .ask::<Identity>("case_summary", &this)
-        .await
-        .map_err(|refusal| refusal.leading_to(visit.home.clone()))?;
+    // The causes take longest, so the verdict that calls for them has a lane of its own.
+    let diagnosis = async {
+        let verdict = visit.ask::<Verdict>("case_verdict", &this).await?;
+        let holds = |test: fn(&Verdict) -> bool| verdict.first().is_some_and(test);
+        let troubled = holds(|found| found.verdict != "stable" && !found.gone);
+        let widespread = holds(|found| found.broken_environments + found.flaky_environments > 1);
+        // These read the whole history, so may reach a limit. The page must then still serve for triage.
+        let causes = OptionFuture::from(troubled.then(|| visit.ask("likely_causes", &this))).await;
+        let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this))).await;
+        let heirs =
+            OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this))).await;
+        Ok::<_, Refusal>((verdict, causes, places, heirs))
+    };
+    let record = async {
+        let identity = visit
+            .ask::<Identity>("case_summary", &this)
+            .await
+            .map_err(|refusal| refusal.leading_to(visit.home.clone()))?;
+        let found = visit.ask::<Case>("case", &this).await?;
+        Ok::<_, Refusal>((
+            identity,
+            found,
+            visit.ask("case_history", &this).await,
+            visit.ask("case_duration", &this).await,
+        ))
+    };
+    let (record, diagnosis) = tokio::join!(record, diagnosis);
+    let ((identity, found, history, times), (verdict, causes, places, heirs)) = (record?, diagnosis?);
     let identity = identity.first().ok_or_else(missing)?;
-    let found = visit.ask::<Case>("case", &this).await?;
     let Some(case) = found.first() else { return uncounted(&visit, identity).await };
-    let verdict = visit.ask::<Verdict>("case_verdict", &this).await?;
-    let holds = |test: fn(&Verdict) -> bool| verdict.first().is_some_and(test);
-    let calm = holds(|found| found.verdict == "stable" || found.gone);
-    let widespread = holds(|found| found.broken_environments + found.flaky_environments > 1);
-    // These read the whole history, so may reach a limit. The page must then still serve for triage.
-    let causes = OptionFuture::from((!calm).then(|| visit.ask("likely_causes", &this)));
-    let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this)));
-    let heirs = OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this)));
-    let (causes, places, heirs, history, times) = tokio::join!(
-        causes,
-        places,
-        heirs,
-        visit.ask("case_history", &this),
-        visit.ask("case_duration", &this)
-    );
     let triage = decide::panel(&visit, case).await?;
     let threshold = visit.settings().await?.threshold;
 
