@@ -14,6 +14,7 @@ mod projects;
 mod queries;
 mod scope;
 mod session;
+mod unused;
 mod views;
 
 pub(crate) use macros::{constant, expand_macros};

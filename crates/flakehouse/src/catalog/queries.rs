@@ -128,8 +128,11 @@ impl Query {
         Ok(statement)
     }
 
-    pub(crate) fn statement(&self) -> Statement {
-        Statement::Statement(Box::new(self.select().clone()))
+    /// The statement to plan for these `values` of its parameters.
+    pub(crate) fn statement(&self, values: &HashMap<String, ScalarValue>) -> Statement {
+        let mut statement = self.select().clone();
+        super::unused::drop_unused(&mut statement, values);
+        Statement::Statement(Box::new(statement))
     }
 
     pub(super) fn select(&self) -> &ast::Statement {

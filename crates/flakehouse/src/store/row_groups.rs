@@ -204,7 +204,9 @@ impl RowGroup {
             .with_row_groups(vec![self.index])
             .with_batch_size(batch_rows);
         if let Some(wanted) = wanted {
-            builder = builder.with_row_selection(wanted);
+            // A batch takes the memory of its full size, however few rows it gets.
+            builder =
+                builder.with_batch_size(batch_rows.min(wanted.row_count()).max(1)).with_row_selection(wanted);
         }
         let mut reader = Some(builder.build().map_err(|error| file.damaged(error))?);
         Ok(std::iter::from_fn(move || {

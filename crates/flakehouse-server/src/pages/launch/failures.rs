@@ -41,6 +41,9 @@ pub(super) async fn failures(
     environment: Option<&str>,
     was_red: bool,
 ) -> Result<Markup, Refusal> {
+    if was_red {
+        tokio::spawn(visit.project.clone().plan_gate());
+    }
     let arguments: Vec<_> =
         [("launch_id", id)].into_iter().chain(environment.map(|name| ("environment", name))).collect();
     let (trouble, notice) =
