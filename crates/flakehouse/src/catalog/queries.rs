@@ -185,9 +185,7 @@ impl Queries {
         static PARSED: OnceLock<Queries> = OnceLock::new();
         let parsed = PARSED.get_or_init(|| {
             let files = BUILT_IN.files().filter(|file| is_sql(file.path()));
-            let queries = files.map(|file| {
-                Query::new(file.path(), file.contents_utf8().unwrap_or_default())
-            });
+            let queries = files.map(|file| Query::new(file.path(), file.contents_utf8().unwrap_or_default()));
             let queries = queries.map(|query| query.expect("a test parses every built-in query"));
             Self(queries.map(|query| (query.name.clone(), query)).collect())
         });

@@ -19,13 +19,16 @@ fn history(random: &mut StdRng) -> String {
     let mut table = "launch_id,launch_time,environment,branch,commit_sha,name,status,message\n".to_owned();
     let mut habits = ["P"; 10];
     for at in 1..=LAUNCHES {
-        let environment = if random.random_bool(0.7) { "linux" } else { "mac" };
+        let environment = if at % 8 != 4 && random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.7) { "main".into() } else { format!("pr-{}", at / 12) };
         let launch = format!("{at},{:?},{environment},{branch},c{}", time_of(at), at * 2 / 3);
         for (case, habit) in habits.iter_mut().enumerate() {
             if random.random_ratio(1, 25) {
                 *habit =
                     ["P", "F", "PPPF", "PPPF", "FFFFP", "PPR", "PPPPPPPPFR", "PF-."].choose(random).unwrap();
+            }
+            if case == 1 {
+                *habit = if environment == "mac" { "F" } else { "PPPF" };
             }
             let is_absent = branch == "main" && (case == 0 || case == 1 && environment == "mac");
             let letter = if is_absent { '.' } else { *habit.as_bytes().choose(random).unwrap() as char };

@@ -46,13 +46,14 @@ fn letters(random: &mut StdRng, case: usize) -> Vec<char> {
 }
 
 /// The lines of each upload, oldest first. A launch is two shards with times of their own, and perhaps
-/// a re-run. Some test a commit again, or a pull request, or in another environment, or meet an outage.
+/// a re-run. Some test an earlier commit again, or a pull request, or in another environment, or meet an outage.
 fn uploads(random: &mut StdRng) -> Vec<String> {
     let (cases, mut commit): (Vec<_>, _) = ((0..CASES).map(|case| letters(random, case)).collect(), 0);
     let mut uploads = Vec::new();
     for at in 0..LAUNCHES {
         let results: Vec<_> = cases.iter().map(|letters| letters[at]).collect();
         commit += usize::from(random.random_bool(0.75));
+        let commit = commit.saturating_sub(3 * usize::from(random.random_ratio(1, 10)));
         let environment = if random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.8) { "main".into() } else { format!("pr-{}", at / 9) };
         let is_outage = random.random_ratio(1, 40);

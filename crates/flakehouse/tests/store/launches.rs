@@ -66,3 +66,14 @@ async fn other_branches_to_count_are_no_damage_to_the_incidents() {
     let checked = project.check().await.unwrap();
     assert!(checked.is_sound(), "{checked:?}");
 }
+
+#[tokio::test]
+async fn a_shard_that_makes_its_launch_an_incident_clears_the_other_shard() {
+    let (project, names) = (project(), (0..12).map(|name| name.to_string()).collect::<Vec<_>>());
+    for (shard, verdict) in names.chunks(6).zip(["flaky", "stable"]) {
+        let cases: Vec<_> = shard.iter().map(|name| (name.as_str(), "PPPPPPPPPPFPPFPP")).collect();
+        upload(&project, 1, &cases).await;
+        project.refresh().await.unwrap();
+        assert_eq!(rows(&project, "SELECT DISTINCT verdict FROM case_verdicts").await, [verdict]);
+    }
+}

@@ -32,11 +32,13 @@ async fn a_new_launch_makes_the_same_requests_at_any_history() {
 }
 
 /// The rows in the files that the upload of one more launch reads, and in those that it writes. Each
-/// of 60 cases has passed in the last `passed` of 300 launches.
+/// of 60 cases has passed in the last `passed` of 300 launches, and a thirtieth of those came one by one.
 async fn rows_of_an_upload(passed: usize) -> [u64; 2] {
     let (objects, mut table) =
         (Arc::new(InMemory::new()), "launch_id,launch_time,suite,name,status\n".to_owned());
     let names: Vec<_> = (0..60).map(|case| case.to_string()).collect();
+    let project = Watched::new(objects.clone()).store().project("shop").unwrap();
+    let header = table.clone();
     for at in 1..=300 {
         let (time, flake) = (time_of(at), if at % 3 == 0 { "failed" } else { "passed" });
         table += &format!("{at},{time:?},cart,flake,{flake}\n");
@@ -46,10 +48,11 @@ async fn rows_of_an_upload(passed: usize) -> [u64; 2] {
                 .filter(|_| at + passed > 300)
                 .map(|name| format!("{at},{time:?},cart,{name},passed\n")),
         );
+        if at + passed / 30 >= 300 {
+            import(&project, std::mem::replace(&mut table, header.clone()).as_bytes()).await.unwrap();
+            project.refresh().await.unwrap();
+        }
     }
-    let project = Watched::new(objects.clone()).store().project("shop").unwrap();
-    import(&project, table.as_bytes()).await.unwrap();
-    project.refresh().await.unwrap();
 
     let watched = Watched::new(objects);
     let cases: Vec<_> = names.iter().map(|name| (name.as_str(), "P")).chain([("flake", "F")]).collect();
