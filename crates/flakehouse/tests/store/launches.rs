@@ -77,3 +77,15 @@ async fn a_shard_that_makes_its_launch_an_incident_clears_the_other_shard() {
         assert_eq!(rows(&project, "SELECT DISTINCT verdict FROM case_verdicts").await, [verdict]);
     }
 }
+
+#[tokio::test]
+async fn an_earlier_shard_moves_the_runs_of_the_other_shard() {
+    let project = project();
+    upload(&project, 1, &[("a", "P.PF")]).await;
+    project.refresh().await.unwrap();
+    let mut earlier = launch(4);
+    earlier.time = Some(time_of(2));
+    project.upload(&earlier, &report(&[("b", 'P')])).await.unwrap();
+    project.refresh().await.unwrap();
+    assert_eq!(rows(&project, "SELECT last_launch_id FROM case_scores ORDER BY name").await, ["3", "4"]);
+}
