@@ -75,30 +75,31 @@ impl Drop for Node {
 pub(crate) struct Cluster {
     pub(crate) executors: Vec<Node>,
     scheduler: Node,
+    partitions: &'static str,
 }
 
 impl Cluster {
     pub(crate) fn start() -> Self {
-        Self::around(Node::scheduler())
+        Self::around(Node::scheduler(), "2")
     }
 
-    /// A cluster that soon gives up on a silent executor.
+    /// A cluster that soon gives up on a silent executor. Its jobs have many tasks, so that one is lost midway.
     pub(crate) fn impatient() -> Self {
-        Self::around(Node::start(&["scheduler", "--executor-timeout", "15"]))
+        Self::around(Node::start(&["scheduler", "--executor-timeout", "15"]), "16")
     }
 
-    fn around(scheduler: Node) -> Self {
+    fn around(scheduler: Node, partitions: &'static str) -> Self {
         let executor = || Node::start(&["executor", "--cores", "1", "--scheduler", &scheduler.address]);
         let executors = vec![executor(), executor()];
         executors.iter().for_each(|executor| executor.await_log("Starting poll work loop", 1));
-        Self { executors, scheduler }
+        Self { executors, scheduler, partitions }
     }
 
     /// A client, with a command and its arguments.
     pub(crate) fn client(&self, store: &str, arguments: &[&str]) -> Command {
         let mut command = binary();
         command.args(["--store", store]).args(arguments);
-        command.args(["--scheduler", &self.scheduler.address, "--partitions", "2"]);
+        command.args(["--scheduler", &self.scheduler.address, "--partitions", self.partitions]);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

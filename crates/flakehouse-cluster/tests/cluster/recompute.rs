@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use flakehouse::{Decision, Project};
 use flakehouse_sim::Simulator;
@@ -140,7 +141,7 @@ async fn losing_an_executor_midway_finishes_right_or_changes_nothing() {
     let before = state(&clustered).await;
 
     let mut client = cluster.client(&store, &["recompute"]).spawn().unwrap();
-    // It then holds finished output that later stages need, and a running task.
+    // It then holds finished output that the client needs, and a running task.
     cluster.executors[1].await_log(RECEIVED, 4);
     assert!(client.try_wait().unwrap().is_none(), "the job ended too soon");
     cluster.executors.pop();
@@ -162,8 +163,12 @@ async fn losing_every_executor_fails_and_changes_nothing() {
     let ((clustered, _), mut cluster) = (half_refreshed(&store).await, Cluster::impatient());
     let before = objects(&clustered).await;
 
-    let client = cluster.client(&store, &["recompute"]).spawn().unwrap();
-    cluster.executors[0].await_log(RECEIVED, 2);
+    let mut client = cluster.client(&store, &["recompute"]).spawn().unwrap();
+    // The launches are listed by then, and the cases are being indexed.
+    while cluster.executors.iter().map(|node| node.log().matches(RECEIVED).count()).sum::<usize>() <= 17 {
+        assert!(client.try_wait().unwrap().is_none(), "the job ended too soon");
+        std::thread::sleep(Duration::from_millis(5));
+    }
     cluster.executors.clear();
 
     let output = client.wait_with_output().unwrap();

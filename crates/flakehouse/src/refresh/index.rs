@@ -96,7 +96,6 @@ impl Draft {
     ) -> Result<Indexed> {
         let attempts = [listed.earlier.clone(), round.arrived.clone()].concat();
         let mut indexed = if let Some(context) = remote {
-            self.send().await?;
             remote::run(context, self, Task::Index { compares: round.compares }).await?
         } else if round.is_replay || !attempts.is_empty() {
             let expired =

@@ -42,6 +42,8 @@ pub struct ReplayTasks {
     store: String,
     project: String,
     manifest: Arc<Manifest>,
+    /// The rows and content of the new `launch_index`, which is stored only with the commit.
+    launches: Arc<Vec<(u64, Vec<u8>)>>,
     task: Task,
 }
 
@@ -54,10 +56,13 @@ pub(super) enum Task {
 
 pub(super) async fn run(context: &SessionContext, snapshot: &Snapshot, task: Task) -> Result<Indexed> {
     let Snapshot { project, manifest, .. } = snapshot;
+    let unsent = manifest.parts(LAUNCH_INDEX).iter();
+    let unsent = unsent.filter_map(|part| Some(part.content()?.map(|content| (part.rows, content.into()))));
     let tasks = ReplayTasks {
         store: project.store.url().to_string(),
         project: project.name().into(),
         manifest: Arc::new(manifest.clone()),
+        launches: Arc::new(unsent.collect::<Result<_, _>>()?),
         task,
     };
     let mut found = Indexed::default();
@@ -98,12 +103,16 @@ impl ReplayTasks {
 
     async fn run(self, part: usize, parts: usize, context: Arc<TaskContext>) -> Result<RecordBatch> {
         let store = Store::new(context.runtime_env().object_store(ObjectStoreUrl::parse(&self.store)?)?);
-        let snapshot = Snapshot::of(&store.project(&self.project)?, self.manifest.as_ref().clone());
+        let mut manifest = self.manifest.as_ref().clone();
+        let index = self.launches.iter().map(|(rows, content)| Part::received(content.clone().into(), *rows));
+        manifest.tables.insert(LAUNCH_INDEX.into(), index.collect());
+        let snapshot = Snapshot::of(&store.project(&self.project)?, manifest);
         let (cases, attempts) = (Keys::default().part(part, parts), self.manifest.attempts());
         let found = match self.task {
             Task::List => snapshot.launches_in(attempts, cases, false).await?,
             Task::Index { compares } => {
-                let launches = LaunchIndex::read(&snapshot.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
+                let launches =
+                    LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)).await?;
                 let files = [self.manifest.parts(EXPIRED_RUNS).to_vec(), attempts, Vec::new()];
                 Arc::new(Indexing { snapshot, launches, files, compares, done: 0.into() }).run(cases).await?
             }
