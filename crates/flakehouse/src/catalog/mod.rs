@@ -14,7 +14,6 @@ mod projects;
 mod queries;
 mod scope;
 mod session;
-mod unused;
 mod views;
 
 pub(crate) use macros::{constant, expand_macros};

@@ -128,11 +128,8 @@ impl Query {
         Ok(statement)
     }
 
-    /// The statement to plan for these `values` of its parameters.
-    pub(crate) fn statement(&self, values: &HashMap<String, ScalarValue>) -> Statement {
-        let mut statement = self.select().clone();
-        super::unused::drop_unused(&mut statement, values);
-        Statement::Statement(Box::new(statement))
+    pub(crate) fn statement(&self) -> Statement {
+        Statement::Statement(Box::new(self.select().clone()))
     }
 
     pub(super) fn select(&self) -> &ast::Statement {

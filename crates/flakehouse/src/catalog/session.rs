@@ -1,6 +1,6 @@
 //! Read-only SQL over one moment of a store.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::{DataType, SchemaRef};
@@ -130,7 +130,7 @@ impl Session {
             }
         }
         let state = self.context.state();
-        let plan = state.statement_to_plan(query.statement(&values)).await?;
+        let plan = state.statement_to_plan(query.statement()).await?;
         Self::read_only().verify_plan(&plan)?;
         Ok(DataFrame::new(state, plan.with_param_values(values)?))
     }
@@ -140,8 +140,8 @@ impl Session {
         let value = |Parameter { name, kind, default, .. }: &Parameter| {
             Some((name.clone(), kind.value(default.as_deref()).ok()?))
         };
-        let values: HashMap<_, _> = query.parameters.iter().filter_map(value).collect();
-        let plan = self.context.state().statement_to_plan(query.statement(&HashMap::new())).await?;
+        let values: std::collections::HashMap<_, _> = query.parameters.iter().filter_map(value).collect();
+        let plan = self.context.state().statement_to_plan(query.statement()).await?;
         Ok(schema::stored(analyzed(plan.with_param_values(values)?)?.schema().as_arrow()))
     }
 
