@@ -127,53 +127,44 @@ symptomatic AS (
     WHERE c.shown >= 3 AND 2 * c.shown >= c.failures
 ),
 
--- Cases broken by one commit also fail together, so only flakes are paired.
+numbered AS (
+    SELECT launch_id AS numbered_id, environment AS numbered_environment,
+        CAST(row_number() OVER (PARTITION BY environment ORDER BY launch_time DESC, launch_id DESC) AS BIGINT) AS number
+    FROM launch_totals
+    WHERE is_main(branch, $main_branches)
+),
+
+-- Cases broken by one commit also fail together, so only flakes are paired. Their launches are sets of
+-- bits, which are quick to compare.
 flakes AS (
-    SELECT case_id, launch_id, environment, stumbled, runs, failures
-    FROM (
-        SELECT
-            *,
-            COUNT(*) OVER (PARTITION BY case_id, environment) AS runs,
-            SUM(CAST(stumbled AS BIGINT)) OVER (PARTITION BY case_id, environment) AS failures
-        FROM runs
-        WHERE on_main AND verdict = 'flaky'
-    )
-    WHERE failures >= 5
+    SELECT
+        case_id, environment, count(*) AS runs, sum(CAST(stumbled AS BIGINT)) AS own,
+        bit_set(array_agg(number)) AS ran, bit_set(array_agg(number) FILTER (WHERE stumbled)) AS failed
+    FROM numbered
+    JOIN runs ON numbered_id = launch_id AND numbered_environment = environment
+    WHERE verdict = 'flaky'
+    GROUP BY case_id, environment
+    HAVING sum(CAST(stumbled AS BIGINT)) >= 5
 ),
 
 partners AS (
-    SELECT DISTINCT case_id, launch_id, environment
-    FROM job_failures
+    SELECT case_id AS partner_id, environment AS partner_environment, bit_set(array_agg(number)) AS partner_failed
+    FROM numbered
+    JOIN job_failures ON numbered_id = launch_id AND numbered_environment = environment
     WHERE case_id IN (SELECT case_id FROM suspects WHERE verdict = 'flaky')
-),
-
-shared AS (
-    SELECT a.case_id, b.case_id AS partner_id, a.environment, count(*) AS together, max(failures) AS own, max(runs) AS runs
-    FROM flakes a
-    JOIN partners b ON a.launch_id = b.launch_id AND a.environment = b.environment
-    WHERE stumbled
-    GROUP BY a.case_id, b.case_id, a.environment
+    GROUP BY case_id, environment
     HAVING count(*) >= 5
 ),
 
--- Counting all of a pair's runs is slow. That is left for those that have half the correlation that
--- it takes, going by the rate of the partner's own window.
-candidates AS (
-    SELECT o.case_id, partner_id, o.environment, together
-    FROM (SELECT case_id, environment, failure_rate AS rate FROM latest_tracks WHERE on_main AND executed AND failures > 0) t
-    JOIN shared o ON t.case_id = partner_id AND t.environment = o.environment
-    WHERE o.case_id <> partner_id AND together - own * rate >= 0.25 * sqrt((runs - own) * own * rate * (1 - rate))
-),
-
--- Both are counted over the first one's runs, since the other may be older or younger.
+-- Both are counted over the first one's runs, since the other may be older or younger. The correlation
+-- that it takes is out of reach unless over a quarter of the failures are shared.
 pairs AS (
     SELECT
-        a.case_id, partner_id, max(together) AS together, max(a.failures) AS own, count(*) AS theirs,
-        CAST(max(a.runs) AS DOUBLE) AS runs
-    FROM candidates c
-    JOIN flakes a ON c.case_id = a.case_id AND c.environment = a.environment
-    JOIN partners b ON partner_id = b.case_id AND a.launch_id = b.launch_id AND a.environment = b.environment
-    GROUP BY a.case_id, partner_id, a.environment
+        case_id, partner_id, own, CAST(runs AS DOUBLE) AS runs,
+        shared_bits(failed, partner_failed) AS together, shared_bits(ran, partner_failed) AS theirs
+    FROM flakes
+    JOIN partners ON environment = partner_environment AND shared_bits(failed, partner_failed) >= GREATEST(5, own / 4)
+    WHERE case_id <> partner_id
 ),
 
 correlations AS (

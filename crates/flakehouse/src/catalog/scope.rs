@@ -1,4 +1,4 @@
-//! Turns one statement into a plan, with DataFusion's own functions and no way to any file.
+//! Turns one statement into a plan, with the built-in functions and no way to any file.
 
 use std::sync::{Arc, LazyLock};
 
@@ -15,9 +15,11 @@ use datafusion::logical_expr::{
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::Statement;
 
+use crate::engine::with_engine;
+
 /// Whatever a caller has registered, it does not change what a file means.
 static BUILT_IN: LazyLock<SessionState> =
-    LazyLock::new(|| SessionStateBuilder::new_with_default_features().build());
+    LazyLock::new(|| with_engine(SessionStateBuilder::new_with_default_features()).build());
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Arc<dyn TableProvider>>;
 

@@ -6,6 +6,7 @@
 //! [`Step`] is a plan that is made once and run on many such chunks.
 
 mod aggregate;
+mod bit_sets;
 mod detach;
 mod filter_clause;
 mod frames;

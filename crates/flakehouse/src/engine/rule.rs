@@ -20,6 +20,7 @@ use datafusion::physical_plan::{
     Distribution, ExecutionPlan, ExecutionPlanProperties, StatisticsArgs, StatisticsContext,
 };
 
+use super::bit_sets::bit_set_functions;
 use super::detach::DetachInput;
 use super::filter_clause::FilterClauses;
 use super::from_index::FromIndex;
@@ -39,7 +40,8 @@ use crate::sizes::CHUNK_ROWS;
 /// flakehouse::register(&SessionContext::from(state), &flakehouse::Store::open(".flakehouse")?)?;
 /// # Ok::<(), flakehouse::Error>(())
 /// ```
-pub fn with_engine(builder: SessionStateBuilder) -> SessionStateBuilder {
+pub fn with_engine(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    builder.scalar_functions().get_or_insert_default().extend(bit_set_functions());
     SortedInput { in_memory: false }.install(builder)
 }
 
