@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 use super::Defect;
 use crate::batch;
@@ -66,6 +67,7 @@ impl Defect {
 /// Gives replayed defects the ids of stored ones, and returns those ids. A defect that a person
 /// closed matches only the one that the same decision closes. For the rest the surest matches go
 /// first: the same opening and status, then both being open, so that a live ticket stays live.
+/// Of several that match alike, the open or else the latest one gives its id.
 pub(super) fn inherit(
     spans: &mut [Defect],
     stored: &[Defect],
@@ -93,11 +95,13 @@ pub(super) fn inherit(
         &|span, old| span.opens_with(old),
         &|span, old| span.overlaps(old) && !old.closed_for("recomputed"),
     ];
+    let newest_first =
+        stored.iter().sorted_by_key(|old| (old.is_open(), old.opened_at, &old.defect_id)).rev();
     let mut inherited = HashSet::new();
     for (place, test) in std::iter::once(by_decision).chain(by_time).enumerate() {
         for span in spans.iter_mut().filter(|span| span.defect_id.is_empty()) {
-            let mut free = stored
-                .iter()
+            let mut free = newest_first
+                .clone()
                 .filter(|old| old.is_decided() == (place == 0) && !inherited.contains(&old.defect_id));
             if let Some(old) = free.find(|old| test(span, old)) {
                 span.defect_id.clone_from(&old.defect_id);

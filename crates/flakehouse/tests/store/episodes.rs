@@ -64,6 +64,19 @@ async fn trying_a_threshold_and_restoring_it_leaves_the_defects_as_they_were() {
 }
 
 #[tokio::test]
+async fn two_episodes_that_a_replay_makes_one_keep_the_later_id() {
+    let project = with_settings("window=4 min_executions=4").await;
+    upload(&project, 1, &[("a", "PPPFPFPPPPPPPFPFPPPPPPPPPPPPPPPP")]).await;
+    project.refresh().await.unwrap();
+    let ids = rows(&project, "SELECT defect_id FROM defects ORDER BY opened_at").await;
+    assert_eq!(ids.len(), 2);
+    decide(&project, Decision::Settings(pairs("window=12 threshold=5"))).await.unwrap();
+    project.recompute().await.unwrap();
+    let kept = rows(&project, "SELECT defect_id FROM defects WHERE close_reason <> 'recomputed'").await;
+    assert_eq!(kept, ids[1..]);
+}
+
+#[tokio::test]
 async fn an_incident_causes_no_check_at_the_launch_before_it() {
     let project = with_settings("detector=evidence").await;
     let names: Vec<_> = (0..12).map(|number| number.to_string()).collect();
