@@ -1,6 +1,6 @@
 //! Gives attempts the present name of their case, and keeps them in order of case.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, UInt32Array};
@@ -16,7 +16,8 @@ use crate::store::{Batches, KeySet, Keys, Part, Reader, Selection};
 use crate::{Result, batch};
 
 pub(super) struct Aliases {
-    /// The rows of `case_aliases`.
+    /// The rows of `case_aliases`, and one from each present name to itself: a case that comes
+    /// from one source is not copied by the merge.
     rows: RecordBatch,
     old_ids: KeySet,
 }
@@ -27,6 +28,12 @@ impl Aliases {
 
     pub(super) async fn read(reader: &Reader, parts: &[Part]) -> Result<Option<Arc<Self>>> {
         let rows = reader.read_all(parts, &Log::CaseAliases.schema()).await?;
+        let mut present = HashSet::new();
+        let ids = batch::text(&rows, "case_id").iter().zip(0..);
+        let own: Vec<_> = ids.filter_map(|(id, row)| present.insert(id).then_some(row)).collect();
+        let own = batch::pick(&rows, &own)?;
+        let own = batch::with(&own, "old_case_id", own["case_id"].clone())?;
+        let rows = batch::stack(rows.schema_ref(), [&rows, &own])?;
         let old_ids: BTreeSet<_> =
             batch::text(&rows, "old_case_id").iter().flatten().map(String::from).collect();
         Ok((!old_ids.is_empty()).then(|| Arc::new(Self { rows, old_ids: old_ids.into() })))
