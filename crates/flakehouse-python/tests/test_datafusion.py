@@ -56,9 +56,9 @@ def test_a_filter_spares_what_it_rules_out(house):
     ctx = datafusion.SessionContext()
     flakehouse.register(ctx, "store")
     next(Path("store/results/project=web").rglob("*.parquet")).write_text("no Parquet")
-    assert rows(ctx.sql("SELECT count(*) FROM case_runs WHERE project = 'default'")) == [(2,)]
+    assert rows(ctx.sql("SELECT count(status) FROM case_runs WHERE project = 'default'")) == [(2,)]
     with pytest.raises(Exception, match="check --repair"):
-        ctx.sql("SELECT count(*) FROM case_runs").collect()
+        ctx.sql("SELECT count(status) FROM case_runs").collect()
 
 
 @pytest.mark.parametrize("name", ["is_long", "isnan"])

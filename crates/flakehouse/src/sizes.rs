@@ -25,6 +25,8 @@ pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
 pub(crate) const ROWS_PER_WORKER: u64 = size(2_000, 4) as u64;
 /// A table's file of up to this many rows is rewritten whenever the table grows.
 pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
+/// A round with under one in so many of the cases keeps their rows in files of their own.
+pub(crate) const SMALL_PART: u64 = size(16, 1) as u64;
 
 /// The most threads that one pass over cases uses.
 pub(crate) fn most_workers() -> usize {

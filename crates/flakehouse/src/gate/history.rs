@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::compute::{filter_record_batch, not};
 use arrow::datatypes::{Int32Type, TimestampMicrosecondType};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{ident, lit};
@@ -54,8 +55,13 @@ impl Project {
                 )?;
                 let cases = Keys::only(Arc::new(cases().map(String::from).collect()));
                 let columns = Outcomes::stored(&columns);
-                let sources = Outcomes::sources(&files, &launches, &columns, &cases);
-                (Some(launches), (columns, sources))
+                // An expired run has no messages to compare, and the attempts below would not have it.
+                let present =
+                    |rows: RecordBatch| Ok(filter_record_batch(&rows, &not(rows["kept"].as_boolean())?)?);
+                let sources = Outcomes::sources(&files, &launches, &columns, &cases).into_iter();
+                let sources =
+                    sources.map(|(rows, share)| (rows.map(move |rows| present(rows?)).boxed(), share));
+                (Some(launches), (columns, sources.collect()))
             }
             None => {
                 let rows = self.frame(runs).execute_stream().await?.map_err(Into::into).boxed();
@@ -122,7 +128,7 @@ impl Earlier {
     pub(super) fn indexed(&self, runs: &RecordBatch) -> Result<Outcomes> {
         let launches = self.launches.numbers(runs);
         Outcomes::of(
-            runs,
+            &Outcomes::marked(runs, false)?,
             &launches.values().iter().map(|&launch| LaunchSet::of(&[launch])).collect::<Vec<_>>(),
         )
     }

@@ -227,7 +227,9 @@ impl Folding<'_> {
         self.sums.add(&program.step(LAUNCH_SUMS).await?.run(&inputs, store.runtime()).await?);
 
         // An expired run gives way to any attempts that are left of it, which come after it.
-        let mut new = batch::by_case(&batch::stack(&self.outcomes, expired.iter().chain([&runs]))?)?;
+        let expired = Outcomes::marked(&batch::stack(&self.outcomes, &expired)?, true)?;
+        let new = Outcomes::marked(&batch::conform(&runs, &self.outcomes)?, false)?;
+        let mut new = batch::by_case(&batch::stack(&new.schema(), [&expired, &new])?)?;
         if !self.of.files[2].is_empty() {
             // A launch's other cases are as they were, and get no check.
             let met: HashSet<_> = arrived.iter().flat_map(|rows| batch::text(rows, "case_id")).collect();

@@ -1,6 +1,6 @@
-//! Puts a round's rows into the tables. One by case is written anew. One that grows with history gets
-//! a further file, which takes along the last files that are not much larger: so there are few, and
-//! each row is rewritten few times.
+//! Puts a round's rows into the tables. One by case is written anew, unless the round has few cases.
+//! Any other gets a further file, which takes along the last files that are not much larger: so there
+//! are few, and each row is rewritten few times.
 
 use std::collections::HashSet;
 
@@ -20,7 +20,7 @@ use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
 use crate::store::manifest::{Definition, LaunchKey};
 use crate::store::order::{Launches, retain_launches};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Keys, Part, Selection, Snapshot};
+use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot};
 
 /// What a table is from now on.
 pub(super) struct Update {
@@ -125,6 +125,39 @@ impl Snapshot {
         };
         kept.push(spool(schema.clone(), rows).await?);
         Ok(kept)
+    }
+
+    /// The files of a table by case, where the `new` ones replace the rows of these few `cases`. They
+    /// leave the large files, so that a small job's next upload rewrites none of those.
+    pub(super) async fn renewed(
+        &self,
+        table: &str,
+        schema: &SchemaRef,
+        new: &[Part],
+        cases: &KeySet,
+    ) -> Result<Vec<Part>> {
+        let (mut files, ids) = (self.manifest.parts(table).to_vec(), columns(&[("case_id", Utf8View)]));
+        let (taken, others) = (take_tail(&mut files, new), Keys::default().without(cases));
+        let read = async |files, keys| {
+            Result::<_>::Ok(
+                Files::by_case(files)
+                    .open(&self.reader, schema)
+                    .await?
+                    .read(Selection::of_cases(schema, keys)),
+            )
+        };
+        for file in &mut files {
+            let own = Files::by_case(vec![file.clone()]);
+            if own.read_all(&self.reader, &ids, Keys::only(cases.clone())).await?.num_rows() > 0 {
+                *file = spool(schema.clone(), read(vec![file.clone()], others.clone()).await?).await?;
+            }
+        }
+        let rows = [read(taken, others).await?, read(new.to_vec(), Keys::default()).await?];
+        files.push(
+            spool(schema.clone(), Merge::new(rows.map(|rows| (rows, CHUNK_ROWS))).rows(schema.clone()))
+                .await?,
+        );
+        Ok(files)
     }
 
     /// `outcomes` and `notable_attempts`, with the rows that were `indexed`.

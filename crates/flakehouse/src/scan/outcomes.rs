@@ -7,7 +7,8 @@
 //!   1a    fail     0         0000 0000 0100
 //! ```
 //!
-//! Where two rows of a case have one launch, the later stands: a re-run has changed that run.
+//! Where two rows of a case have one launch, the later stands: a re-run has changed that run. A row that
+//! is `kept` has runs whose attempts have expired, which only scores and verdicts still read.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use arrow::array::{
     ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions, UInt32Array,
 };
 use arrow::compute::take;
-use arrow::datatypes::DataType::{Binary, Int32, Utf8View};
+use arrow::datatypes::DataType::{Binary, Boolean, Int32, Utf8View};
 use arrow::datatypes::{Int32Type, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use arrow::util::bit_chunk_iterator::UnalignedBitChunk;
@@ -108,11 +109,25 @@ impl Outcomes {
         });
         batch::joined(
             &own,
-            &columns(&[("case_id", Utf8View), ("skipped_bytes", Int32), ("launches", Binary)]),
+            &columns(&[
+                ("case_id", Utf8View),
+                ("kept", Boolean),
+                ("skipped_bytes", Int32),
+                ("launches", Binary),
+            ]),
         )
     }
 
-    /// Each of the `runs`, which are in order of case, as the outcome in a set of launches.
+    /// These `runs`, marked as `kept` or not.
+    pub(crate) fn marked(runs: &RecordBatch, kept: bool) -> Result<RecordBatch> {
+        Ok(batch::with(runs, "kept", BooleanArray::from(vec![kept; runs.num_rows()]))?)
+    }
+
+    pub(crate) fn is_kept(&self, row: usize) -> bool {
+        self.rows["kept"].as_boolean().value(row)
+    }
+
+    /// Each of the marked `runs`, which are in order of case, as the outcome in a set of launches.
     pub(crate) fn of(runs: &RecordBatch, sets: &[LaunchSet]) -> Result<Self> {
         let skipped = Int32Array::from_iter_values(sets.iter().map(|set| set.skipped as i32));
         let bits = BinaryArray::from_iter_values(sets.iter().map(|set| &set.bytes));
@@ -255,21 +270,20 @@ pub(super) fn scan(
         move |rows: &RecordBatch| predicate.as_ref().map(|test| test.partial_mask(rows)).transpose();
     let passes =
         |mask: &Option<BooleanArray>, row: u32| mask.as_ref().is_none_or(|mask| mask.value(row as usize));
-    let (expired, chosen) = (launches.rows["expired"].as_boolean(), passing(&launches.rows)?);
+    let chosen = passing(&launches.rows)?;
     let wanted: Arc<[u32]> = match newest {
         Some(_) => launches.counted.as_slice().into(),
-        None => launches
-            .order
-            .iter()
-            .copied()
-            .filter(|&launch| !expired.value(launch as usize) && passes(&chosen, launch))
-            .collect(),
+        None => launches.order.iter().copied().filter(|&launch| passes(&chosen, launch)).collect(),
     };
     let chunks = Merge::new(Outcomes::sources(files, &launches, &stored, &keys)).rows(stored);
     let runs = chunks.map(move |rows| {
         let (launches, columns, wanted, outcomes) =
             (launches.clone(), columns.clone(), wanted.clone(), Outcomes::new(rows?));
-        let (chosen, mut cases) = (passing(&outcomes.rows)?, outcomes.cases());
+        let (mut chosen, mut cases) = (passing(&outcomes.rows)?, outcomes.cases());
+        if newest.is_none() {
+            let is_wanted = |row| passes(&chosen, row as u32) && !outcomes.is_kept(row);
+            chosen = Some(batch::mask(outcomes.rows.num_rows(), is_wanted));
+        }
         cases.retain(|rows| rows.clone().any(|row| passes(&chosen, row as u32)));
         let mut cases = cases.into_iter().peekable();
         Result::<_>::Ok(stream::iter(std::iter::from_fn(move || {

@@ -2,6 +2,7 @@
 
 use flakehouse::reports::Status;
 use flakehouse::{Decision, GateRules, Launch};
+use futures::FutureExt;
 
 use crate::support::{decide, import, launch, pairs, project, report, rows, time_of, upload, with_settings};
 
@@ -32,6 +33,35 @@ async fn a_launch_expires_whole_though_its_re_run_is_dated_later() {
     assert_eq!(rows(&project, "SELECT launch_id FROM attempts").await, ["13"]);
     assert_eq!(rows(&project, "SELECT verdict FROM case_verdicts").await, ["flaky"]);
     assert_eq!(project.check().await.unwrap().findings, []);
+}
+
+#[tokio::test]
+async fn a_late_upload_to_an_expired_launch_brings_back_no_other_run() {
+    let project = project();
+    upload(&project, 1, &[("a", "PPP"), ("b", "FPP")]).await;
+    project.compact(Some(time_of(3))).await.unwrap();
+    upload(&project, 1, &[("a", "F")]).await;
+    for change in [project.refresh().boxed(), project.recompute().boxed()] {
+        change.await.unwrap();
+        for column in ["outcome", "status"] {
+            let runs = format!("SELECT name, launch_id FROM case_runs WHERE {column} <> '' ORDER BY 1, 2");
+            assert_eq!(rows(&project, &runs).await, ["a 1", "a 3", "b 3"]);
+        }
+        assert_eq!(rows(&project, "SELECT executions, failures FROM case_scores").await, ["3 1", "3 1"]);
+    }
+}
+
+#[tokio::test]
+async fn after_an_expiry_the_gate_says_the_same_while_an_upload_waits() {
+    let (project, rules) = (project(), GateRules::default());
+    upload(&project, 1, &[("a", "PPPPFPPPPFPPPPFPPPPPPPPFPPPP")]).await;
+    project.compact(Some(time_of(20))).await.unwrap();
+    let (next, failure) = (launch(40), report(&[("a", 'F')]).into());
+    let settled = project.gate(&next, &failure, &rules).await.unwrap();
+    upload(&project, 28, &[("other", "P")]).await;
+    let waiting = project.gate(&next, &failure, &rules).await.unwrap();
+    assert!(!settled.passed);
+    assert_eq!(settled.to_json().unwrap(), waiting.to_json().unwrap());
 }
 
 #[tokio::test]

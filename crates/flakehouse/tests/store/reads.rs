@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use flakehouse::{GateRules, Projects, Queries};
+use flakehouse::{GateRules, Projects, Queries, Store};
 use object_store::memory::InMemory;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
-use crate::support::{import, launch, read, report, time_of, upload};
+use crate::support::{import, launch, read, report, rows, time_of, upload};
 use crate::watched::Watched;
 
 async fn history(launches: usize) -> Arc<InMemory> {
@@ -59,10 +59,15 @@ async fn rows_of_an_upload(passed: usize) -> [u64; 2] {
     let watching = watched.store().project("shop").unwrap();
     upload(&watching, 301, &cases).await;
     watching.refresh().await.unwrap();
+    counted_rows(project.store(), &watched.requests()).await
+}
+
+/// The rows in the files that these `requests` read, and in those that they wrote.
+async fn counted_rows(store: &Store, requests: &[String]) -> [u64; 2] {
     let mut counts = [0, 0];
-    for request in watched.requests().iter().filter(|request| request.ends_with(".parquet")) {
+    for request in requests.iter().filter(|request| request.ends_with(".parquet")) {
         let (verb, path) = request.split_once(' ').unwrap();
-        let file = SerializedFileReader::new(Bytes::from(read(project.store(), path).await)).unwrap();
+        let file = SerializedFileReader::new(Bytes::from(read(store, path).await)).unwrap();
         counts[usize::from(verb != "get")] += file.metadata().file_metadata().num_rows() as u64;
     }
     counts
@@ -73,6 +78,26 @@ async fn the_rows_that_an_upload_reads_and_writes_do_not_grow_with_the_passes_in
     let (few, many) = (rows_of_an_upload(20).await, rows_of_an_upload(300).await);
     assert_eq!(few, many);
     assert!(many.iter().all(|rows| (300..2_000).contains(rows)), "{many:?}");
+}
+
+#[tokio::test]
+async fn a_small_jobs_next_upload_writes_the_rows_of_no_other_case() {
+    let watched = Watched::new(Arc::new(InMemory::new()));
+    let (project, names) =
+        (watched.store().project("shop").unwrap(), (0..20_000).map(|case| case.to_string()));
+    let names: Vec<_> = names.collect();
+    upload(&project, 1, &names.iter().map(|name| (name.as_str(), "P")).collect::<Vec<_>>()).await;
+    project.refresh().await.unwrap();
+    let mut earlier = 0;
+    for at in [2, 3] {
+        earlier = watched.requests().len();
+        upload(&project, at, &[("7", "F"), ("new", "P")]).await;
+        project.refresh().await.unwrap();
+    }
+    let written = counted_rows(project.store(), &watched.requests()[earlier..]).await[1];
+    assert!((2..100).contains(&written), "{written}");
+    let scores = "SELECT executions, failures, count(*) FROM case_scores GROUP BY 1, 2 ORDER BY 1";
+    assert_eq!(rows(&project, scores).await, ["1 0 19999", "2 0 1", "3 2 1"]);
 }
 
 #[tokio::test]

@@ -129,12 +129,12 @@ impl Judge {
         is_calm: bool,
     ) -> (usize, u32) {
         let (launches, is_new) = (&self.launches, outcomes.rows["new"].as_boolean());
-        let [expired, counted] = ["expired", "counted"].map(|name| launches.rows[name].as_boolean());
+        let counted = launches.rows["counted"].as_boolean();
         let first_new = rows.clone().find(|&row| is_new.value(row)).unwrap_or(rows.end);
         let (mut due, mut since) = (0, u32::MAX);
         for run in selector.runs.newest_first(&launches.counted).take(if is_calm { 1 } else { usize::MAX }) {
             let (launch, rank) = (run.launch, launches.rank(run.launch));
-            if expired.value(launch as usize)
+            if outcomes.is_kept(run.row as usize)
                 || (rows.start..first_new).any(|row| outcomes.launches(row).contains(launch))
             {
                 let mut arrived = (first_new..rows.end).flat_map(|row| outcomes.launches(row).iter());

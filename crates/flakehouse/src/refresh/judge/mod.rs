@@ -21,13 +21,14 @@ use super::program::Program;
 use super::tables::Update;
 use super::update::Round;
 use crate::catalog::{CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, LATEST_TRACKS, MODEL_RUNS, OUTCOMES, Views};
+use crate::defects::Scope;
 use crate::engine::Inputs;
 use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
 use crate::select::tracks;
-use crate::sizes::WIDE_CHUNK_ROWS;
+use crate::sizes::{SMALL_PART, TINY_FILE_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Keys, Part, Selection, Snapshot};
+use crate::store::{KeySet, Keys, Part, Selection, Snapshot};
 use crate::{Result, batch};
 
 pub(super) struct Judge {
@@ -110,14 +111,38 @@ impl Judge {
 
     /// Gives the tables by case, and the defects of the cases that it met.
     pub(super) async fn run(self: Arc<Self>) -> Result<(Vec<Update>, Vec<Part>)> {
-        let files = [self.snapshot.manifest.parts(OUTCOMES), &self.indexed.parts(OUTCOMES)].concat();
-        let ranges =
-            in_ranges(&self.snapshot.project.store, &files, |cases| self.clone().run_range(cases)).await?;
-        let updates = self.tables.iter().map(|(table, schema)| {
-            let files: Result<Vec<_>, _> = ranges.iter().map(|(tables, _)| tables[table].clone()).collect();
-            Update { table: table.clone(), schema: schema.clone(), files }
-        });
-        Ok((updates.collect(), ranges.into_iter().map(|(_, spans)| spans).collect()))
+        let (snapshot, few, mut updates) = (&self.snapshot, self.few_cases().await?, Vec::new());
+        let files = [snapshot.manifest.parts(OUTCOMES), &self.indexed.parts(OUTCOMES)].concat();
+        let ranges = match &few {
+            Some(few) => vec![self.clone().run_range(Keys::only(few.clone())).await?],
+            None => in_ranges(&snapshot.project.store, &files, |cases| self.clone().run_range(cases)).await?,
+        };
+        for (table, schema) in &self.tables {
+            let mut files: Result<Vec<_>, _> =
+                ranges.iter().map(|(tables, _)| tables[table].clone()).collect();
+            if let (Some(few), Ok(new)) = (&few, &mut files) {
+                *new = snapshot.renewed(table, schema, new, few).await?;
+            }
+            updates.push(Update { table: table.clone(), schema: schema.clone(), files });
+        }
+        Ok((updates, ranges.into_iter().map(|(_, spans)| spans).collect()))
+    }
+
+    /// The cases of the round, if it can touch no others and they are a small part of all.
+    async fn few_cases(&self) -> Result<Option<KeySet>> {
+        let (new, rows) =
+            (self.indexed.parts(OUTCOMES), |files: &[Part]| files.iter().map(|file| file.rows).sum());
+        let (arrived, known): (u64, u64) = (rows(&new), rows(self.snapshot.manifest.parts(CASE_PATHS)));
+        let is_alone = self.moved.is_empty() && self.incidents.changed.is_empty() && !self.round.is_replay;
+        if !(is_alone
+            && matches!(self.round.checked, Scope::All)
+            && TINY_FILE_ROWS + SMALL_PART * arrived < known)
+        {
+            return Ok(None);
+        }
+        let ids = self.snapshot.reader.read_all(&new, &columns(&[("case_id", Utf8View)])).await?;
+        let ids = batch::text(&ids, "case_id").iter().flatten().chain(self.decisions.pending());
+        Ok(Some(Arc::new(ids.map(String::from).collect())))
     }
 
     async fn run_range(
