@@ -11,8 +11,10 @@ pub(crate) const CHUNK_ROWS: usize = size(32 << 10, 24);
 pub(crate) const WIDE_CHUNK_ROWS: usize = size(10 << 10, 24);
 /// The stored and the found defects that a replay compares at a time.
 pub(crate) const DEFECTS_AT_ONCE: usize = size(40_000, 4);
-/// What one scan holds at a time of the attempts of renamed cases.
-pub(crate) const RENAMED_BYTES: usize = size(128 << 20, 1 << 10);
+/// The memory that work plans for when no limit is set.
+pub(crate) const MEMORY_BUDGET: usize = 4 << 30;
+/// The most that one scan holds at a time of the attempts of renamed cases.
+pub(crate) const RENAMED_BYTES: usize = size(192 << 20, 1 << 10);
 /// The fewest rows that are read at a time from one of many files.
 pub(crate) const LEAST_BATCH_ROWS: usize = size(1 << 10, 3);
 /// The most files that are read side by side. Each holds its dictionaries and a row group.

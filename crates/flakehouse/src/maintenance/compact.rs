@@ -17,7 +17,7 @@ use crate::schema::{ATTEMPTS, Log};
 use crate::store::manifest::{Deletion, LaunchKey, Manifest, ResultFile};
 use crate::store::order::{Launches, retain_launches, sort};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Part, Reader, Selection, Snapshot};
+use crate::store::{Draft, Part, Selection, Snapshot};
 use crate::triage::Record;
 use crate::{Changes, Project, Result, StoreError, TriageError, batch, restarting};
 
@@ -175,7 +175,7 @@ impl Project {
         claimed: &Manifest,
         removal: &Removal,
     ) -> Result<(Vec<ResultFile>, Vec<ResultFile>)> {
-        let (mut affected, reader) = (Vec::new(), Reader::new(self.store.objects().clone()));
+        let (mut affected, reader) = (Vec::new(), self.store.reader());
         // A launch expires whole, though a shard or a re-run may be dated later.
         let removed: HashSet<_> = match removal {
             Removal::Nothing => HashSet::new(),

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{cast, take};
-use arrow::datatypes::DataType::Utf8View;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::held::Held;
 use super::{Merge, Opened};
 use crate::schema::Log;
 use crate::sizes::{CHUNK_ROWS, RENAMED_BYTES};
@@ -20,6 +20,8 @@ pub(super) struct Aliases {
     /// from one source is not copied by the merge.
     rows: RecordBatch,
     old_ids: KeySet,
+    /// The bytes of renamed attempts that one scan may hold.
+    room: usize,
 }
 
 impl Aliases {
@@ -36,7 +38,8 @@ impl Aliases {
         let rows = batch::stack(rows.schema_ref(), [&rows, &own])?;
         let old_ids: BTreeSet<_> =
             batch::text(&rows, "old_case_id").iter().flatten().map(String::from).collect();
-        Ok((!old_ids.is_empty()).then(|| Arc::new(Self { rows, old_ids: old_ids.into() })))
+        let room = RENAMED_BYTES.min(reader.budget / 8).max(1);
+        Ok((!old_ids.is_empty()).then(|| Arc::new(Self { rows, old_ids: old_ids.into(), room })))
     }
 
     /// The selected rows of `files`, where keys are the present ids.
@@ -50,8 +53,7 @@ impl Aliases {
             selection.columns.fields().iter().filter(|field| !Self::COLUMNS.contains(&field.name().as_str()));
         let row_bytes =
             held.map(|field| field.data_type().primitive_width().unwrap_or(4)).sum::<usize>().max(1);
-        let turns =
-            (files.rows() as usize * row_bytes / RENAMED_BYTES * wanted.len()) / self.rows.num_rows() + 1;
+        let turns = (files.rows() as usize * row_bytes / self.room * wanted.len()) / self.rows.num_rows() + 1;
         let turns: Vec<_> = wanted.chunks(wanted.len().div_ceil(turns).max(1)).map(<[_]>::to_vec).collect();
 
         let unchanged = files
@@ -72,52 +74,40 @@ impl Aliases {
         let old_ids = batch::text(&self.rows, "old_case_id");
         let places: HashMap<_, _> = aliases.iter().map(|&row| old_ids.value(row)).zip(0..).collect();
         let keys = Keys::only(places.keys().map(|&id| id.to_owned()).collect::<BTreeSet<_>>());
-        let (output, is_kept) = (selection.columns.clone(), |name: &str| !Self::COLUMNS.contains(&name));
-        let kept = batch::only(&output, is_kept);
-        let held = batch::coded(&kept, |_| true);
-        let columns = batch::joined(&held, &batch::only(&output, |name| name == "case_id"));
+        let (output, is_held) = (selection.columns.clone(), |name: &str| !Self::COLUMNS.contains(&name));
+        let mut held = Held::new(&batch::only(&output, is_held));
+        let columns = batch::joined(&held.schema, &batch::only(&output, |name| name == "case_id"));
 
-        let (mut found, mut batches) =
-            (vec![Vec::new(); aliases.len()], files.read_unordered(Selection { keys, columns, ..selection }));
-        while let Some(rows) = batches.try_next().await? {
-            let (ids, rest) = (batch::text(&rows, "case_id"), with_views(&batch::conform(&rows, &held)?)?);
+        let mut found = vec![Vec::new(); aliases.len()];
+        let mut batches = files.read_unordered(Selection { keys, columns, ..selection }).enumerate();
+        while let Some((place, rows)) = batches.next().await {
+            let rows = rows?;
+            let ids = batch::text(&rows, "case_id");
             for same in batch::stretches(ids) {
-                found[places[ids.value(same.start)]].push(rest.slice(same.start, same.len()));
+                found[places[ids.value(same.start)]].push((place, same));
             }
+            held.add(&rows)?;
         }
         drop(places);
         let mut cases = aliases.into_iter().zip(found).peekable();
         let chunks = std::iter::from_fn(move || {
             cases.peek()?;
-            let (mut pieces, mut names) = (Vec::<RecordBatch>::new(), Vec::new());
-            while let Some((alias, rows)) = cases.next_if(|_| names.len() < CHUNK_ROWS) {
+            let (mut pieces, mut names) = (Vec::new(), Vec::new());
+            while let Some((alias, own)) = cases.next_if(|_| names.len() < CHUNK_ROWS) {
                 names.resize(
-                    names.len() + rows.iter().map(RecordBatch::num_rows).sum::<usize>(),
+                    names.len() + own.iter().map(|(_, rows)| rows.len()).sum::<usize>(),
                     alias as u32,
                 );
-                pieces.extend(rows);
+                pieces.extend(own);
             }
-            let (names, mut changed) = (
-                UInt32Array::from(names),
-                Self::COLUMNS.into_iter().filter(|column| batch::has(&output, column)),
-            );
-            let rename = |rows, column| batch::with(&rows, column, take(&self.rows[column], &names, None)?);
-            Some(
-                batch::stack(&kept, &pieces)
-                    .and_then(|rows| batch::conform(&changed.try_fold(rows, rename)?, &output)),
-            )
+            let names = UInt32Array::from(names);
+            let columns = output.fields().iter().map(|field| match is_held(field.name()) {
+                true => Ok((field.name(), held.gather(field, &pieces)?)),
+                false => Ok((field.name(), take(&self.rows[field.name().as_str()], &names, None)?)),
+            });
+            let rows = columns.collect::<Result<Vec<_>>>();
+            Some(rows.and_then(|columns| batch::conform(&RecordBatch::try_from_iter(columns)?, &output)))
         });
         Ok(stream::iter(chunks).boxed())
     }
-}
-
-/// The rows with views as their dictionaries' values, from which slices are unpacked with no copy of text.
-fn with_views(rows: &RecordBatch) -> Result<RecordBatch> {
-    let mut fields = rows.schema_ref().fields().iter().zip(rows.columns());
-    fields.try_fold(rows.clone(), |rows, (field, column)| {
-        let Some(coded) = column.as_any_dictionary_opt() else { return Ok(rows) };
-        let (name, views) = (field.name(), coded.with_values(cast(coded.values(), &Utf8View)?));
-        let others = batch::conform(&rows, &batch::only(rows.schema_ref(), |other| other != name))?;
-        batch::with(&others, name, views)
-    })
 }

@@ -7,6 +7,7 @@
 mod aliases;
 mod exec;
 mod files;
+mod held;
 mod launches;
 mod merge;
 mod outcomes;

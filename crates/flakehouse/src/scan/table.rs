@@ -6,6 +6,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{DataFusionError, Result, plan_err, project_schema};
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
@@ -14,6 +15,7 @@ use datafusion::physical_plan::empty::EmptyExec;
 use object_store::path::Path;
 
 use super::{Files, ScanExec};
+use crate::sizes::MEMORY_BUDGET;
 use crate::store::{Part, Reader, Snapshot};
 
 /// The leaf of every Flakehouse plan. It is public so that a plan can be sent to a cluster.
@@ -64,8 +66,12 @@ impl StoredTable {
     }
 
     fn open(url: ObjectStoreUrl, files: Files, schema: SchemaRef, runtime: &RuntimeEnv) -> Result<Self> {
+        let budget = match runtime.memory_pool.memory_limit() {
+            MemoryLimit::Finite(bytes) => bytes,
+            _ => MEMORY_BUDGET,
+        };
         Ok(Self {
-            reader: Reader::new(runtime.object_store(&url)?),
+            reader: Reader::new(runtime.object_store(&url)?, budget),
             url,
             files,
             schema,

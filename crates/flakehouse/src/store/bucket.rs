@@ -19,6 +19,7 @@ use super::Project;
 use super::clouds;
 use super::layout::{self, Layout};
 use crate::Result;
+use crate::sizes::MEMORY_BUDGET;
 
 /// How far a long piece of work has come.
 #[derive(Debug, Clone, Copy)]
@@ -208,7 +209,11 @@ impl Store {
 
     /// The memory that batch work plans for.
     pub(crate) fn memory_budget(&self) -> usize {
-        self.memory_limit.unwrap_or(4 << 30)
+        self.memory_limit.unwrap_or(MEMORY_BUDGET)
+    }
+
+    pub(crate) fn reader(&self) -> super::Reader {
+        super::Reader::new(self.objects().clone(), self.memory_budget())
     }
 
     pub(crate) fn report(&self, stage: &'static str, done: u64, total: Option<u64>) {

@@ -36,6 +36,8 @@ pub(crate) struct Reader {
     objects: Arc<dyn ObjectStore>,
     files: Arc<Mutex<HashMap<Path, Arc<OnceCell<ParquetFile>>>>>,
     cached: Arc<AtomicU64>,
+    /// The memory that its reads may plan for.
+    pub(crate) budget: usize,
 }
 
 impl std::fmt::Debug for Reader {
@@ -87,8 +89,8 @@ fn place<K: std::hash::Hash + Eq + Clone, V>(
 }
 
 impl Reader {
-    pub(crate) fn new(objects: Arc<dyn ObjectStore>) -> Self {
-        Self { objects, files: Arc::default(), cached: Arc::default() }
+    pub(crate) fn new(objects: Arc<dyn ObjectStore>, budget: usize) -> Self {
+        Self { objects, files: Arc::default(), cached: Arc::default(), budget }
     }
 
     pub(crate) async fn open(&self, part: &Part) -> Result<ParquetFile> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::and;
 use arrow::datatypes::DataType::{Dictionary, Utf8View};
 use arrow::datatypes::SchemaRef;
@@ -166,12 +166,12 @@ impl RowGroup {
         let range = self.file.key_range(self.index, selection);
         let has_all = keys.is_all() || range.is_some_and(|(least, greatest)| keys.has_all(least, greatest));
         let key = (selection.by_case && !has_all).then_some("case_id");
-        let key_column = key.map(|key| columns(&[(key, Utf8View)]));
+        let key_column = key.map(|key| batch::coded(&columns(&[(key, Utf8View)]), |_| true));
         let tested = key_column.into_iter().chain(predicate.iter().map(|test| test.columns.clone()));
         let Some(tested) = tested.reduce(|a, b| batch::joined(&a, &b)) else { return Ok(None) };
         let masks = self.decode(&tested, None, 32 << 10, *lenient)?.map(|rows| {
             let rows = rows?;
-            let by_key = key.map(|_| keys.mask(&rows));
+            let by_key = key.map(|key| keys.mask(rows[key].as_dictionary()));
             Ok(match (by_key, predicate.as_ref().map(|test| test.mask(&rows)).transpose()?) {
                 (Some(by_key), Some(by_test)) => and(&by_key, &by_test)?,
                 (by_key, by_test) => by_key.or(by_test).expect("a column is tested"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder, Int32DictionaryArray, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -76,12 +76,12 @@ impl Keys {
             && !self.except.iter().any(|except| meets(except, least, greatest))
     }
 
-    /// The rows of these cases.
-    pub(crate) fn mask(&self, rows: &RecordBatch) -> BooleanArray {
-        let keys = batch::text(rows, "case_id");
-        let mut mask = arrow::array::BooleanBufferBuilder::new(rows.num_rows());
-        for same in batch::stretches(keys) {
-            mask.append_n(same.len(), self.contains(keys.value(same.start)));
+    /// The rows of these cases, from ids in a dictionary. A null stays, for the reader to refuse.
+    pub(super) fn mask(&self, ids: &Int32DictionaryArray) -> BooleanArray {
+        let (values, mut mask) = (ids.values().as_string::<i32>(), BooleanBufferBuilder::new(ids.len()));
+        for same in batch::codes(ids).chunk_by(|a, b| a == b) {
+            let code = usize::try_from(same[0]).ok();
+            mask.append_n(same.len(), code.is_none_or(|code| self.contains(values.value(code))));
         }
         mask.finish().into()
     }

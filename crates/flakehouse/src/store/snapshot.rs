@@ -78,7 +78,7 @@ impl Reader {
 impl Snapshot {
     /// A look at what the manifest lists, and at nothing else.
     pub(crate) fn of(project: &Project, manifest: Manifest) -> Self {
-        let reader = Reader::new(project.store.objects().clone());
+        let reader = project.store.reader();
         Self { project: project.clone(), manifest, listing: Vec::new(), reader }
     }
 

@@ -20,10 +20,10 @@ use super::rows::Rows;
 use super::{UploadError, Uploaded};
 use crate::scan::{Files, spool_attempts};
 use crate::schema::ATTEMPTS;
+use crate::store::Part;
 use crate::store::manifest::{LaunchKey, Span};
 use crate::store::order::{Launches, Sorted};
 use crate::store::writer::AttemptsWriter;
-use crate::store::{Part, Reader};
 use crate::{Project, Result, Store, batch};
 
 const BATCH_ROWS: usize = 64 << 10;
@@ -158,7 +158,7 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepar
     let times = launches.finish(has_times);
     let (files, total, mut done) =
         (Files::by_case(sorted.into_iter().map(|(part, _): (Part, Span)| part).collect()), done, 0);
-    let reader = Reader::new(store.objects().clone());
+    let reader = store.reader();
     let file = spool_attempts(&reader, files, |rows| {
         done += rows.num_rows() as u64;
         store.report("merging", done, Some(total));

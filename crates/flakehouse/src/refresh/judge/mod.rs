@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -185,7 +184,7 @@ impl Judge {
         }
         let open = batch::by_case(&batch::from_structs(Log::Defects.schema(), &self.round.open)?)?;
         for (name, rows) in [("decisions", &self.decisions.rows), ("open_defects", &open)] {
-            let own = filter_record_batch(rows, &cases.mask(rows))?;
+            let own = batch::retain_cases(rows, |case| cases.contains(case))?;
             sources.insert(name, (rows.schema(), vec![(stream::iter([Ok(own)]).boxed(), 1)]));
         }
 
