@@ -127,11 +127,9 @@ impl Indexing {
         for (kind, (files, columns)) in self.files.iter().zip([&outcomes, &coded, &coded]).enumerate() {
             let opened =
                 snapshot.attempts(files.clone(), !files.is_empty()).open(&snapshot.reader, columns).await?;
-            sources.extend(opened.sources(&Selection {
-                keys: cases.clone(),
-                lenient: kind == 0,
-                ..Selection::all(columns)
-            }));
+            let selection = Selection { keys: cases.clone(), lenient: kind == 0, ..Selection::all(columns) };
+            // Each launch is looked up and summed once a chunk, so a chunk needs many rows of each.
+            sources.extend(opened.sources(&selection, (16 * launches.len() / CHUNK_ROWS).clamp(1, 16)));
             kinds.resize(sources.len(), kind);
         }
         let total = self.files[1..].iter().flatten().map(|part| part.rows).sum();

@@ -65,9 +65,14 @@ impl Draft {
 
 /// Takes from `stored` the last files, which are to be merged with the `new` ones.
 fn take_tail(stored: &mut Vec<Part>, new: &[Part]) -> Vec<Part> {
-    let (mut rows, mut taken) = (new.iter().map(|part| part.rows).sum::<u64>(), Vec::new());
-    while let Some(part) = stored.pop_if(|part| rows > 0 && part.rows <= TINY_FILE_ROWS.max(2 * rows)) {
-        rows += part.rows;
+    let mut taken = Vec::new();
+    let (mut rows, mut bytes) =
+        new.iter().fold((0, 0), |(rows, bytes), part| (rows + part.rows, bytes + part.bytes));
+    // The index grows in bits rather than rows.
+    while let Some(part) = stored.pop_if(|part| {
+        rows > 0 && (part.rows <= TINY_FILE_ROWS || part.rows <= 2 * rows && part.bytes <= 2 * bytes)
+    }) {
+        (rows, bytes) = (rows + part.rows, bytes + part.bytes);
         taken.insert(0, part);
     }
     taken

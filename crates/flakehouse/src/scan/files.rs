@@ -219,17 +219,18 @@ impl Opened {
 
     /// Like [`Self::read`], with no case in two batches.
     pub(crate) fn read_whole_cases(&self, selection: Selection) -> Batches {
-        Merge::new(self.sources(&selection)).rows(selection.columns)
+        Merge::new(self.sources(&selection, 1)).rows(selection.columns)
     }
 
-    /// Streams that are each in order of case, for a [`Merge`]. Together they have the selected rows.
-    pub(crate) fn sources(&self, selection: &Selection) -> Vec<(Batches, usize)> {
+    /// Streams that are each in order of case, for a [`Merge`]. Together they have the selected rows,
+    /// about so many `chunks` at a time.
+    pub(crate) fn sources(&self, selection: &Selection, chunks: usize) -> Vec<(Batches, usize)> {
         if self.aliases.is_some() || self.launches.is_some() {
             return vec![(self.read(selection.clone()), CHUNK_ROWS)];
         }
         let selection = Selection { by_case: true, ..selection.clone() };
         let rows = self.rows();
-        let shares = self.files.iter().map(|file| (file, share(file.rows(), rows)));
+        let shares = self.files.iter().map(|file| (file, chunks * share(file.rows(), rows)));
         shares.map(|(file, share)| (file.scan(&selection, share), share)).collect()
     }
 
