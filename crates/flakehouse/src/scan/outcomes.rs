@@ -120,7 +120,7 @@ impl Outcomes {
 
     /// These `runs`, marked as `kept` or not.
     pub(crate) fn marked(runs: &RecordBatch, kept: bool) -> Result<RecordBatch> {
-        Ok(batch::with(runs, "kept", BooleanArray::from(vec![kept; runs.num_rows()]))?)
+        batch::with(runs, "kept", BooleanArray::from(vec![kept; runs.num_rows()]))
     }
 
     pub(crate) fn is_kept(&self, row: usize) -> bool {
