@@ -8,6 +8,8 @@ inputs:
   exit-code:
     description: The test runner's exit status
     required: true
+  runner-output:
+    description: A file with what the test runner printed, which shows failures that its report leaves out, such as of coverage
   server:
     description: The server's address
     required: true
@@ -17,12 +19,12 @@ inputs:
     description: The project
     default: default
   environment:
-    description: What tells matrix jobs apart, such as linux-py3.13
+    description: What tells matrix jobs apart, such as linux-py3.13. The default is the matrix's values, less those that number shards
   excuse:
-    description: Whose failures pass, of flake and already_broken
+    description: Whose failures pass, of flake and already_broken. The second holds only on side branches
     default: flake
   fail-on-new-flake:
-    description: Whether a new test that passes only on a retry blocks
+    description: Whether a test that passes only on a retry, and is no known flake, blocks
     default: "false"
   release:
     description: The address of the folder with a release's archives. The default is the release of this action's version
@@ -35,6 +37,7 @@ runs:
       env:
         REPORTS: ${{ inputs.reports }}
         EXIT_CODE: ${{ inputs.exit-code }}
+        TEST_OUTPUT: ${{ inputs.runner-output }}
         EXCUSE: ${{ inputs.excuse }}
         FAIL_ON_NEW_FLAKE: ${{ inputs.fail-on-new-flake }}
         RELEASE: ${{ inputs.release }}
@@ -43,3 +46,4 @@ runs:
         FLAKEHOUSE_TOKEN: ${{ inputs.token }}
         FLAKEHOUSE_PROJECT: ${{ inputs.project }}
         FLAKEHOUSE_ENVIRONMENT: ${{ inputs.environment }}
+        FLAKEHOUSE_MATRIX: ${{ toJSON(matrix) }}

@@ -17,28 +17,29 @@ Linux-ARM64) target=aarch64-unknown-linux-gnu ;;
 macOS-X64) target=x86_64-apple-darwin ;;
 macOS-ARM64) target=aarch64-apple-darwin ;;
 Windows-X64) target=x86_64-pc-windows-msvc ;;
-*) echo "::error::flakehouse-ci has no release for $RUNNER_OS on $RUNNER_ARCH" && exit 2 ;;
+*) runner_decides "flakehouse-ci has no release for $RUNNER_OS on $RUNNER_ARCH" ;;
 esac
 version=$(sed -n 's/^version = "\(.*\)".*/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")
 release=${RELEASE:-$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/v$version}
 folder=$RUNNER_TEMP/flakehouse-ci
 mkdir -p "$folder"
+archive=flakehouse-ci-$target.tar.gz
+checker=(sha256sum)
+[ "$RUNNER_OS" != macOS ] || checker=(shasum -a 256)
 (
-    cd "$folder"
-    archive=flakehouse-ci-$target.tar.gz
-    curl -fsSL --retry 3 -O "$release/$archive" -O "$release/SHA256SUMS"
-    checker=(sha256sum)
-    [ "$RUNNER_OS" != macOS ] || checker=(shasum -a 256)
-    grep -F " $archive" SHA256SUMS | "${checker[@]}" --check --quiet -
-    tar -xzf "$archive"
-)
+    cd "$folder" &&
+        curl -fsSL --retry 3 --connect-timeout 15 --max-time 120 -O "$release/$archive" -O "$release/SHA256SUMS" &&
+        grep -F " $archive" SHA256SUMS | "${checker[@]}" -c - >/dev/null &&
+        tar -xzf "$archive" && ./flakehouse-ci --version
+) || runner_decides "flakehouse-ci could not be downloaded, checked and started"
 echo "$folder" >>"$GITHUB_PATH"
 
 reports=()
 while read -r line; do
     [ -z "$line" ] || reports+=("$line")
-done <<<"$REPORTS"
+done <<<"${REPORTS?}"
 rules=(--exit-code "$EXIT_CODE" --excuse "$EXCUSE")
+[ -z "${TEST_OUTPUT:-}" ] || rules+=(--runner-output "$TEST_OUTPUT")
 [ "$FAIL_ON_NEW_FLAKE" != true ] || rules+=(--fail-on-new-flake)
 
 "$folder/flakehouse-ci" ingest -- "${reports[@]}" || echo "::warning::The reports were not uploaded"

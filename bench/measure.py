@@ -73,6 +73,11 @@ class Store:
     def attempts(self) -> int:
         return int(self.rows("SELECT count(*) FROM attempts")[0][0])
 
+    def attempt_files(self) -> dict[Path, int]:
+        """The size of each file of attempts in a local store, less those that are only kept for readers."""
+        manifest = json.loads(max(Path(self.location).glob("state/project=default/manifests/*")).read_text())
+        return {Path(self.location, file["path"]): file["bytes"] for file in manifest["results"]}
+
     def files(self, folder: str) -> dict[Path, int]:
         """The size of each file under a folder of a local store."""
         return {file: file.stat().st_size for file in Path(self.location, folder).rglob("*") if file.is_file()}

@@ -9,12 +9,12 @@ import polars
 
 
 def main() -> None:
-    way, store = sys.argv[1:]
+    way, store, *files = sys.argv[1:]
     started = time.perf_counter()
     if way == "flakehouse":
         frame = polars.DataFrame(flakehouse.connect(store).sql("SELECT * FROM attempts"))
     else:
-        frame = polars.read_parquet(f"{store}/results/**/*.parquet")
+        frame = polars.read_parquet(files, hive_partitioning=False)
     seconds = time.perf_counter() - started
     # The files have neither of these columns.
     stored = frame.drop("project", "labels", strict=False)

@@ -18,6 +18,8 @@ ONE_TIME_A_LAUNCH = """
     FROM stored JOIN (SELECT launch_id, environment, min(launch_time) AS earliest FROM stored GROUP BY ALL)
     USING (launch_id, environment)
 """
+# By default the rule leaves side branches out. DuckDB is timed on every run all the same.
+ON_MAIN = f"{ONE_TIME_A_LAUNCH} WHERE branch = 'main'"
 
 Rows = list[tuple[Any, ...]]
 
@@ -26,20 +28,22 @@ Rows = list[tuple[Any, ...]]
 def connected(store: Store, attempts: str) -> Iterator[duckdb.DuckDBPyConnection]:
     with duckdb.connect(config={"threads": THREADS}) as db:
         db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        db.read_parquet(f"{store.location}/results/**/*.parquet", hive_partitioning=False).create_view("stored")
+        db.read_parquet([str(file) for file in store.attempt_files()], hive_partitioning=False).create_view("stored")
         db.execute(f"CREATE VIEW attempts AS {attempts}")
         for definitions in ["fold.sql", "views.sql"]:
             db.execute((FOLDER / definitions).read_text())
         yield db
 
 
-def timed(store: Store, sql: str, difference: Callable[[duckdb.DuckDBPyConnection, Rows], str | None]) -> float:
+def timed(
+    store: Store, sql: str, difference: Callable[[duckdb.DuckDBPyConnection, Rows], str | None], exactly: str
+) -> float:
     """Times SQL on the files as they are, and fails with any `difference` from our answer.
 
-    Where the times of shards change the answer, it is checked again with one time a launch. That join is not timed.
+    Where the answer differs, it is checked again on `exactly` the attempts that we count. That is not timed.
     """
     times = []
-    for attempts in "FROM stored", ONE_TIME_A_LAUNCH:
+    for attempts in "FROM stored", exactly:
         with connected(store, attempts) as db:
             started = time.perf_counter()
             rows = db.execute(sql).fetchall()
@@ -54,14 +58,14 @@ def replay(store: Store, name: str) -> float:
     """Times a file of bench/duckdb, and checks that the store's scores and defects agree with it."""
 
     def difference(db: duckdb.DuckDBPyConnection, _: Rows) -> str | None:
-        pairs = [(SCORES.format("scores"), SCORES.format("case_scores"))]
+        pairs = [(SCORES.format("scores WHERE executions > 0"), SCORES.format("case_scores WHERE executions > 0"))]
         for theirs, ours in pairs + [(DEFECTS, DEFECTS)] * name.endswith("recompute"):
             expected, found = set(db.execute(theirs).fetchall()), set(store.rows(ours))
             if found != expected or (not found and ours != DEFECTS):
                 return f"{len(found ^ expected)} rows differ, such as {list(found ^ expected)[:5]},"
         return None
 
-    return timed(store, (FOLDER / f"{name}.sql").read_text(), difference)
+    return timed(store, (FOLDER / f"{name}.sql").read_text(), difference, ON_MAIN)
 
 
 def query(store: Store, sql: str, found: Rows) -> float:
@@ -75,7 +79,7 @@ def query(store: Store, sql: str, found: Rows) -> float:
                 return f"{ours} against DuckDB's {theirs}"
         return None
 
-    return timed(store, sql, difference)
+    return timed(store, sql, difference, ONE_TIME_A_LAUNCH)
 
 
 def same(ours: object, theirs: object) -> bool:

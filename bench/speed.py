@@ -16,6 +16,7 @@ USUAL: list[Part] = [
     queries.sql,
     queries.one_launch,
     queries.named,
+    queries.trend,
     queries.aliases,
     queries.verdict_scan,
     replays.recompute,

@@ -10,7 +10,8 @@ trap 'rm -rf "$scratch"' EXIT
 flakehouse-sim --seed 601 --cases 80 --launches 240 --environments 2 --retries 2 --retried 0.25 --repeats 0.02 \
     --flaky 0.125 --mended-flakes 0.025 --regressed 0.0125 --mended 0.04 --unportable 0.0125 --outages 0.008 \
     --reruns 0.6 --slowed 0.025 --start 2026-01-01T06:00:00Z --interval-minutes 720 --out "$scratch/default.csv"
-gzip -9n < "$scratch/default.csv" > default.csv.gz
+# The case that always fails on Windows joins in the last week. Before then it would make every launch red.
+awk -F, '!(/cancels the query for a guest/ && $2 < "2026-02-23")' "$scratch/default.csv" | gzip -9n > default.csv.gz
 
 # Real runs, so these files differ each time.
 export FLAKEHOUSE_STORE=$scratch/store

@@ -45,6 +45,7 @@ matching AS (
     WHERE ($search IS NULL OR scores.case_id IN (SELECT case_id FROM found))
         AND ($verdict IS NULL OR verdict = $verdict)
         AND chosen_case(scores.case_id)
+        AND ($verdict IS NULL AND $show NOT IN ('flaky', 'broken') OR chosen_verdict(scores.case_id, verdict))
         AND archived = ($show = 'archived')
         -- A search finds a case that is gone, too.
         AND ($search IS NOT NULL OR $show IN ('archived', 'gone') OR (gone OR unmerged) IS NOT TRUE)

@@ -13,11 +13,11 @@ SELECT
     MAX(launch_time) AS last_seen_at,
     last_value(name ORDER BY launch_time, launch_id, name) AS latest_case,
     last_value(message ORDER BY launch_time, launch_id, name, message) AS latest_message
-FROM message_signatures
+FROM message_signatures m
 WHERE ($case_id IS NULL OR case_id = $case_id)
-    AND ($commit IS NULL OR starts_with(commit_sha, $commit))
-    AND ($launch IS NULL OR starts_with(launch_id, $launch))
-    AND chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_kind(message_signatures.case_id)
+    AND chosen_batch()
+    AND chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_owner(m.case_id)
+    AND chosen_failure_label(m.case_id, m.launch_id, m.environment)
 GROUP BY signature
 ORDER BY failures DESC, signature
 LIMIT $limit

@@ -7,11 +7,8 @@
 -- @filters
 WITH sets AS (
     SELECT failures, COUNT(*) AS launches
-    FROM launch_failures
+    FROM chosen_failure_sets()
     WHERE failures > 0
-        AND ($commit IS NULL OR starts_with(commit_sha, $commit))
-        AND ($launch IS NULL OR starts_with(launch_id, $launch))
-        AND chosen_launch()
     GROUP BY failures, case_ids
 ),
 

@@ -13,8 +13,7 @@ WITH counts AS (
         COUNT(CASE WHEN flaky_run THEN 1 END) AS rescued
     FROM case_runs
     WHERE outcome IS NOT NULL
-        AND ($commit IS NULL OR starts_with(commit_sha, $commit))
-        AND ($launch IS NULL OR starts_with(launch_id, $launch))
+        AND chosen_batch()
         AND chosen_run(case_runs.case_id)
     GROUP BY case_id, suite, name
 )

@@ -20,7 +20,7 @@ WITH ranked AS (
             WHEN flaky_runs > 0 THEN 'passes only on retry'
             ELSE 'flaky by the verdict'
         END AS priority,
-        flaky_score, flake_rate, retry_ms
+        flaky_score, flake_rate, retry_ms, verdict
     FROM case_scores s
     LEFT JOIN case_verdicts v ON s.case_id = v.case_id
     CROSS JOIN (SELECT threshold FROM settings)

@@ -1,14 +1,25 @@
--- The flagged cases, highest score first, each with its last results: P passed, R passed on retry,
--- F failed, - skipped, oldest first.
+-- The flagged cases, highest score first, each with its verdict and last results: P passed,
+-- R passed on retry, F failed, - skipped, oldest first.
 --
 -- @param results integer = 25 -- how many last results to show
+-- @param missed boolean = false -- also the cases that the verdict finds flaky, and the rule does not flag
 -- @param all boolean = false -- also cases that are gone or were never merged
 -- @filters
-WITH runs AS (
+WITH listed AS (
+    SELECT case_scores.*, verdict, flake_chance
+    FROM case_scores
+    LEFT JOIN case_verdicts ON case_scores.case_id = case_verdicts.case_id
+    WHERE (flagged OR $missed AND verdict = 'flaky' AND NOT archived) AND ($all OR (gone OR unmerged) IS NOT TRUE)
+        AND chosen_case(case_scores.case_id)
+),
+
+runs AS (
     SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run FROM recent_runs WHERE $results <= strip_runs()
     UNION ALL
     -- Only a longer strip reads attempts.
-    SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run FROM counted_runs WHERE $results > strip_runs()
+    SELECT case_id, launch_time, launch_id, environment, outcome, flaky_run
+    FROM counted_runs
+    WHERE $results > strip_runs() AND COALESCE(branch, '') IN (SELECT COALESCE(branch, '') FROM branches WHERE scored)
 ),
 
 aged AS (
@@ -17,7 +28,7 @@ aged AS (
         CASE WHEN flaky_run THEN 'R' WHEN outcome = 'pass' THEN 'P' WHEN outcome = 'fail' THEN 'F' ELSE '-' END AS mark,
         row_number() OVER (PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, environment DESC) AS age
     FROM runs
-    WHERE case_id IN (SELECT case_id FROM case_scores WHERE flagged)
+    WHERE case_id IN (SELECT case_id FROM listed)
 ),
 
 strips AS (
@@ -28,10 +39,8 @@ strips AS (
 )
 
 SELECT
-    case_scores.case_id, suite, name, flaky_score, executions, passes, failures, flaky_runs,
-    last_results, last_seen_at
-FROM case_scores
-LEFT JOIN strips ON case_scores.case_id = strips.case_id
-WHERE flagged AND ($all OR case_scores.case_id NOT IN (SELECT case_id FROM absent_cases))
-    AND chosen_case(case_scores.case_id)
-ORDER BY flaky_score DESC, suite, name
+    listed.case_id, suite, name, flaky_score, executions, passes, failures, flaky_runs,
+    last_results, last_seen_at, flagged, verdict
+FROM listed
+LEFT JOIN strips ON listed.case_id = strips.case_id
+ORDER BY flagged DESC, CASE WHEN flagged THEN flaky_score ELSE flake_chance END DESC, suite, name

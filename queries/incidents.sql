@@ -5,7 +5,6 @@
 -- @filters
 SELECT launch_id, launch_time, environment, commit_sha, branch, onset_launch_id, cases, failed, newly_failed, url
 FROM incidents
-WHERE ($commit IS NULL OR starts_with(commit_sha, $commit))
-    AND ($launch IS NULL OR starts_with(launch_id, $launch))
-    AND chosen_launch()
+WHERE chosen_batch()
+    AND run_key('', incidents.launch_id, incidents.environment) IN (SELECT run_key('', launch_id, environment) FROM chosen_launches() WHERE failed > 0)
 ORDER BY launch_time DESC, launch_id DESC, environment

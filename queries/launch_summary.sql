@@ -1,4 +1,5 @@
--- How many launches were red, and how many of those a retry or a re-run turned green.
+-- How many launches were red, and how many of those a retry or a re-run turned green. A launch counts
+-- once, in however many environments it ran.
 --
 -- With no red launch at all, `highest_unseen_rate` is the highest rate of red launches that would
 -- still have gone unseen once in 20 times.
@@ -12,10 +13,13 @@ WITH totals AS (
         COUNT(CASE WHEN first_attempt_red THEN 1 END) AS first_attempt_red,
         COUNT(CASE WHEN first_attempt_red AND NOT final_red THEN 1 END) AS rescued,
         COUNT(CASE WHEN final_red THEN 1 END) AS final_red
-    FROM launches
-    WHERE ($commit IS NULL OR starts_with(commit_sha, $commit))
-        AND ($launch IS NULL OR starts_with(launch_id, $launch))
-        AND chosen_launch()
+    FROM (
+        SELECT sum(first_attempt_failures) > 0 AS first_attempt_red, sum(failed) > 0 AS final_red
+        FROM chosen_launches()
+        WHERE chosen_batch()
+        GROUP BY launch_id
+        HAVING sum(passed + failed) > 0 OR $owner IS NULL AND $label IS NULL
+    )
 )
 
 SELECT

@@ -1,4 +1,5 @@
--- The headline figures: rates over a range of days, and the present counts of cases and defects.
+-- The headline figures: rates over a range of days, and the present counts of cases and defects. Where no
+-- retry is recorded, `flake_rate` is 0 and says nothing: read `red_by_flakes_rate`.
 --
 -- @param days integer = 30 -- without `since`, the days to cover, ending with the project's newest launch
 -- @filters
@@ -20,15 +21,22 @@ cases AS (
     SELECT
         count(*) AS cases,
         count(CASE WHEN flagged THEN 1 END) AS flagged_cases,
-        count(CASE WHEN verdict = 'flaky' THEN 1 END) AS flaky_cases,
+        count(CASE WHEN open_flake THEN 1 END) AS flaky_cases,
         count(CASE WHEN verdict = 'broken' THEN 1 END) AS broken_cases
-    FROM case_scores s
-    LEFT JOIN case_verdicts v ON s.case_id = v.case_id
-    WHERE NOT archived AND (gone OR unmerged) IS NOT TRUE AND chosen_case(s.case_id)
+    FROM chosen_cases()
 )
 
-SELECT period.*, target_flake_rate, cases, flagged_cases, open_defects, flaky_cases, broken_cases
+SELECT
+    period.*, target_flake_rate, cases, flagged_cases, open_defects, flaky_cases, broken_cases,
+    launches, red_launches, red_by_flakes, per_execution(red_by_flakes, launches) AS red_by_flakes_rate,
+    failed_by_flakes, retries > 0 AS retries_recorded
 FROM period
 CROSS JOIN (SELECT target_flake_rate FROM settings)
 CROSS JOIN cases
 CROSS JOIN (SELECT count(*) AS open_defects FROM defects WHERE status = 'open' AND chosen_case(defects.case_id))
+CROSS JOIN (SELECT count(DISTINCT launch_id) AS launches FROM period_launches(false))
+CROSS JOIN (
+    SELECT count_red() AS red_launches, count_red_by_flakes() AS red_by_flakes, count_failed_by_flakes() AS failed_by_flakes
+    FROM period_failures(false)
+    WHERE failed_job
+)

@@ -3,10 +3,8 @@
 -- @param launch text = null -- only launches whose id starts with this, such as one batch of `repeat`
 -- @param commit text = null -- only launches of commits that start with this
 -- @filters
-SELECT launch_id, launch_time, environment, commit_sha, failures, names AS cases, url
-FROM launch_failures
+SELECT s.launch_id, s.launch_time, s.environment, s.commit_sha, failures, names AS cases, url
+FROM chosen_failure_sets() s
+JOIN launch_totals l ON s.launch_id = l.launch_id AND s.environment = l.environment
 WHERE failures > 0
-    AND ($commit IS NULL OR starts_with(commit_sha, $commit))
-    AND ($launch IS NULL OR starts_with(launch_id, $launch))
-    AND chosen_launch()
-ORDER BY launch_time DESC, launch_id DESC, environment
+ORDER BY s.launch_time DESC, s.launch_id DESC, s.environment

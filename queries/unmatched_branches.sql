@@ -5,7 +5,7 @@
 WITH patterns AS (
     SELECT setting, trim(pattern) AS pattern
     FROM (
-        SELECT 'branches' AS setting, unnest(string_to_array(NULLIF(COALESCE($branches, branches), 'all'), ',')) AS pattern FROM settings
+        SELECT 'branches' AS setting, unnest(string_to_array(NULLIF(NULLIF(COALESCE($branches, branches), 'all'), 'auto'), ',')) AS pattern FROM settings
         UNION ALL
         SELECT 'main_branches' AS setting, unnest(string_to_array(COALESCE($main_branches, main_branches), ',')) AS pattern FROM settings
     )

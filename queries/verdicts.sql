@@ -9,5 +9,5 @@ FROM case_verdicts v
 LEFT JOIN case_scores s ON v.case_id = s.case_id
 WHERE (verdict = $verdict OR $verdict IS NULL AND (verdict IN ('flaky', 'broken') OR no_main_launch AND s.failures > 0))
     AND ($all OR NOT gone AND NOT unmerged AND archived IS NOT TRUE)
-    AND chosen_case(v.case_id)
+    AND chosen_case(v.case_id) AND chosen_verdict(v.case_id, verdict)
 ORDER BY verdict, CASE WHEN verdict = 'flaky' THEN flake_chance END DESC, failure_rate DESC, v.suite, v.name

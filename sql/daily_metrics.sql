@@ -1,4 +1,5 @@
--- One row per UTC day, over every case run of that day. It reads rollups, and no attempts.
+-- One row per UTC day, over that day's case runs on the branches that count. It reads rollups, and no attempts.
+-- @materialize stored
 WITH totals AS (
     SELECT
         date,
@@ -6,6 +7,7 @@ WITH totals AS (
         sum(retries) AS retries, sum(retry_ms) AS retry_ms,
         sum(first_attempt_failures) AS first_attempt_failures
     FROM launch_totals
+    WHERE is_counted(branch)
     GROUP BY date
 )
 

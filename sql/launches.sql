@@ -1,4 +1,5 @@
 -- One row per launch. It reads the rollups that a refresh keeps, and no attempts.
+-- @materialize stored
 SELECT
     totals.launch_id, launch_time, totals.environment, commit_sha, branch, source, url,
     cases, passed, failed, cases - passed - failed AS skipped, flaky_runs, retries, retry_ms,

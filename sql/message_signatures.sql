@@ -1,6 +1,6 @@
 -- One row is a failed attempt, with its message reduced in three steps. The `summary` has no source
 -- or stack. The `shape` also masks what differs by nature: paths, ids, times and durations. The
--- `signature` masks every number.
+-- `signature` masks every number. The `site` is what the cut parts say of where it failed.
 WITH failures AS (
     SELECT
         case_id, suite, name, launch_id, launch_time, environment, commit_sha, branch, url,
@@ -16,16 +16,16 @@ unlisted AS (
     SELECT
         *,
         regexp_replace(
-            plain, '^(?:\w+ = .*|\s)*(?:@\w|(?:async )?def |>  |\S+:\d+: in )(?s:.*?)\n *E +(.*(?:\nE .*)*)(?s:.*)', '$1'
+            plain, '^(?:\w+ = .*|\s)*(?:@\w|(?:async )?def |>  |\S+:\d+: in )(?s:.*?)\n *E +(.*(?:\nE .*)*)(?s:.*?)(\nAlso failed: (?s:.*))?\z', '$1$2'
         ) AS error
     FROM failures
 ),
 
--- The rest is cut at the first line of a listing, a code frame or a stack.
+-- The rest is cut at the first line of a listing, a code frame or a stack. So is each further error of the attempt.
 summaries AS (
     SELECT
         *,
-        btrim(left(regexp_replace(
+        btrim(left(replace(regexp_replace(
             error,
             '(?x) \n (?:
                 (?:\w+\ =\ .*\n\s*)* \s* (?: @\w | (?:async\ )?def\ \w+\( | >\ {3} )
@@ -33,9 +33,9 @@ summaries AS (
                 | \s+ at\  | at\ \S+[(:]
                 | \s* (?: (?:\#\ )?\S+:\d+:\ ?in\  | File\ " | ❯\  | \#\d+\ / | \S+\.php:\d+ | goroutine\ \d+\ \[ )
                 | \s* (?i: stack\ ?(?:back)?trace | call\ log ):
-            ) (?s:.*)',
-            ''
-        ), 2000), concat(' ', chr(9), chr(10))) AS summary
+            ) (?s:.*?) (\nAlso\ failed:\  | \z)',
+            '$1', 'g'
+        ), chr(10) || 'Also failed: ', chr(10)), 2000), concat(' ', chr(9), chr(10))) AS summary
     FROM unlisted
 ),
 
@@ -73,5 +73,13 @@ SELECT
     run_attempt, attempt, status, duration_ms, message,
     left(without_numbers(shape), 300) AS signature,
     NULLIF(summary, '') AS summary,
-    shape
+    shape,
+    -- The element that a browser waited for, the marked line of source, and the exception beneath.
+    NULLIF(concat_ws(' | ',
+        regexp_replace(
+            regexp_match(plain, '(?i)call log:(?s:.*?)- ((?:waiting for|navigating to) .*)')[1], '(?:[\w-]*\d){3}[\w-]*', '#', 'g'
+        ),
+        regexp_match(plain, '(?m)^ *>(?: *\d+ \||   ) *(\S.*?)(?: +(?:#|//) .*)?$')[1],
+        regexp_match(plain, '(?m)^Caused by: ([\w.$]+)')[1]
+    ), '') AS site
 FROM shapes

@@ -32,6 +32,7 @@ WITH totals AS (
         count(*) FILTER (outcome = 'fail') OVER recent AS failures,
         count(*) FILTER (flaky_run) OVER recent AS flaky_runs
     FROM case_runs
+    WHERE branch = 'main'
     WINDOW recent AS (PARTITION BY case_id ORDER BY launch_time, launch_id, environment ROWS 24 PRECEDING)
 )
 SELECT

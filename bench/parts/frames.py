@@ -23,7 +23,7 @@ def polars(bench: Bench) -> None:
         wheel.extractall(package)
         # The two take turns, so that a drift in the machine's speed hits both.
         costs = [
-            run(sys.executable, SCRIPT, way, store.location, env={"PYTHONPATH": package})
+            run(sys.executable, SCRIPT, way, store.location, *store.attempt_files(), env={"PYTHONPATH": package})
             for way in ways * (1 + 3 * bench.repeats)
         ]
     # The first round pays for memory that the machine has never used.

@@ -60,6 +60,23 @@ def named(bench: Bench) -> None:
         show_ratio(f"`query {query}`", cost.seconds, "plain replay", bench.plain_replay, 0.03, f"{len(rows):,} rows")
 
 
+def trend(bench: Bench) -> None:
+    """the trend and the costs over all history, against DuckDB's plain replay"""
+
+    def give_owners(store: Store) -> None:
+        areas = store.rows("SELECT DISTINCT split_part(path, '/', 2) FROM case_paths")
+        (bench.work / "CODEOWNERS").write_text("".join(f"/tests/{area}/ @{area}\n" for (area,) in areas))
+        store.run("owners", "set", bench.work / "CODEOWNERS")
+        claim_fixes(store)
+
+    store = bench.changed(BUSY, "owned", give_owners)
+    for query in ["trend"], ["trend", "by=owner"], ["trend", "owner=@checkout"], ["flaky_cost", "since=2020-01-01"]:
+        [cost] = bench.in_turns(partial(store.run, "query", *query), times=3)
+        if not any(row["ci_ms"] for row in json.loads(cost.output)):
+            raise Failure(f"no row of {query} has a cost")
+        show_ratio(f"`query {' '.join(query)}`", cost.seconds, "plain replay", bench.plain_replay, 0.03, cost.peak)
+
+
 def aliases(bench: Bench) -> None:
     """a scan of history with an alias for each case, against none"""
     report, *launch = bench.next_launch(BUSY)
@@ -121,12 +138,12 @@ def reads(bench: Bench) -> None:
     costs = [store.run("query", "case_history", f"case_id={case_id}") for (case_id,) in cases]
     if any(len(rows_of(cost)) != UNIFORM.launches for cost in costs):
         raise Failure("a case's history lacks runs")
-    share = max(cost.read_bytes for cost in costs) / sum(store.files("results").values())
+    share = max(cost.read_bytes for cost in costs) / sum(store.attempt_files().values())
     figure = f"{max(cost.seconds for cost in costs):.2f} s, {share:.1%} of the bytes"
     show("one case's history, the worst of ten", figure, "under 5%", share < 0.05)
 
     relay, remote = Relay(), bench.on_s3(store)
-    for query in ["overview", "flake_rate_by_day", "retry_burden_by_day"]:
+    for query in ["overview", "trend", "flake_rate_by_day", "retry_burden_by_day"]:
         remote.run("query", query, env=relay.env)
     if not relay.requests:
         raise Failure("the relay saw no request")
@@ -138,5 +155,5 @@ def reads(bench: Bench) -> None:
 
 def show_size(work: str, store: Store) -> None:
     attempts = store.attempts()
-    each = sum(store.files("results").values()) / attempts
+    each = sum(store.attempt_files().values()) / attempts
     show(work, f"{each:.2f} bytes for each of {attempts:,} attempts, messages included", "under 4 bytes", each < 4)

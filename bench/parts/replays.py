@@ -7,7 +7,7 @@ from cluster import STATE, two_executors
 from histories import ALL_FLAKY, BUSY, UNIFORM, Bench
 from measure import MIB, THREADS, Failure, Store, run, show, show_ratio
 
-SETTINGS = [[], ["branches=main"], ["detector=evidence"], ["window=100", "threshold=5"]]
+SETTINGS = [[], ["branches=main"], ["branches=all"], ["detector=evidence"], ["window=100", "threshold=5"]]
 
 
 def seconds(bench: Bench, store: Store) -> float:
@@ -23,7 +23,9 @@ def recompute(bench: Bench) -> None:
             work = f"`recompute` just after setting {' '.join(settings)}"
             note = f"`settings set` took {store.run('settings', 'set', *settings).seconds:.3f} s"
         ours = seconds(bench, store)
-        if (bench.store(bench.work / "copy").rows(STATE) != before) != bool(settings):
+        is_changed = bench.store(bench.work / "copy").rows(STATE) != before
+        # Under `branches=main` the rule counts what it does by default.
+        if is_changed != bool(settings) and settings != ["branches=main"]:
             raise Failure(f"{work} {'kept' if settings else 'changed'} the scores and defects")
         show_ratio(work, ours, "plain replay", bench.plain_replay, 0.25, note)
 

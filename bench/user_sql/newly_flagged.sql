@@ -4,6 +4,7 @@ WITH checks AS (
         environment, flagged, flake_rate,
         lag(flagged) OVER (PARTITION BY case_id ORDER BY launch_time, launch_id, environment) AS was_flagged
     FROM score_history
+    WHERE branch = 'main'
 )
 SELECT environment, count(*) FILTER (WHERE flagged AND NOT was_flagged) AS newly_flagged, avg(flake_rate) AS flake_rate
 FROM checks

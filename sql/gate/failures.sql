@@ -1,5 +1,5 @@
--- One row is a case that failed in the launch being gated, with the `blame` for it, or a new case
--- that passed only on retry. `gate` supplies that launch as `gated`, with its `reported_attempts` and
+-- One row is a case that failed in the launch being gated, with the `blame` for it, or one that
+-- passed only on retry and is no known flake. `gate` supplies that launch as `gated`, with its `reported_attempts` and
 -- `reported_signatures`, and the history and `past_signatures` of the cases that failed an attempt.
 WITH standing AS (
     SELECT *
@@ -22,26 +22,34 @@ shapes AS (
     FROM (SELECT *, only_words(shape) AS words, only_numbers(shape) AS numbers FROM (SELECT DISTINCT case_id, shape FROM past_signatures))
 ),
 
--- A way of failing, with a row for each of its numbers. One that never varied belongs to it. A
--- single longer streak was a regression, and vouches for no flake.
-ways AS (
-    SELECT
-        h.case_id, job, vouches_for, words, slot,
-        min(split_part(numbers, ' ', slot)) AS least_number,
-        max(split_part(numbers, ' ', slot)) AS greatest_number,
-        repeat_chance(count(*), count(DISTINCT episode)) AS repeats,
-        min(broken_since_commit) AS broken_since_commit
+-- One side branch may have brought the flake that it shows, and be unmerged. It takes main, or two of them.
+vouching AS (
+    SELECT h.case_id, job, vouches_for, episode, brief, broken_since_commit, words, site, numbers, slot
     FROM gate_history h
     JOIN past_signatures s ON h.case_id = s.case_id AND h.launch_id = s.launch_id AND h.environment = s.environment
     JOIN shapes ON s.case_id = shapes.case_id AND s.shape = shapes.shape
     WHERE vouches_for IS NOT NULL
-    GROUP BY h.case_id, job, vouches_for, words, slot
+    QUALIFY on_main OR min(witness) OVER (PARTITION BY h.case_id, job, words, site) <> max(witness) OVER (PARTITION BY h.case_id, job, words, site)
+),
+
+-- A way of failing, with a row for each of its numbers. One that never varied belongs to it. A
+-- single longer streak was a regression, and vouches for no flake.
+ways AS (
+    SELECT
+        case_id, job, vouches_for, words, site, slot,
+        min(split_part(numbers, ' ', slot)) AS least_number,
+        max(split_part(numbers, ' ', slot)) AS greatest_number,
+        repeat_chance(count(*), count(DISTINCT episode)) AS repeats,
+        min(broken_since_commit) AS broken_since_commit
+    FROM vouching
+    GROUP BY case_id, job, vouches_for, words, site, slot
     HAVING vouches_for = 'already_broken' OR bool_or(brief) OR min(episode) <> max(episode)
 ),
 
 -- An attempt whose message was dropped says nothing, if another has one.
 attempts AS (
-    SELECT case_id, environment AS job, run_attempt, attempt, signature, message, shape
+    SELECT case_id, environment AS job, run_attempt, attempt, signature, message, site,
+        only_words(shape) AS words, only_numbers(shape) AS numbers
     FROM (SELECT *, count(summary) OVER (PARTITION BY case_id, environment) AS messages FROM reported_signatures)
     WHERE summary IS NOT NULL OR messages = 0
 ),
@@ -51,15 +59,17 @@ compared AS (
         a.case_id, a.job, a.run_attempt, a.attempt, a.signature, a.message,
         COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'flake'), false) AS as_flake,
         COALESCE(bool_and(same) FILTER (WHERE vouches_for = 'already_broken'), false) AS as_main,
+        COALESCE(bool_or(has_flaked), false) AS has_flaked,
         min(repeats) FILTER (WHERE vouches_for = 'flake') AS repeats,
         min(broken_since_commit) FILTER (WHERE vouches_for = 'already_broken') AS broken_since_commit
     FROM (
         SELECT
-            a.*, w.vouches_for, w.repeats, w.broken_since_commit,
+            a.*, w.vouches_for = 'flake' AS has_flaked, w.repeats, w.broken_since_commit,
+            CASE WHEN a.words = w.words AND (a.site = w.site) IS NOT FALSE THEN w.vouches_for END AS vouches_for,
             least_number <> greatest_number OR contains(least_number, '#')
-                OR least_number = split_part(only_numbers(a.shape), ' ', slot) AS same
+                OR least_number = split_part(a.numbers, ' ', slot) AS same
         FROM attempts a
-        LEFT JOIN ways w ON a.case_id = w.case_id AND a.job = w.job AND only_words(a.shape) = w.words
+        LEFT JOIN ways w ON a.case_id = w.case_id AND a.job = w.job
     ) a
     GROUP BY a.case_id, a.job, a.run_attempt, a.attempt, a.signature, a.message
 ),
@@ -69,6 +79,7 @@ messages AS (
         case_id, job,
         bool_and(as_flake) AS seen_before,
         bool_and(as_main) AS as_main,
+        bool_or(has_flaked) AS has_flaked,
         min(repeats) AS repeats,
         min(broken_since_commit) AS broken_since_commit,
         first_value(signature ORDER BY as_flake OR as_main, run_attempt DESC, attempt DESC) AS signature,
@@ -121,6 +132,7 @@ weighed AS (
         s.reason, s.flake_chance, s.known_elsewhere,
         CASE WHEN s.counts THEN s.level ELSE unproven() END AS level,
         m.as_main, gated.lacks_main, gated.excuses_flake, gated.excuses_already_broken, gated.excuses_new_flake,
+        is_main(r.branch, $main_branches) AS on_main,
         (m.broken_since_commit = r.commit_sha) IS TRUE AS broke_main,
         r.retries + 1 + COALESCE(u.failures, 0) AS in_a_row,
         GREATEST(m.repeats, s.flake_chance) AS repeats
@@ -129,7 +141,7 @@ weighed AS (
     JOIN messages m ON r.case_id = m.case_id AND r.environment = m.job
     LEFT JOIN standing s ON r.case_id = s.case_id AND r.environment = s.job
     LEFT JOIN unanswered u ON r.case_id = u.case_id AND r.environment = u.job
-    WHERE r.outcome = 'fail' OR r.flaky_run AND s.known_elsewhere IS NOT TRUE
+    WHERE r.outcome = 'fail' OR r.flaky_run AND NOT m.has_flaked
 ),
 
 -- Failures in a row are believable while the flake, once it has failed, gives as many once in 100 times.
@@ -151,18 +163,20 @@ SELECT
     seen_before,
     CASE
         WHEN flaky_run THEN excuses_new_flake
-        ELSE blame = 'flake' AND excuses_flake OR blame = 'already_broken' AND excuses_already_broken
+        ELSE blame = 'flake' AND excuses_flake OR blame = 'already_broken' AND excuses_already_broken AND NOT on_main
     END AS excused,
     concat(
         CASE
+            WHEN flaky_run AND known_elsewhere THEN 'Passed only on retry, and has not flaked before, outside this change.'
             WHEN flaky_run THEN 'Is new, and passed only on retry.'
             WHEN reason IS NULL THEN 'Has no earlier runs.'
             WHEN blame = 'already_broken' THEN concat(
-                'Fails the same way on a main branch', ', since commit ' || short_commit(broken_since_commit), '.')
+                'Fails the same way on a main branch', ', since commit ' || short_commit(broken_since_commit), '.',
+                CASE WHEN on_main AND excuses_already_broken THEN ' That excuses only side branches.' END)
             WHEN blame = 'flake' THEN reason
             WHEN level = flaky() AND seen_before THEN concat(
                 'Is flaky, but has failed ', in_a_row, ' attempts in a row on this branch: too many for its rate.')
-            WHEN level = flaky() THEN 'Is flaky, but has not flaked with this message before, outside this change.'
+            WHEN level = flaky() THEN 'Is flaky, but has not flaked in this way before, on main or on two other branches.'
             WHEN level = broken() AND NOT broke_main THEN 'Is broken on a main branch, but with another message.'
             ELSE reason
         END,

@@ -35,12 +35,14 @@ telling AS (
     WHERE age = 1 OR age <= $verdict_window AND (NOT passed OR proof)
 ),
 
--- Other environments speak only for a case that has no history on main in this one.
+-- Other environments speak for a case that has no history on main in this one, and those in which
+-- it is flaky also while that history is too short to judge.
 scoped AS (
     SELECT
         *,
         on_many_branches OR bool_or(NOT on_this_branch) OVER of_case AS known_elsewhere,
-        here OR NOT bool_or(on_main AND executed AND here) OVER of_case AS speaks,
+        here OR COALESCE(max(CASE WHEN on_main AND executed AND here THEN place END) OVER of_case, 0)
+            < CASE WHEN last_level = flaky() THEN context_runs() ELSE 1 END AS speaks,
         lapses_at > epoch_seconds(
             CASE WHEN on_main THEN max(CASE WHEN on_main THEN launch_time END) OVER of_case ELSE max(launch_time) OVER of_case END
         ) AS live
@@ -51,6 +53,7 @@ scoped AS (
 SELECT
     case_id, job, launch_id, environment, on_main, age, speaks, speaks AND live AS counts,
     known_elsewhere, level, reason, flake_chance, broken_since_commit,
+    CASE WHEN NOT (on_main OR is_merge_queue(branch)) THEN branch END AS witness,
     concat(environment, ' ', on_main, ' ', COALESCE(episode, 0)) AS episode,
     CASE
         WHEN NOT (speaks AND live AND executed) OR on_this_branch THEN NULL

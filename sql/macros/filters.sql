@@ -31,23 +31,87 @@ CREATE MACRO chosen_run(id) AS
 CREATE MACRO chosen_kind(id) AS
     chosen_owner(id) AND ($label IS NULL OR id IN (SELECT case_id FROM aliased_attempts WHERE chosen_label(labels)));
 
--- Whether the filters keep a run of this case. Only `owner` alone reads no attempts.
+-- Whether the filters keep a run of this case. Only `label` reads attempts.
 CREATE MACRO chosen_case(id) AS chosen_owner(id) AND (
     $branch IS NULL AND $environment IS NULL AND $since IS NULL AND $until IS NULL AND $label IS NULL
-    OR id IN (
+    OR $label IS NOT NULL AND id IN (
         SELECT case_id FROM aliased_attempts
         WHERE chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_label(labels)
     )
+    OR $label IS NULL
+        AND id IN (SELECT DISTINCT case_id FROM case_outcomes WHERE chosen_place(branch, environment) AND chosen_time(launch_time))
 );
 
--- Whether the filters keep a row of `launches`, or of a table like it.
-CREATE MACRO chosen_launch() AS chosen_place(branch, environment) AND chosen_time(launch_time) AND (
-    $owner IS NULL AND $label IS NULL
-    OR concat(launch_id, chr(31), environment) IN (
-        SELECT concat(launch_id, chr(31), environment)
-        FROM (SELECT DISTINCT launch_id, environment FROM aliased_attempts a WHERE chosen_label(labels) AND chosen_owner(a.case_id))
-    )
-);
+-- Whether a case's verdict holds where the filters look: a flaky or broken one must have failed there.
+CREATE MACRO chosen_verdict(id, its_verdict) AS $branch IS NULL AND $environment IS NULL AND $label IS NULL
+    OR its_verdict NOT IN ('flaky', 'broken')
+    OR (
+        $label IS NULL AND id IN (SELECT case_id FROM job_failures WHERE chosen_place(branch, environment))
+        OR $label IS NOT NULL AND id IN (
+            SELECT case_id FROM aliased_attempts WHERE is_failure(status) AND chosen_place(branch, environment) AND chosen_label(labels)
+        )
+    ) AND ($environment IS NULL OR its_verdict = 'flaky'
+        OR id IN (SELECT case_id FROM case_environments WHERE environment = $environment AND verdict = 'broken'));
+
+CREATE MACRO run_key(its_case, its_launch, its_environment) AS concat(its_case, its_launch, chr(31), its_environment);
+
+-- Whether `label` keeps a run in which an attempt failed.
+CREATE MACRO chosen_failure_label(its_case, its_launch, its_environment) AS
+    $label IS NULL OR run_key(its_case, its_launch, its_environment) IN (
+        SELECT run_key(case_id, launch_id, environment) FROM aliased_attempts WHERE is_failure(status) AND chosen_label(labels)
+    );
+
+-- The case runs that the filters keep. Only `label` reads attempts.
+CREATE MACRO chosen_runs() AS TABLE
+    SELECT case_id, name, launch_id, environment, launch_time, commit_sha, branch, outcome, flaky_run, retries, retry_ms, first_attempt_failed
+    FROM case_outcomes r
+    WHERE $label IS NULL AND chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_owner(r.case_id)
+    UNION ALL
+    SELECT case_id, name, launch_id, environment, launch_time, commit_sha, branch, outcome, flaky_run, retries, retry_ms, first_attempt_failed
+    FROM case_runs r
+    WHERE $label IS NOT NULL AND chosen_run(r.case_id);
+
+-- The launches that have such runs, in each environment, with the sums of those runs alone.
+CREATE MACRO chosen_launches() AS TABLE
+    SELECT
+        launch_id, environment, date, launch_time, commit_sha, branch,
+        cases, passed, failed, flaky_runs, retries, retry_ms, first_attempt_failures
+    FROM launch_totals
+    WHERE $owner IS NULL AND $label IS NULL AND chosen_place(branch, environment) AND chosen_time(launch_time)
+    UNION ALL
+    SELECT
+        launch_id, environment, date, launch_time, commit_sha, branch,
+        cases, passed, failed, flaky_runs, retries, retry_ms, first_attempt_failures
+    FROM (SELECT launch_id, environment, date, launch_time, commit_sha, branch FROM launch_totals) AS launch
+    JOIN (
+        SELECT
+            launch_id AS own_id, environment AS own_environment, count(*) AS cases,
+            count(CASE WHEN outcome = 'pass' THEN 1 END) AS passed, count(CASE WHEN outcome = 'fail' THEN 1 END) AS failed,
+            count(CASE WHEN flaky_run THEN 1 END) AS flaky_runs, sum(retries) AS retries, sum(retry_ms) AS retry_ms,
+            count(CASE WHEN first_attempt_failed THEN 1 END) AS first_attempt_failures
+        FROM chosen_runs()
+        GROUP BY launch_id, environment
+    ) AS own ON launch_id = own_id AND environment = own_environment
+    WHERE $owner IS NOT NULL OR $label IS NOT NULL;
+
+-- Those launches as `launch_failures` has them, with the failures among those runs alone.
+CREATE MACRO chosen_failure_sets() AS TABLE
+    SELECT
+        launch_id, launch_time, environment, commit_sha, failed AS failures, COALESCE(case_ids, '') AS case_ids, COALESCE(names, '') AS names
+    FROM chosen_launches()
+    LEFT JOIN (
+        SELECT
+            launch_id AS set_id, environment AS set_environment,
+            string_agg(case_id, ',' ORDER BY name, case_id) AS case_ids, string_agg(name, ', ' ORDER BY name, case_id) AS names
+        FROM chosen_runs()
+        WHERE outcome = 'fail'
+        GROUP BY launch_id, environment
+    ) AS sets ON launch_id = set_id AND environment = set_environment
+    WHERE chosen_batch();
+
+-- For a query with the parameters `commit` and `launch`.
+CREATE MACRO chosen_batch() AS
+    ($commit IS NULL OR starts_with(commit_sha, $commit)) AND ($launch IS NULL OR starts_with(launch_id, $launch));
 
 -- Whether the filters keep a row of `defects`. Those on launches test the one that opened it.
 CREATE MACRO chosen_defect() AS chosen_kind(defects.case_id) AND chosen_time(opened_at) AND (
@@ -55,67 +119,12 @@ CREATE MACRO chosen_defect() AS chosen_kind(defects.case_id) AND chosen_time(ope
     OR opened_launch_id IN (SELECT launch_id FROM launch_totals WHERE chosen_place(branch, environment))
 );
 
-CREATE MACRO day_number(moment) AS CAST(CAST(moment AS DATE) AS INTEGER);
-
--- Whether a time is in the period: from `since`, or else for `days`, up to `until` or else the present.
--- Later launches of branches that do not count are in it, and those dated in the future are not.
-CREATE MACRO chosen_day(moment) AS
-    ($until IS NOT NULL OR day_number(moment) <= (SELECT GREATEST(day_number(newest_launch_at), day_number(now()) + 1) FROM present))
-    AND ($since IS NOT NULL OR day_number(moment) + $days > CASE
-        WHEN $until IS NULL THEN (SELECT day_number(newest_launch_at) FROM present)
-        ELSE day_number($until - INTERVAL '1 microsecond')
-    END);
-
--- The sums of each day in the period. Without `branch`, they are of the branches that count.
--- Only `owner` and `label` read attempts.
-CREATE MACRO chosen_days() AS TABLE
-    SELECT
-        date, sum(executions) AS executions, sum(passes) AS passes, sum(flaky_runs) AS flaky_runs,
-        sum(retries) AS retries, sum(retry_ms) AS retry_ms, sum(first_attempt_failures) AS first_attempt_failures
-    FROM (
-        SELECT
-            date, branch, passed + failed AS executions, passed AS passes, flaky_runs, retries, retry_ms,
-            first_attempt_failures
-        FROM launch_totals
-        WHERE $owner IS NULL AND $label IS NULL AND chosen_place(branch, environment) AND chosen_time(launch_time)
-        UNION ALL
-        SELECT
-            CAST(launch_time AS DATE) AS date, branch, count(outcome) AS executions,
-            count(CASE WHEN outcome = 'pass' THEN 1 END) AS passes, count(CASE WHEN flaky_run THEN 1 END) AS flaky_runs,
-            sum(retries) AS retries, sum(retry_ms) AS retry_ms,
-            count(CASE WHEN first_attempt_failed THEN 1 END) AS first_attempt_failures
-        FROM case_runs r
-        WHERE ($owner IS NOT NULL OR $label IS NOT NULL) AND chosen_run(r.case_id)
-        GROUP BY 1, 2
-    ) AS parts
-    WHERE chosen_day(date)
-        AND ($branch IS NOT NULL OR COALESCE(parts.branch, '') IN (SELECT COALESCE(branch, '') FROM branches WHERE counted))
-    GROUP BY date;
-
--- Each case that is not broken, with what its failures cost in the period, and its owners.
-CREATE MACRO chosen_costs() AS TABLE
-    SELECT
-        v.case_id, v.suite, v.name, v.verdict, v.flake_chance, v.last_run_at, owners,
-        s.critical IS TRUE AS critical, s.flagged IS TRUE AS flagged, (s.flaky_runs > 0) IS TRUE AS lately_retried,
-        v.gone OR v.unmerged OR s.archived IS TRUE AS absent,
-        COALESCE(c.rescued_runs, 0) AS rescued_runs,
-        COALESCE(c.red_launches, 0) AS red_launches, COALESCE(c.pull_requests, 0) AS pull_requests,
-        COALESCE(c.reruns, 0) AS reruns, COALESCE(c.retries, 0) AS retries,
-        COALESCE(c.retry_ms, 0) AS retry_ms, COALESCE(c.rerun_ms, 0) AS rerun_ms,
-        COALESCE(c.retry_ms + c.rerun_ms, 0) AS ci_ms
-    FROM case_verdicts v
-    LEFT JOIN case_scores s ON v.case_id = s.case_id
-    LEFT JOIN owner_lists() o ON v.case_id = o.case_id
-    LEFT JOIN (
-        SELECT
-            case_id,
-            count(CASE WHEN rescued THEN 1 END) AS rescued_runs,
-            count(CASE WHEN red_alone THEN 1 END) AS red_launches,
-            count(DISTINCT CASE WHEN failed_job AND NOT on_main THEN branch END) AS pull_requests,
-            sum(reruns) AS reruns, sum(retries) AS retries, sum(retry_ms) AS retry_ms, sum(rerun_ms) AS rerun_ms
-        FROM failure_costs
-        WHERE chosen_place(branch, environment) AND chosen_time(launch_time) AND chosen_day(launch_time)
-        GROUP BY case_id
-    ) c ON v.case_id = c.case_id
-    WHERE v.verdict <> 'broken' AND chosen_kind(v.case_id)
-        AND ($branch IS NULL AND $environment IS NULL OR c.case_id IS NOT NULL);
+-- The active cases as they are now, whatever `since` and `until`. A verdict that does not hold here is NULL.
+CREATE MACRO chosen_cases() AS TABLE
+    SELECT a.case_id, flagged, executions, flaky_runs, CASE WHEN elsewhere IS NULL THEN verdict END AS verdict, open_flake AND elsewhere IS NULL AS open_flake
+    FROM active_cases a
+    LEFT JOIN (SELECT case_id AS elsewhere FROM case_verdicts v WHERE NOT chosen_verdict(v.case_id, verdict)) AS others ON a.case_id = elsewhere
+    WHERE chosen_kind(a.case_id) AND (
+        $branch IS NULL AND $environment IS NULL
+        OR a.case_id IN (SELECT DISTINCT case_id FROM case_outcomes WHERE chosen_place(branch, environment))
+    );

@@ -14,6 +14,9 @@ CREATE MACRO fresh_runs() AS 5;
 -- A flake clears after this many passes at most, and a failure after as many starts a new spell.
 CREATE MACRO clearing_runs() AS 75;
 
+-- A failure is blamed by what so many runs on main before it, and after it, show.
+CREATE MACRO blame_runs() AS 100;
+
 -- What tells apart a case's tracks in one environment.
 CREATE MACRO track_kind(on_main, executed) AS 2 * CAST(on_main AS INT) + CAST(executed AS INT);
 
@@ -36,6 +39,10 @@ CREATE MACRO lapses_at(last_run_at, on_main) AS
 
 -- A launch with no branch counts as main.
 CREATE MACRO is_main(branch, main_branches) AS branch IS NULL OR regexp_like(branch, main_branches);
+
+-- A merge queue tests other branches' changes again, under a name of its own.
+CREATE MACRO is_merge_queue(branch) AS
+    regexp_like(branch, '^(gh-readonly-queue/|mergify/merge-queue/|trunk-(merge|temp)/|gtmq_|mq-(tmp|bot)-|(staging|trying)$)');
 
 -- The chance that a failure is followed by another, from the failures in so many episodes.
 CREATE MACRO repeat_chance(failures, episodes) AS (failures - episodes + 0.5) / (failures + 2);

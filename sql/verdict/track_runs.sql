@@ -5,7 +5,7 @@
 -- with no result have tracks of their own, so that they take no place from those that have one.
 SELECT
     case_id, suite, name, launch_id, launch_time, environment, commit_sha, branch, source, url,
-    outcome, flaky_run, incident, on_main,
+    outcome, flaky_run, incident, outdated, on_main,
     CAST(row_number() OVER (PARTITION BY case_id ORDER BY launch_time, launch_id, environment) AS BIGINT) AS run,
     CAST(row_number() OVER (
         PARTITION BY case_id, environment, track_kind(on_main, outcome IS NOT NULL) ORDER BY launch_time, launch_id

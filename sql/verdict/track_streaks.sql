@@ -27,7 +27,6 @@ begun AS (
         max(CASE WHEN starts_streak THEN launch_time END) OVER so_far AS streak_time,
         last_value(CASE WHEN starts_streak THEN COALESCE(revision, '') END) IGNORE NULLS OVER so_far AS bad_revision,
         last_value(CASE WHEN starts_streak THEN COALESCE(revision_before, '') END) IGNORE NULLS OVER so_far AS good_revision,
-        max(CASE WHEN starts_spell THEN place END) OVER so_far AS spell_place,
         max(CASE WHEN starts_spell THEN launch_time END) OVER so_far AS spell_time
     FROM counted
     WINDOW so_far AS (PARTITION BY case_id, environment, kind ORDER BY place ROWS UNBOUNDED PRECEDING)

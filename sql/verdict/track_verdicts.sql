@@ -19,7 +19,7 @@ findings AS (
     SELECT
         *,
         -- Nothing can have mended a case while the commit is still that of its proof.
-        (proof_age < fresh_runs() OR proof_age < clearing_runs() AND revision = proof_revision) IS TRUE
+        (proof_age < fresh_runs() OR proof_age < clearing_runs() AND head = proof_revision) IS TRUE
             OR recent_signs >= 2
             OR signs >= 3 AND (streak > 0 OR recent_signs > 0)
             OR signs >= 4 AND place < clears_at AS flakes,
@@ -33,7 +33,7 @@ SELECT
     CASE
         WHEN mostly_fails OR streak >= 2 AND NOT flakes THEN broken()
         -- Length alone blames no commit that has passed.
-        WHEN streak >= context_runs() AND (revision = good_revision) IS NOT TRUE THEN broken()
+        WHEN streak >= context_runs() AND (head = good_revision) IS NOT TRUE THEN broken()
         -- A flake is broken once its former streaks would reach this length once in 500 times.
         WHEN streak >= 3 AND power(repeat_chance(mended_failures, recoveries), streak - 1) < 0.002 THEN broken()
         WHEN flakes THEN flaky()

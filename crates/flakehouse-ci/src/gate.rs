@@ -1,6 +1,6 @@
 //! `gate`: whether earlier history excuses a launch's failures.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -22,6 +22,9 @@ pub struct Gate {
     /// The test runner's exit status. One that no failed test explains blocks
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     exit_code: Option<i64>,
+    /// A file with what the runner printed. A failure that only it shows, such as of coverage, blocks
+    #[arg(long, value_name = "FILE")]
+    runner_output: Option<PathBuf>,
     #[command(flatten)]
     rules: Rules,
     /// Also append the judgement to this file as Markdown, such as "$GITHUB_STEP_SUMMARY"
@@ -42,6 +45,11 @@ impl Gate {
         reader.keep_going = true;
         let (launch, mut report) = self.reports.read(reader)?;
         report.exited_with(self.exit_code.unwrap_or(0));
+        if let Some(path) = &self.runner_output {
+            File::open(path)
+                .and_then(|output| report.printed(output))
+                .with_context(|| path.display().to_string())?;
+        }
         let server = self.reports.server.as_ref();
         let judged: Result<Judgement> = match server {
             Some(url) => {

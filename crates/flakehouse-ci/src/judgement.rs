@@ -19,11 +19,11 @@ const MESSAGE_LINES: usize = 5;
 #[derive(Args, Debug)]
 #[non_exhaustive]
 pub struct Rules {
-    /// Whose failures pass: flake, already_broken (it fails the same way on a main branch), or both
+    /// Whose failures pass: flake, already_broken (main fails the same way, and this is a side branch), or both
     #[arg(long, value_name = "BLAME,…", value_delimiter = ',', default_value = "flake",
         value_parser = ["flake", "already_broken"], hide_possible_values = true)]
     pub excuse: Vec<String>,
-    /// Block a new case that passes only on a retry, which otherwise gets a warning
+    /// Block a case that passes only on a retry and is no known flake, which otherwise gets a warning
     #[arg(long)]
     pub fail_on_new_flake: bool,
 }
@@ -40,6 +40,8 @@ pub struct Judgement {
     pub(crate) passed: bool,
     pub(crate) earlier_launches: u64,
     pub(crate) run_errors: Vec<String>,
+    #[serde(default)]
+    pub(crate) unrun_cases: Vec<Value>,
     pub(crate) columns: Vec<String>,
     pub(crate) failures: Vec<Value>,
 }
@@ -54,25 +56,33 @@ pub(crate) struct Page<'a> {
 
 impl Page<'_> {
     fn headline(&self) -> String {
-        let Judgement { passed, run_errors, failures, .. } = self.judgement;
+        let Judgement { passed, run_errors, unrun_cases, failures, .. } = self.judgement;
         let (new_flakes, failures): (Vec<_>, Vec<_>) =
             failures.iter().partition(|row| row["new_flake"] == true);
         let blocking = failures.iter().filter(|row| row["excused"] != true).count();
         let broken = failures.iter().filter(|row| row["blame"] == "already_broken").count();
         let failed = count(failures.len(), "failure");
         let mut parts = Vec::new();
-        parts.extend((!run_errors.is_empty()).then(|| "the run has an error outside its tests".to_owned()));
+        parts.extend(match unrun_cases.len() {
+            0 => (!run_errors.is_empty()).then(|| "the run has an error outside its tests".to_owned()),
+            cases => Some(format!("{} did not run", count(cases, "case"))),
+        });
         parts.extend(match (failures.len(), blocking, broken) {
-            (0, ..) => passed.then(|| "nothing failed".to_owned()),
+            (0, ..) => (*passed && new_flakes.is_empty()).then(|| "nothing failed".to_owned()),
             (_, 0, 0) => Some(format!("{failed}, all known flakes")),
             (_, 0, _) => Some(format!("{failed}, none of them this change's")),
             _ => Some(format!("{blocking} of {failed} not excused")),
         });
         parts.extend(
             (!new_flakes.is_empty())
-                .then(|| format!("{} passed only on retry", count(new_flakes.len(), "new case"))),
+                .then(|| format!("{} passed only on retry", count(new_flakes.len(), "new flake"))),
         );
-        format!("Gate {}: {}.", if *passed { "passed" } else { "failed" }, parts.join("; "))
+        let ruling = match passed {
+            true if new_flakes.is_empty() => "passed",
+            true => "passed, with a warning",
+            false => "failed",
+        };
+        format!("Gate {ruling}: {}.", parts.join("; "))
     }
 
     fn link(&self, row: &Value) -> Option<Url> {

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::Args;
-use flakehouse_reports::{Checkout, DetailedReport, Format, Labels, Reader, ci::Tested, table::Mapping};
+use flakehouse_reports::{
+    Checkout, DetailedReport, Format, Labels, Reader,
+    ci::{Tested, UNKNOWN_BRANCH},
+    table::Mapping,
+};
 use reqwest::Url;
 use serde::Serialize;
 
@@ -28,6 +32,10 @@ pub struct Launch {
     pub pull_request: Option<String>,
     /// Which re-run of the job this is, from 1.
     pub run_attempt: u32,
+    /// The job's name, which its re-runs share.
+    pub job: Option<String>,
+    /// What tells this run of the job from its others, where CI does not count them.
+    pub job_run: Option<String>,
     /// A link to the job.
     pub url: Option<String>,
     /// The team's own dimensions. Each is sent as one parameter `label`.
@@ -71,7 +79,7 @@ pub struct Reports {
     /// The branch that was tested
     #[arg(long)]
     branch: Option<String>,
-    /// What tells matrix jobs of one launch apart, such as linux-py3.13
+    /// What tells matrix jobs of one launch apart, such as linux-py3.13 [default: what the CI system tells]
     #[arg(long, env = "FLAKEHOUSE_ENVIRONMENT")]
     environment: Option<String>,
     /// Which re-run of the CI job this is, from 1
@@ -97,18 +105,28 @@ impl Reports {
     /// Reads the reports, and works out the launch that they are of.
     pub fn read(&self, mut reader: Reader) -> Result<(Launch, DetailedReport)> {
         (reader.format, reader.checkout) = (self.format, self.root.checkout());
-        let report = reader.read_paths(&self.paths)?;
-        let Tested { job, pull_request, .. } = Tested::detect();
+        let mut report = reader.read_paths(&self.paths)?;
+        let Tested { job, pull_request, role, .. } = Tested::detect();
+        if self.branch.is_none() && job.branch.as_deref() == Some(UNKNOWN_BRANCH) {
+            report.note("the branch cannot be told here, so this launch counts as no main branch's; name it with --branch");
+        }
         let by_content =
             || report.digest[..6].iter().fold("report-".into(), |id, byte| format!("{id}{byte:02x}"));
         let launch = Launch {
             id: self.launch.clone().or(job.launch_id).unwrap_or_else(by_content),
-            environment: self.environment.clone().unwrap_or_default(),
+            environment: self
+                .environment
+                .clone()
+                .filter(|name| !name.is_empty())
+                .or(role.environment)
+                .unwrap_or_default(),
             time: self.time,
             commit: self.commit.clone().or(job.commit_sha),
             branch: self.branch.clone().or(job.branch),
             pull_request,
             run_attempt: self.run_attempt.or(job.run_attempt).unwrap_or(1),
+            job: role.name,
+            job_run: role.run.filter(|_| self.run_attempt.is_none()),
             url: self.url.clone().or(job.url),
             labels: Labels::parse(&self.labels)?,
         };

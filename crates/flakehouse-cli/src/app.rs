@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use flakehouse::render::{Format, RowWriter};
+use flakehouse::render::rows_as;
 use flakehouse::{Progress, Project, Queries, Store, restarting};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
@@ -57,13 +57,10 @@ impl App {
     pub(crate) async fn rows(&self, name: &str, arguments: &[(&str, &str)]) -> Result<Vec<Value>> {
         let (queries, arguments) = (self.queries()?, owned(arguments));
         let query = queries.get(name)?;
-        let json = restarting(|| async {
-            let frame = self.project.session().await?.query(query, &arguments).await?;
-            let mut json = RowWriter::new(Format::Json, frame.schema().inner().clone(), Vec::new())?;
-            frame.collect().await?.iter().try_for_each(|rows| json.write(rows))?;
-            json.finish()
-        });
-        Ok(serde_json::from_slice(&json.await?)?)
+        Ok(restarting(|| async {
+            rows_as(self.project.session().await?.query(query, &arguments).await?).await
+        })
+        .await?)
     }
 }
 

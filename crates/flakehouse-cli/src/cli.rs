@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, check, demo, import, lists, maintain, model, notify, owners, project, repeat, serve,
-    settings, sql, token, triage,
+    backfill, case, check, demo, digest, import, lists, maintain, model, notify, owners, project, repeat,
+    serve, settings, sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
@@ -55,10 +55,12 @@ enum Command {
     Import(import::Import),
     /// Store an archive of old reports, one launch a file or folder
     Backfill(backfill::Backfill),
-    /// List the flagged cases
+    /// List the flagged cases, and the flakes that the rule misses
     Flaky,
     /// List defects
     Defects(lists::Defects),
+    /// Write the last week against the one before, as Markdown
+    Digest(digest::Digest),
     /// Look at a case, or decide about it
     #[command(subcommand)]
     Case(case::Case),
@@ -85,6 +87,8 @@ enum Command {
     Sql(sql::Sql),
     /// Run a named query, or list them
     Query(sql::Query),
+    /// List the tables, with the addresses at which other engines read them
+    Tables,
     /// Add, list or remove the project's own SQL models
     #[command(subcommand)]
     Model(model::Model),
@@ -136,6 +140,7 @@ impl Cli {
             Command::Backfill(command) => command.run(app).await,
             Command::Flaky => lists::flaky(app).await,
             Command::Defects(command) => command.run(app).await,
+            Command::Digest(command) => command.run(app).await,
             Command::Case(command) => command.run(app).await,
             Command::Gate(command) => return command.run(app).await,
             Command::Repeat(command) => command.run(app).await,
@@ -145,6 +150,7 @@ impl Cli {
             Command::Settings(command) => command.run(app).await,
             Command::Owners(command) => command.run(app).await,
             Command::Sql(command) => command.run(app).await,
+            Command::Tables => sql::run_query(app, "tables", &[]).await,
             Command::Query(command) => command.run(app).await,
             Command::Model(command) => command.run(app).await,
             Command::Refresh => maintain::refresh(app).await,

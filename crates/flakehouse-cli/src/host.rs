@@ -93,7 +93,7 @@ pub async fn upload(
     refresh: bool,
 ) -> Result<Value> {
     let uploaded = project.upload_detailed(&resolve(project, launch).await?, report).await?;
-    let changes = if refresh { project.refresh().await? } else { Changes::awaiting([&uploaded]) };
+    let changes = if refresh { project.refresh().await? } else { Changes::default() };
     let mut stored = stored(&uploaded, &changes)?;
     stored["launch_id"] = json!(launch.id);
     Ok(stored)
@@ -116,6 +116,8 @@ async fn resolve(project: &Project, stated: &flakehouse_ci::Launch) -> Result<La
         branch,
         pull_request,
         run_attempt,
+        job,
+        job_run,
         url,
         labels,
         ..
@@ -123,7 +125,7 @@ async fn resolve(project: &Project, stated: &flakehouse_ci::Launch) -> Result<La
     let mut launch = Launch::new(id);
     (launch.environment, launch.time, launch.run_attempt) = (environment, time, run_attempt);
     (launch.commit_sha, launch.branch, launch.url) = (commit, branch, url);
-    launch.labels = labels;
+    (launch.job, launch.job_run, launch.labels) = (job, job_run, labels);
     if let Some(pull_request) = pull_request {
         project.keep_off_main(&mut launch, &pull_request).await?;
     }

@@ -1,7 +1,7 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
-use std::io::{BufWriter, IsTerminal, Write, stdout};
+use std::io::{BufWriter, IsTerminal, Write, stdin, stdout};
 
 use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
@@ -83,4 +83,14 @@ pub(crate) fn minute(row: &Value, field: &str) -> String {
 
 pub(crate) fn percent(row: &Value, field: &str) -> String {
     row[field].as_f64().map_or("-".into(), |ratio| format!("{:.0}%", ratio * 100.0))
+}
+
+/// Asks before something is deleted for good, and fails unless the answer is yes.
+pub(crate) fn confirm(question: &str) -> Result<()> {
+    ensure!(stdin().is_terminal(), "{question} There is no terminal to ask on; add --yes");
+    eprint!("{} [y/N] ", flakehouse_reports::printable(question));
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was deleted");
+    Ok(())
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use bytesize::ByteSize;
 use chrono::Utc;
+use datafusion::common::ScalarValue;
 use flakehouse::reports::table::Options;
-use flakehouse::{Changes, Project, Queries, Uploaded};
+use flakehouse::{Changes, ParameterType, Project, Queries, UploadError, Uploaded};
 use flakehouse_ci::Reports;
 use flakehouse_cli::TableFlags;
 use pyo3::prelude::*;
@@ -45,8 +46,24 @@ impl Connection {
         })
     }
 
-    fn sql(&self, py: Python<'_>, text: String, settings: Vec<(String, String)>) -> PyResult<Rows> {
-        Rows::start(py, self.0.clone(), Question::Sql { text, settings })
+    /// Each parameter is its name, the name of its type, and its text.
+    fn sql(
+        &self,
+        py: Python<'_>,
+        text: String,
+        parameters: Vec<(String, String, Option<String>)>,
+        settings: Vec<(String, String)>,
+    ) -> PyResult<Rows> {
+        let values = parameters.into_iter().map(|(name, kind, text)| {
+            let value = match text {
+                None => Ok(ScalarValue::Null),
+                Some(text) => kind.parse::<ParameterType>().and_then(|kind| kind.value(Some(&text))),
+            };
+            let wrong = |expected| InputError::new_err(format!("the parameter {name} must be {expected}"));
+            Ok((name.clone(), value.map_err(wrong)?))
+        });
+        let values = values.collect::<PyResult<_>>()?;
+        Rows::start(py, self.0.clone(), Question::Sql { text, values, settings })
     }
 
     fn query(
@@ -83,7 +100,8 @@ impl Connection {
     ) -> PyResult<String> {
         let options = Options::from(flags::parse::<TableFlags>(flags)?);
         self.run(py, move |project| async move {
-            imported(&project, project.import_with(&[path], &options).await?.remove(0), refresh).await
+            let uploads = project.import_with(&[path], &options).await;
+            imported(&project, uploads.map(|mut uploads| uploads.remove(0)), refresh).await
         })
     }
 
@@ -94,9 +112,11 @@ impl Connection {
         refresh: bool,
     ) -> PyResult<String> {
         let options = Options::from(flags::parse::<TableFlags>(flags)?);
-        let file = spool::to_parquet(table, &options)?;
+        let Some(file) = spool::to_parquet(table, &options)? else {
+            return Ok(nothing_imported().map_err(raised)?.to_string());
+        };
         self.run(table.py(), move |project| async move {
-            imported(&project, project.import_file(spool::NAME, file, &options).await?, refresh).await
+            imported(&project, project.import_file(spool::NAME, file, &options).await, refresh).await
         })
     }
 
@@ -108,7 +128,7 @@ impl Connection {
         self.run(py, |project| async move { Ok(to_value(project.recompute().await?)?) })
     }
 
-    fn compact(&self, py: Python<'_>, drop_before: Option<&str>) -> PyResult<String> {
+    fn compact(&self, py: Python<'_>, drop_before: Option<&str>, drop_all: bool) -> PyResult<String> {
         let time = |text| {
             string_to_datetime(&Utc, text).map_err(|_| {
                 InputError::new_err(format!(
@@ -117,7 +137,16 @@ impl Connection {
             })
         };
         let drop_before = drop_before.map(time).transpose()?;
-        self.run(py, move |project| async move { Ok(to_value(project.compact(drop_before).await?)?) })
+        self.run(py, move |project| async move {
+            if let Some(date) = drop_before.filter(|_| !drop_all) {
+                let is_all = project.would_drop_everything(date).await?;
+                anyhow::ensure!(
+                    !is_all,
+                    "every attempt is from before drop_before; to remove them all, pass drop_all=True"
+                );
+            }
+            Ok(to_value(project.compact(drop_before).await?)?)
+        })
     }
 
     fn emptiness(&self, py: Python<'_>, for_sql: bool) -> PyResult<Option<String>> {
@@ -151,9 +180,24 @@ fn bytes(size: &str) -> PyResult<usize> {
         .ok_or_else(|| InputError::new_err(format!("memory_limit must be a size such as 2GiB, not {size:?}")))
 }
 
-async fn imported(project: &Project, upload: Uploaded, refresh: bool) -> anyhow::Result<Value> {
-    let changes = if refresh { project.refresh().await? } else { Changes::awaiting([&upload]) };
+async fn imported(
+    project: &Project,
+    upload: flakehouse::Result<Uploaded>,
+    refresh: bool,
+) -> anyhow::Result<Value> {
+    let upload = match upload {
+        Err(flakehouse::Error::Upload(UploadError::Empty(_))) => return nothing_imported(),
+        upload => upload?,
+    };
+    let changes = if refresh { project.refresh().await? } else { Changes::default() };
     let mut stored = flakehouse_cli::stored(&upload, &changes)?;
     stored["left_out"] = json!(upload.left_out);
+    Ok(stored)
+}
+
+/// A night with no results is no error.
+fn nothing_imported() -> anyhow::Result<Value> {
+    let mut stored = to_value(Changes::default())?;
+    (stored["attempts"], stored["created"], stored["left_out"]) = (json!(0), json!(false), json!([]));
     Ok(stored)
 }

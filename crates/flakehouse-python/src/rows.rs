@@ -1,11 +1,12 @@
 //! The answer to a query, which any number of readers can ask for.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
-use datafusion::common::exec_datafusion_err;
+use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::prelude::DataFrame;
@@ -21,15 +22,16 @@ use crate::source::Source;
 use crate::threads::wait;
 
 pub(crate) enum Question {
-    Sql { text: String, settings: Vec<(String, String)> },
+    Sql { text: String, values: HashMap<String, ScalarValue>, settings: Vec<(String, String)> },
     Named { query: Box<Query>, arguments: Vec<(String, String)> },
 }
 
 impl Question {
     async fn plan(&self, source: &Source) -> Result<DataFrame> {
         match self {
-            Self::Sql { text, settings } => {
-                source.session(settings).await?.sql(text.trim_start_matches('\u{feff}')).await
+            Self::Sql { text, values, settings } => {
+                let frame = source.session(settings).await?.sql(text.trim_start_matches('\u{feff}')).await?;
+                Ok(if values.is_empty() { frame } else { frame.with_param_values(values.clone())? })
             }
             Self::Named { query, arguments } => {
                 source.project()?.session().await?.query(query, arguments).await

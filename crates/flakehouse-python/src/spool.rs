@@ -20,11 +20,17 @@ use crate::error::{InputError, StoreError, raised};
 pub(crate) const NAME: &str = "the table";
 const BATCH_ROWS: usize = 64 << 10;
 
-/// It reads on the caller's thread, since the rows may come from a cursor that belongs to it.
-pub(crate) fn to_parquet(table: &Bound<'_, PyAny>, options: &Options) -> PyResult<File> {
+/// It reads on the caller's thread, since the rows may come from a cursor that belongs to it. A table
+/// with no rows gives no file, whatever its columns.
+pub(crate) fn to_parquet(table: &Bound<'_, PyAny>, options: &Options) -> PyResult<Option<File>> {
     let py = table.py();
-    let mut batches = open(table).map_err(|cause| refused(py, cause))?;
-    let schema = stored_schema(&batches.schema(), options)?;
+    let batches = open(table).map_err(|cause| refused(py, cause))?;
+    let columns = batches.schema();
+    let mut batches = batches.filter(|rows| !rows.as_ref().is_ok_and(|rows| rows.num_rows() == 0)).peekable();
+    if py.detach(|| batches.peek().is_none()) {
+        return Ok(None);
+    }
+    let schema = stored_schema(&columns, options)?;
     let mut writer = ArrowWriter::try_new(tempfile::tempfile().map_err(unwritten)?, schema.clone(), None)
         .map_err(unreadable)?;
     // An upload is known by its bytes, which must not depend on how its rows were cut into batches.
@@ -44,7 +50,7 @@ pub(crate) fn to_parquet(table: &Bound<'_, PyAny>, options: &Options) -> PyResul
     py.detach(|| {
         even.finish_buffered_batch().map_err(unreadable)?;
         even.next_completed_batch().iter().try_for_each(|rows| writer.write(rows)).map_err(unwritten)?;
-        writer.into_inner().map_err(unwritten)
+        writer.into_inner().map(Some).map_err(unwritten)
     })
 }
 

@@ -1,6 +1,7 @@
 """`register`, in a session of datafusion-python."""
 
 import gc
+import random
 from pathlib import Path
 
 import datafusion
@@ -23,6 +24,23 @@ def test_the_tables_join_the_sessions_own(ctx):
     failures = "SELECT team, count(*) FROM case_runs JOIN teams USING (name) WHERE outcome = 'fail' GROUP BY team"
     assert rows(ctx.sql(failures)) == [("pay", 6)]
     assert ctx.table("attempts").filter(datafusion.col("name") == "ships").count() == 12
+
+
+def test_random_joins_give_the_rows_of_our_own_sql(ctx, shop):
+    ctx.from_arrow(shop.sql("SELECT case_id, failures AS n FROM case_scores"), name="own")
+    tables = ["own", "(SELECT case_id, failures AS n FROM case_scores WHERE failures > 0)"]
+    tables += ["(SELECT case_id, retries AS n FROM case_runs WHERE outcome IS NOT NULL)"]
+    tables += ["(SELECT * FROM own WHERE n > 0)"]
+    chosen = random.Random(1)
+    for _ in range(60):
+        source, joined = f"{chosen.choice(tables)} t0", chosen.choice([2, 3])
+        for n in range(1, joined):
+            kind, other = chosen.choice(["INNER", "LEFT", "RIGHT", "FULL"]), chosen.randrange(n)
+            source += f" {kind} JOIN {chosen.choice(tables)} t{n} ON t{other}.case_id = t{n}.case_id"
+        condition = chosen.choice(["t{}.case_id IS NULL", "coalesce(t{}.n, 0) = 0"]).format(chosen.randrange(joined))
+        text = f"SELECT count(*), count(t0.case_id) FROM {source} WHERE {condition}"
+        ours = f"WITH own AS (SELECT case_id, failures AS n FROM case_scores) {text}"
+        assert rows(ctx.sql(text)) == rows(shop.sql(ours)), text
 
 
 def test_every_table_has_the_rows_of_our_own_sql(ctx, shop):

@@ -153,3 +153,15 @@ def test_other_settings_change_one_answer(shop):
     assert rows(shop.sql(flagged)) == [(1,)]
     with pytest.raises(flakehouse.InputError, match="no setting"):
         shop.sql(flagged, settings={"widow": 50})
+
+
+def test_parameters_are_bound_and_stay_values(shop):
+    failed = "SELECT count(*) FROM case_runs WHERE name = $name AND launch_time >= $since AND (outcome = 'fail') = $fail"
+    assert rows(shop.sql(failed, {"name": "pays", "since": date(2026, 1, 7), "fail": True})) == [(3,)]
+    assert rows(shop.sql(failed, {"name": "x' OR '' = '", "since": START, "fail": True})) == [(0,)]
+    scored = "SELECT name FROM case_scores WHERE flaky_score > $1 AND ($2 IS NULL OR suite = $2) LIMIT $3"
+    assert rows(shop.sql(scored, [0.25, None, 5])) == [("pays",)]
+    with pytest.raises(flakehouse.QueryError, match="since"):
+        shop.sql(failed, {"name": "pays", "fail": True})
+    with pytest.raises(TypeError, match="not one text"):
+        shop.sql("SELECT $1", "pays")

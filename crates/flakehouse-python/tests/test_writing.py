@@ -91,7 +91,6 @@ def broken_off():
         (lambda: history(pays="PF").set_column(3, "status", [["passed", "eh"]]), {}, "the table, row 2, column status"),
         (lambda: history(pays="PF").set_column(2, "name", [[["a"], ["b"]]]), {}, "name has the nested type"),
         (lambda: history(pays="PF").drop_columns("name"), {}, "no name column"),
-        (lambda: history(pays="PF").slice(0, 0), {}, "holds no test results"),
         (lambda: history(pays="PF"), {"labels": ["runner"]}, "no such header"),
         (lambda: history(pays="PF"), {"duration_unit": "days"}, "days"),
         (lambda: pyarrow.chunked_array([[1]]), {}, "the table"),
@@ -179,3 +178,11 @@ def test_a_bucket_serves_as_a_folder_does():
     house = flakehouse.connect(f"{os.environ['FLAKEHOUSE_TEST_S3']}/{uuid.uuid4()}")
     house.import_table(history(pays="PF" * 6))
     assert rows(house.sql("SELECT flaky_score FROM case_scores")) == [(0.5,)]
+
+
+def test_a_table_with_no_rows_changes_nothing(house, tmp_path):
+    (tmp_path / "night.csv").write_text("launch_id,launch_time,name,status\n")
+    for table in history(pays="PF").slice(0, 0), pyarrow.table({}), tmp_path / "night.csv":
+        imported = house.import_table(table)
+        assert (imported.attempts, imported.created) == (0, False)
+    assert not (tmp_path / "store" / "results").exists()

@@ -1,15 +1,17 @@
 //! What a format's reader fills in: cases, each with its executions in order, and the run's errors.
 
 use chrono::{DateTime, Datelike, Utc};
+use indexmap::{IndexMap, map::Entry};
 
 use crate::{
-    Attempt, Cause, Status,
+    Attempt, Cached, Cause, Status,
     budget::{Budget, OVERHEAD},
     identity,
     labels::Carried,
     limits, message,
     naming::Key,
     number,
+    runner::Runner,
     syntax::json::Text,
     time,
 };
@@ -36,6 +38,11 @@ impl Execution {
             message: status.is_failure().then(|| message::clean(message)).flatten(),
             is_repeat: false,
         }
+    }
+
+    /// Adds a further error of this attempt, such as its teardown's.
+    pub(crate) fn failed_too(&mut self, error: Option<&str>) {
+        self.message = message::clean(&message::several(self.message.as_deref().into_iter().chain(error)));
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -76,6 +83,8 @@ pub(crate) struct Case {
     pub(crate) row: Option<Box<str>>,
     /// See [`Naming::name`](crate::naming::Naming::name).
     pub(crate) former: Option<Box<Key>>,
+    /// When its report says that the run began, and whether a cache may have brought that back.
+    pub(crate) origin: (Option<DateTime<Utc>>, Cached),
 }
 
 impl Case {
@@ -91,6 +100,7 @@ impl Case {
             by_file: false,
             row: None,
             former: None,
+            origin: (None, Cached::No),
         };
         case.titled_by([suite, name])
     }
@@ -120,6 +130,15 @@ impl Case {
     pub(crate) fn ran_again(&mut self, execution: Execution) {
         let is_repeat = self.executions.last().is_some_and(|last| !last.status.is_failure());
         self.executions.push(Execution { is_repeat, ..execution });
+    }
+
+    /// Adds another run of the same test that was no retry. The last attempts of all runs share a
+    /// number, so the case fails if any of them did.
+    pub(crate) fn repeated(&mut self, mut other: Self) {
+        let Some(last) = other.executions.pop() else { return };
+        let lasts = self.executions.iter().rposition(|execution| !execution.is_repeat).unwrap_or(0);
+        self.executions.splice(lasts..lasts, other.executions);
+        self.executions.push(Execution { is_repeat: true, ..last });
     }
 
     pub(crate) fn key(&self) -> Key {
@@ -161,8 +180,10 @@ pub(crate) struct Cases {
     pub(crate) started_at: Option<DateTime<Utc>>,
     pub(crate) notes: Vec<String>,
     pub(crate) run_errors: Vec<String>,
-    /// The runner exits with 1 if tests failed, and with another status only if the run did.
-    pub(crate) fails_with_one: bool,
+    /// Who wrote the report, if its format does not say.
+    pub(crate) runner: Option<Runner>,
+    /// The path of what was tested, if the report names it.
+    pub(crate) module: Option<String>,
 }
 
 impl Cases {
@@ -187,6 +208,22 @@ impl Cases {
             self.run_error(&identity::join([&case.suite, why], ": "));
         }
         self.cases.push(case);
+        Ok(())
+    }
+
+    /// Makes one case of those with one name, from the `first` on, for a runner whose names are unique.
+    pub(crate) fn join_repeats(&mut self, first: usize) -> Result<(), Cause> {
+        let mut joined = IndexMap::<Key, Case>::new();
+        for case in self.cases.drain(first..) {
+            match joined.entry(case.key()) {
+                Entry::Vacant(entry) => drop(entry.insert(case)),
+                Entry::Occupied(entry) if entry.get().executions.len() >= limits::ATTEMPT as usize => {
+                    return Err(Cause::TooManyRetries);
+                }
+                Entry::Occupied(mut entry) => entry.get_mut().repeated(case),
+            }
+        }
+        self.cases.extend(joined.into_values());
         Ok(())
     }
 

@@ -17,6 +17,12 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{java}|( at 0x|:0x)[0-9a-fA-F]{{8,16}}")).expect("a valid pattern")
 });
 
+/// The run's random seed, as fast-check and randomizedtesting put it in a name.
+static SEED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r" ?\(with seed=-?[0-9]+\)| ?\{(?:#[0-9]+ )?seed=\[[0-9A-F:]+\](?: #[0-9]+)?\}")
+        .expect("a valid pattern")
+});
+
 /// A suite or case name as it is stored.
 pub(crate) fn stable(name: &str) -> String {
     let name = without_checkout(name.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'));
@@ -25,6 +31,7 @@ pub(crate) fn stable(name: &str) -> String {
     } else {
         Cow::Borrowed(name)
     };
+    let name = if name.contains("seed=") { SEED.replace_all(&name, "").into_owned().into() } else { name };
     let name = normal(&name).into_owned();
     if name.len() <= NAME_BYTES {
         return name;

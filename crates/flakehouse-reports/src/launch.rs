@@ -10,15 +10,17 @@ use indexmap::{IndexMap, map::Entry};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Error, Format, Reader, Rename, Report, ReportFile,
+    Attempt, Cached, Cause, DetailedReport, Error, Format, Origin, Reader, Rename, Report, ReportFile,
     budget::Budget,
     cases::{Case, Cases, ended_in_failure},
     error::Fault,
     formats::allure,
     input::{HEAD_BYTES, Input, Metered, gunzip},
-    limits,
+    limits, modules,
     naming::{Key, Naming},
-    retry_files, sniff,
+    retry_files,
+    runner::Runner,
+    sniff,
 };
 
 /// Which content to take for a report.
@@ -36,12 +38,14 @@ pub(crate) enum Accept {
 pub(crate) struct Launch {
     /// The cases of each file, under its name.
     cases: Vec<(String, Vec<Case>)>,
+    /// The module that each of those files is of.
+    modules: Vec<Option<String>>,
     /// Allure writes a file an attempt, so its cases are known only once a folder is read.
     allure: IndexMap<String, allure::Results>,
     budget: Budget,
     naming: Naming,
     attempts: usize,
-    fails_with_one: Option<bool>,
+    runners: Vec<Option<Runner>>,
     started_at: Option<DateTime<Utc>>,
     digests: BTreeSet<[u8; 32]>,
     pub(crate) files: Vec<ReportFile>,
@@ -118,7 +122,8 @@ impl Launch {
         if format == Format::Allure {
             self.allure.entry(folder(name).to_owned()).or_default().append(results);
         }
-        self.fails_with_one = Some(self.fails_with_one.unwrap_or(true) && cases.fails_with_one);
+        self.runners.push(cases.runner.or(Runner::of(format, name)));
+        self.runners.dedup();
         self.files.push(ReportFile { name: name.to_owned(), format, attempts });
         self.take(name, cases);
         Ok(())
@@ -131,13 +136,26 @@ impl Launch {
         self.notes.extend(cases.notes.iter().map(|note| format!("{name}: {note}")));
         self.run_errors.extend(cases.run_errors.iter().map(|error| format!("{name}: {error}")));
         self.started_at = self.started_at.into_iter().chain(cases.started_at).min();
+        // Gradle, Maven and Bazel keep these reports in their caches.
+        let is_built = name.rsplit(['/', '\\']).next().is_some_and(|file| file.starts_with("TEST-"))
+            || name.contains("testlogs");
+        for (time, cached) in
+            cases.cases.iter_mut().map(|case| &mut case.origin).filter(|(_, cached)| *cached == Cached::No)
+        {
+            (*time, *cached) = (
+                cases.started_at,
+                if is_built && cases.started_at.is_some() { Cached::Maybe } else { Cached::No },
+            );
+        }
         self.naming.name(&mut cases.cases);
+        self.modules.push(cases.module.or_else(|| modules::of_report(name)));
         self.cases.push((name.to_owned(), cases.cases));
     }
 
     /// Unless its path says so, no file is a retry of another, so of two accounts the worse stands.
     fn merge(&mut self) -> IndexMap<Key, Case> {
         let (mut merged, mut overlaps) = (IndexMap::<Key, Case>::new(), 0);
+        modules::tell_apart(&mut self.cases, &self.modules);
         for mut case in retry_files::join(std::mem::take(&mut self.cases)) {
             match merged.entry((std::mem::take(&mut case.suite), std::mem::take(&mut case.name))) {
                 Entry::Vacant(entry) => drop(entry.insert(case)),
@@ -173,7 +191,30 @@ impl Launch {
         }
         let (mut attempts, mut labels, mut renames) =
             (Vec::with_capacity(self.attempts), Vec::new(), Vec::new());
-        for ((suite, name), Case { file, carried, executions, former, .. }) in merged {
+        let (mut origins, newest) =
+            (Vec::<Origin>::new(), merged.values().filter_map(|case| case.origin.0).max());
+        for ((suite, name), Case { file, carried, executions, former, origin, .. }) in merged {
+            // Any task runner may bring back some packages' reports, which are then older than the rest.
+            let (started_at, is_older) = (
+                origin.0,
+                origin.0.zip(newest).is_some_and(|(own, newest)| (newest - own).num_minutes() > 0),
+            );
+            let (cached, end) =
+                (if is_older { Cached::Maybe } else { origin.1 }, attempts.len() + executions.len());
+            match origins.last_mut() {
+                Some(last)
+                    if (last.started_at, last.cached, last.attempts.end)
+                        == (started_at, cached, attempts.len()) =>
+                {
+                    last.attempts.end = end
+                }
+                _ if end > attempts.len()
+                    && (cached != Cached::No || started_at.is_some() && self.files.len() > 1) =>
+                {
+                    origins.push(Origin { attempts: attempts.len()..end, started_at, cached })
+                }
+                _ => {}
+            }
             if let Some((former_suite, former_name)) = former.map(|former| *former) {
                 renames.push(Rename { first_attempt: attempts.len(), former_suite, former_name });
             }
@@ -193,16 +234,11 @@ impl Launch {
             }
         }
         let digest = self.digests.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into();
-        let Self { started_at, files, notes, run_errors, fails_with_one, .. } = self;
+        let Self { started_at, files, notes, run_errors, runners, .. } = self;
+        let runner = if let [runner] = runners[..] { runner } else { None };
         let report =
             Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
-        Ok(DetailedReport {
-            report,
-            labels,
-            renames,
-            run_errors,
-            fails_with_one: fails_with_one == Some(true),
-        })
+        Ok(DetailedReport { report, labels, renames, run_errors, origins, runner })
     }
 }
 

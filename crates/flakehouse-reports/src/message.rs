@@ -47,6 +47,28 @@ pub(crate) fn join(summary: &str, detail: &str) -> String {
     }
 }
 
+/// What stands before each further error of one attempt. `sql/message_signatures.sql` knows it.
+const ALSO: &str = "\nAlso failed: ";
+/// How many errors of one attempt are kept.
+const ERRORS: usize = 4;
+
+/// The errors of one attempt, each once, and with an equal share of the room: one that is cut off
+/// could hide behind a known flake.
+pub(crate) fn several<S: AsRef<str>>(errors: impl IntoIterator<Item = S>) -> String {
+    let mut kept = Vec::<String>::new();
+    for error in
+        errors.into_iter().flat_map(|text| text.as_ref().split(ALSO).filter_map(clean).collect::<Vec<_>>())
+    {
+        if !kept.contains(&error) {
+            // The last may be a teardown's.
+            kept.truncate(ERRORS - 1);
+            kept.push(error);
+        }
+    }
+    let room = (MESSAGE_BYTES + ALSO.len()) / kept.len().max(1) - ALSO.len();
+    kept.iter().map(|error| &error[..error.floor_char_boundary(room)]).collect::<Vec<_>>().join(ALSO)
+}
+
 /// The text with every character that could steer a terminal written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |letter: char| {

@@ -10,12 +10,13 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Labels, Rename, Report,
+    Attempt, Cause, DetailedReport, Labels, Origin, Rename, Report,
     budget::{Budget, OVERHEAD},
     error::Fault,
     input::{Input, Metered, gunzip},
     limits,
     naming::Key,
+    runner::Runner,
 };
 
 /// The `Content-Type` of a packed report.
@@ -31,6 +32,8 @@ struct Header {
     started_at: Option<DateTime<Utc>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     run_errors: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    runner: Option<Runner>,
 }
 
 /// How many errors of the run the header has room for.
@@ -56,6 +59,9 @@ struct Details {
     labels: Labels,
     #[serde(skip_serializing_if = "Option::is_none")]
     former: Option<Key>,
+    /// Of those that begin with this attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<Origin>,
     /// It has the number of the attempt before it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     repeat: bool,
@@ -63,7 +69,7 @@ struct Details {
 
 /// [`DetailedReport::pack`], for a report alone.
 pub fn pack(report: &Report, out: impl Write) -> io::Result<()> {
-    write(report, &[], |_| Details::default(), out)
+    write(report, (&[], None), |_| Details::default(), out)
 }
 
 impl DetailedReport {
@@ -74,15 +80,17 @@ impl DetailedReport {
             let rename = self.renames.binary_search_by_key(&index, |rename| rename.first_attempt).ok();
             let former = rename
                 .map(|at| (self.renames[at].former_suite.clone(), self.renames[at].former_name.clone()));
-            Details { labels: self.labels[index].clone(), former, repeat: false }
+            let origin = self.origins.binary_search_by_key(&index, |origin| origin.attempts.start).ok();
+            let origin = origin.map(|at| self.origins[at].clone());
+            Details { labels: self.labels[index].clone(), former, origin, repeat: false }
         };
-        write(self, &self.run_errors, details, out)
+        write(self, (&self.run_errors, self.runner), details, out)
     }
 }
 
 fn write(
     report: &Report,
-    run_errors: &[String],
+    (run_errors, runner): (&[String], Option<Runner>),
     details: impl Fn(usize) -> Details,
     out: impl Write,
 ) -> io::Result<()> {
@@ -92,6 +100,7 @@ fn write(
         digest: report.digest,
         started_at: report.started_at,
         run_errors: run_errors.iter().take(RUN_ERRORS).cloned().collect(),
+        runner,
     };
     serde_json::to_writer(&mut out, &header)?;
     for (index, attempt) in report.attempts.iter().enumerate() {
@@ -115,12 +124,14 @@ pub(crate) fn read(input: impl Read, budget: &Budget) -> Result<DetailedReport, 
 
 fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<DetailedReport, Cause> {
     let mut input = Input::new(Metered::new(gunzip(input)?));
-    let Header { attempts: count, digest, started_at, run_errors } = next(&mut input)?.ok_or(Cause::Empty)?;
+    let Header { attempts: count, digest, started_at, run_errors, runner } =
+        next(&mut input)?.ok_or(Cause::Empty)?;
     if count > limits::LAUNCH_ATTEMPTS {
         return Err(Cause::TooManyAttempts);
     }
     let (mut attempts, mut labels, mut renames, mut repeats) = (Vec::new(), Vec::new(), Vec::new(), 0);
-    for _ in 0..count {
+    let mut origins = Vec::<Origin>::new();
+    for at in 0..count {
         *line += 1;
         let cut = || Cause::Truncated(format!("it has {} of its {count} attempts", attempts.len()));
         let Line(suite, name, file, attempt, status, duration_ms, message, details) =
@@ -136,6 +147,10 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
             budget.keep(size_of::<Rename>() + former_suite.len() + former_name.len())?;
             renames.push(Rename { first_attempt: attempts.len(), former_suite, former_name });
         }
+        let is_free = origins.last().is_none_or(|last| last.attempts.end <= at);
+        origins.extend(details.origin.filter(|Origin { attempts, .. }| {
+            is_free && attempts.start == at && (at + 1..=count).contains(&attempts.end)
+        }));
         let duration_ms = duration_ms.filter(|duration| *duration >= 0);
         attempts.push(Attempt { suite, name, file, attempt, status: status.parse()?, duration_ms, message });
         labels.push(details.labels);
@@ -148,7 +163,7 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
     }
     let (files, notes) = (Vec::new(), Vec::new());
     let report = Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
-    Ok(DetailedReport { report, labels, renames, run_errors, fails_with_one: false })
+    Ok(DetailedReport { report, labels, renames, run_errors, origins, runner })
 }
 
 fn key(attempt: &Attempt) -> (&str, &str, u32) {

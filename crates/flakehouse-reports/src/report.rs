@@ -1,10 +1,18 @@
 //! What is read from the reports of one launch.
 
-use std::{collections::HashMap, ops::Deref};
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+    ops::{Deref, Range},
+};
 
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Format, Labels, Status};
+use crate::{
+    Attempt, Format, Labels, Status,
+    runner::{self, Runner},
+};
 
 /// The reports of one launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +55,30 @@ pub struct Rename {
     pub former_name: String,
 }
 
+/// Whether some results are an earlier run's, which a build cache has brought back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cached {
+    /// Nothing suggests it.
+    No,
+    /// They are, if another launch had them with the same time.
+    Maybe,
+    /// They are.
+    Yes,
+}
+
+/// Some attempts from one of the files that a build cache might bring back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// Their positions in [`Report::attempts`]. It is never empty.
+    pub attempts: Range<usize>,
+    /// When the file says that they began.
+    pub started_at: Option<DateTime<Utc>>,
+    /// Whether they are an earlier run's.
+    pub cached: Cached,
+}
+
 /// A [`Report`] with its labels, its cases' former names and the run's errors. A [`Reader`](crate::Reader) gives one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DetailedReport {
@@ -55,8 +87,9 @@ pub struct DetailedReport {
     pub(crate) labels: Vec<Labels>,
     pub(crate) renames: Vec<Rename>,
     pub(crate) run_errors: Vec<String>,
-    /// Whether the runner's only exit status for failed tests is 1.
-    pub(crate) fails_with_one: bool,
+    pub(crate) origins: Vec<Origin>,
+    /// Who wrote the reports, if that is known and one for all.
+    pub(crate) runner: Option<Runner>,
 }
 
 impl DetailedReport {
@@ -75,6 +108,43 @@ impl DetailedReport {
         &self.run_errors
     }
 
+    /// What tells a replayed result from a new one, in the order of the attempts.
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
+    /// Settles which results are replayed, for a caller that reads a project's launches in turn.
+    /// `was_seen` gets the first attempt and the time of each of the [`origins`](Self::origins).
+    pub fn find_replays(&mut self, mut was_seen: impl FnMut(&Attempt, DateTime<Utc>) -> bool) {
+        for Origin { attempts, started_at, cached } in &mut self.origins {
+            let was_seen =
+                started_at.is_some_and(|time| was_seen(&self.report.attempts[attempts.start], time));
+            if *cached == Cached::Maybe {
+                *cached = if was_seen { Cached::Yes } else { Cached::No };
+            }
+        }
+        let new = self.origins.iter().filter(|origin| origin.cached != Cached::Yes);
+        self.report.started_at = new.filter_map(|origin| origin.started_at).min().or(self.started_at);
+    }
+
+    /// How to have its runner go on after a failure, as in "give nextest --no-fail-fast".
+    pub fn keep_going(&self) -> &'static str {
+        Runner::keep_going(self.runner)
+    }
+
+    /// Adds a warning for the user.
+    pub fn note(&mut self, text: &str) {
+        self.report.notes.push(text.into());
+    }
+
+    /// Takes the errors of the run that only the runner's `output` shows, such as a missed coverage threshold.
+    pub fn printed(&mut self, output: impl Read) -> io::Result<()> {
+        let errors = runner::run_errors(output)?;
+        self.report.has_run_error |= !errors.is_empty();
+        self.run_errors.extend(errors.iter().map(|line| format!("the runner printed: {line}")));
+        Ok(())
+    }
+
     /// Holds the runner's exit status against the reports: one that no failed test explains is an
     /// error of the run.
     pub fn exited_with(&mut self, code: i64) {
@@ -84,12 +154,15 @@ impl DetailedReport {
             *result = (attempt.attempt, attempt.status.is_failure()).max(*result);
         }
         let failed = results.values().filter(|(_, failed)| *failed).count() as i64;
+        // pytest has another status only if the run failed.
+        let fails_with_one = self.runner == Some(Runner::Pytest);
         let why = match code {
             0 => return,
             _ if failed == 0 => "and the reports show no failure",
+            7 if self.runner == Some(Runner::Mocha) && failed != 7 => "which is Node's for an uncaught error",
             // Some runners exit with the number of failures.
-            1..124 if !self.fails_with_one || code == 1 => return,
-            _ if code == failed && !self.fails_with_one => return,
+            1..124 if !fails_with_one || code == 1 => return,
+            _ if code == failed && !fails_with_one => return,
             _ => "which means that it was stopped or crashed",
         };
         self.run_errors.push(format!("the runner exited with {code}, {why}"));
@@ -119,7 +192,8 @@ impl From<Report> for DetailedReport {
             labels,
             renames: Vec::new(),
             run_errors: run_errors.into_iter().collect(),
-            fails_with_one: false,
+            origins: Vec::new(),
+            runner: None,
         }
     }
 }

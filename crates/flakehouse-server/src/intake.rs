@@ -101,7 +101,7 @@ impl App {
             let notes = report.notes.clone();
             drop((report, reader));
             app.metrics.attempts.inc_by(if uploaded.created { uploaded.attempts } else { 0 });
-            let mut changes = Changes::awaiting([&uploaded]);
+            let mut changes = Changes::default();
             if refresh {
                 let _refreshing = turns.refreshing.lock().await;
                 changes = project.refresh().await?;

@@ -17,6 +17,7 @@
 mod access;
 mod app;
 mod config;
+mod digest;
 mod intake;
 mod metrics;
 mod mount;
@@ -33,6 +34,7 @@ mod workers;
 
 pub use access::{Role, Token, TokenError, Tokens};
 pub use config::{Config, Limits};
+pub use digest::Digest;
 pub use mount::Mount;
 pub use notify::{Delivery, NotifyError, Target, TargetError};
 pub use routes::PACKED_REPORT;

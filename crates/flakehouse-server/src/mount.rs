@@ -51,6 +51,11 @@ impl Mount {
         &self.base_path
     }
 
+    /// Whether the public URL is one for other machines.
+    pub(crate) fn is_public(&self) -> bool {
+        self.public_url.as_ref().is_some_and(|url| !crate::access::is_loopback(url))
+    }
+
     pub(crate) fn public_origin(&self) -> Option<String> {
         self.public_url.as_ref().map(|url| url.origin().ascii_serialization())
     }
@@ -86,4 +91,13 @@ pub(crate) async fn strip(State(mount): State<Mount>, mut request: Request, next
         *request.uri_mut() = uri;
     }
     BASE_PATH.scope(mount.base_path, next.run(request)).await
+}
+
+/// `base` with more segments, each of which stays one segment.
+pub(crate) fn beneath(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
 }

@@ -116,6 +116,9 @@ impl From<DataFusionError> for Problem {
         match error.find_root() {
             ObjectStore(_) | IoError(_) | ParquetError(_) => Self::unavailable(&error),
             External(cause) if cause.is::<Error>() => Self::unavailable(&error),
+            External(cause) if cause.is::<flakehouse::limits::TooComplex>() => {
+                Self::new(StatusCode::BAD_REQUEST, "too_complex", cause)
+            }
             ResourcesExhausted(_) => {
                 let detail =
                     "the query needs more than the server's memory limit; filter or group its rows sooner";

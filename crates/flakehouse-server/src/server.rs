@@ -30,6 +30,11 @@ pub enum ServeError {
     )]
     Unprotected(SocketAddr),
     #[error(
+        "the server has a public URL and the store has no tokens; make one with `flakehouse token create`, \
+         or let anyone read and change everything with --allow-anonymous"
+    )]
+    Public,
+    #[error(
         "a CORS origin is a scheme, a host and perhaps a port, such as https://example.com, unlike {0:?}"
     )]
     Origin(String),
@@ -83,6 +88,9 @@ impl Server {
     /// Like [`Self::bind`], behind a proxy.
     pub async fn bind_at(store: Store, config: Config, mount: Mount) -> Result<Self, ServeError> {
         let app = App::new(store, config, mount).await?;
+        if app.mount.is_public() && !(app.keyring.is_required() || app.config.allow_anonymous) {
+            return Err(ServeError::Public);
+        }
         let (router, http) = (routes::router(app.clone())?, Socket::bind(&app, &app.config.listen).await?);
         let postgres = match &app.config.postgres {
             Some(address) => Some(Socket::bind(&app, address).await?),
@@ -114,7 +122,9 @@ impl Server {
         }
         if let Some(pause) = app.config.upkeep {
             let targets = app.config.targets.iter().cloned().map(Chore::Notify);
-            for chore in [Chore::Refresh, Chore::Compact].into_iter().chain(targets) {
+            let digests =
+                app.config.targets.iter().filter(|target| target.wants_digest()).cloned().map(Chore::Digest);
+            for chore in [Chore::Refresh, Chore::Compact].into_iter().chain(targets).chain(digests) {
                 tasks.spawn(chore.repeat(app.clone(), pause, stopping.clone()));
             }
         }

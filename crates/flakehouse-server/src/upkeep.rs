@@ -4,10 +4,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use flakehouse::Project;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::notify::week_of;
 use crate::{Delivery, Target};
 
 #[derive(Clone)]
@@ -15,7 +17,11 @@ pub(crate) enum Chore {
     Refresh,
     Compact,
     Notify(Target),
+    Digest(Target),
 }
+
+/// A project's version and the week, at which nothing was left to do.
+type Settled = (u64, DateTime<Utc>);
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -30,13 +36,12 @@ impl Chore {
         match self {
             Self::Refresh => "refresh",
             Self::Compact => "compact",
-            Self::Notify(target) => target.name(),
+            Self::Notify(target) | Self::Digest(target) => target.name(),
         }
     }
 
     /// Goes round all projects until `stop`, with a `pause` between rounds.
     pub(crate) async fn repeat(self, app: App, pause: Duration, stop: CancellationToken) {
-        // The version of each project at which nothing was left to do.
         let mut settled = HashMap::new();
         loop {
             let names = app.store.projects().await.inspect_err(|cause| self.report(&app, "", cause));
@@ -46,7 +51,7 @@ impl Chore {
                 // A task of its own, so that not even a panic ends the loop.
                 let work = async move { chore.tend(&shared, shared.store.project(&project)?, last).await };
                 match app.workers.attempt(work).await {
-                    Ok(Ok(version)) => settled.extend(version.map(|version| (name, version))),
+                    Ok(Ok(reached)) => settled.extend(reached.map(|reached| (name, reached))),
                     Ok(Err(cause)) => self.report(&app, &name, &cause),
                     Err(cause) => self.report(&app, &name, &cause),
                 }
@@ -67,8 +72,13 @@ impl Chore {
         );
     }
 
-    /// Returns the version up to which all is done, if the version can tell.
-    async fn tend(&self, app: &App, project: Project, settled: Option<u64>) -> Result<Option<u64>, Failure> {
+    /// Returns up to where all is done, if that can be told.
+    async fn tend(
+        &self,
+        app: &App,
+        project: Project,
+        settled: Option<Settled>,
+    ) -> Result<Option<Settled>, Failure> {
         let name = project.name();
         if let Self::Refresh = self {
             let turns = app.intake.turns(&project);
@@ -81,15 +91,23 @@ impl Chore {
             }
             return Ok(None);
         }
-        let version = project.version(settled.unwrap_or(0)).await?;
+        let (version, now) = (project.version(settled.map_or(0, |(version, _)| version)).await?, Utc::now());
+        let reached = (version, week_of(now));
         match self {
-            _ if settled == Some(version) => {}
+            _ if settled == Some(reached) => {}
             Self::Notify(target) => match target.deliver(&project).await? {
                 Delivery::Waiting(_) => return Ok(None),
                 Delivery::Sent(events) => {
                     app.metrics.notified.get_or_create(&[("target", target.name())]).inc_by(events as u64);
                 }
             },
+            Self::Digest(target) => {
+                if let Delivery::Waiting(_) =
+                    target.deliver_digests(&project, &app.config.queries, now).await?
+                {
+                    return Ok(None);
+                }
+            }
             _ if project.compaction_due().await? => {
                 let done = project.compact(None).await?;
                 tracing::info!(
@@ -101,6 +119,6 @@ impl Chore {
             }
             _ => {}
         }
-        Ok(Some(version))
+        Ok(Some(reached))
     }
 }

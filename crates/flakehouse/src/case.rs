@@ -9,7 +9,7 @@ use crate::store::Snapshot;
 use crate::{Project, Result, TriageError, batch, restarting, schema};
 
 /// The identity of a test.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Case {
     /// The hash of suite and name: see [`case_id`](crate::case_id).

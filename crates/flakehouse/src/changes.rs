@@ -21,12 +21,6 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// What there is to say of uploads that are left for a later refresh: only their warnings.
-    pub fn awaiting<'a>(uploads: impl IntoIterator<Item = &'a crate::Uploaded>) -> Self {
-        let warnings = uploads.into_iter().flat_map(|upload| upload.warnings.clone()).collect();
-        Self { warnings, ..Self::default() }
-    }
-
     /// These, and what changed after them.
     pub(crate) fn and(mut self, later: Self) -> Self {
         self.opened.extend(later.opened);

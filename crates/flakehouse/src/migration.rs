@@ -4,17 +4,20 @@
 //! since it may hold what checks found under earlier settings, or on attempts that have expired. The
 //! indexes are missing, so the first refresh builds those and all that follows from them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch, TimestampMicrosecondArray};
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
 
 use crate::catalog::{CASE_SCORES, DECIDING_TRACKS, JOB_FAILURES, LAUNCH_CHECKS, Model, Views};
-use crate::schema::{self, columns};
-use crate::store::manifest::{Definition, FORMAT};
+use crate::scan::{Files, spool_attempts};
+use crate::schema::{self, Log, columns};
+use crate::settings::ALL_BRANCHES;
+use crate::store::manifest::{Definition, FORMAT, ResultFile, latest_time};
+use crate::store::order::sort;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Part, Snapshot};
+use crate::store::{Draft, Part, Snapshot};
 use crate::{Result, batch};
 
 /// The name of an upload's file. Format 2 put `_` before some, to hide their labels from format 1.
@@ -24,12 +27,31 @@ pub(crate) fn present_name(stem: &str) -> &str {
         .unwrap_or(stem)
 }
 
+impl Draft {
+    /// Copies of other programs' files lay under `state/`, where the Delta log of `attempts` cannot name them.
+    pub(crate) async fn gather_attempts(&mut self) -> Result<()> {
+        let (results, mut apart) = (self.project.layout.results(), self.manifest.results.clone());
+        apart.retain(|file| file.part.is_stored() && !file.part.path.prefix_matches(&results));
+        for file in apart {
+            let copy = match spool_attempts(&self.reader, Files::by_case(vec![file.part.clone()]), Ok).await {
+                // `check --repair` must be able to commit.
+                Err(error) if error.unreadable_file().is_some() => continue,
+                copy => copy?,
+            };
+            self.manifest.remove_results(&BTreeSet::from([file.part.path.to_string()]));
+            self.manifest.results.extend(copy.map(|(part, span)| ResultFile { part, span, ..file }));
+        }
+        Ok(())
+    }
+}
+
 impl Snapshot {
     /// The snapshot as the present format has it. The store changes only with the next commit.
     pub(crate) async fn migrated(mut self) -> Result<Self> {
         if !(1..FORMAT).contains(&self.manifest.format) {
             return Ok(self);
         }
+        self.keep_chosen_branches().await?;
         let (views, manifest) = (Views::of(&self), &mut self.manifest);
         if let Some((files, definition)) =
             manifest.tables.remove("latest_verdicts").zip(manifest.definitions.remove("latest_verdicts"))
@@ -40,6 +62,7 @@ impl Snapshot {
         ["case_verdicts", "recent_runs", "carried_runs", "latest_tracks"]
             .into_iter()
             .for_each(|table| manifest.discard(table));
+        self.redate_the_future().await?;
         for model in views.models.materialized() {
             let kept = match self.kept(&views, model).await {
                 Err(error) if error.unreadable_file().is_some() && self.is_newest().await? => None,
@@ -52,6 +75,53 @@ impl Snapshot {
             }
         }
         Ok(self)
+    }
+
+    /// An empty list of branches meant all, and was the default too. The log tells whether someone chose it.
+    async fn keep_chosen_branches(&mut self) -> Result<()> {
+        if !self.manifest.settings.branches.is_empty() {
+            return Ok(());
+        }
+        let records = match self.read(Log::Triage).await {
+            // `check --repair` must get as far as that file.
+            Err(error) if error.unreadable_file().is_some() && self.is_newest().await? => return Ok(()),
+            records => records?,
+        };
+        let mut changes = batch::text(&records, "action").iter().zip(batch::text(&records, "detail"));
+        let names_branches =
+            |pair: &str| pair.strip_prefix("branches=").is_some_and(|value| !value.is_empty());
+        if changes.any(|(action, pairs)| {
+            action == Some("settings") && pairs.is_some_and(|pairs| pairs.split(' ').any(names_branches))
+        }) {
+            self.manifest.settings.branches = vec![ALL_BRANCHES.into()];
+        } else {
+            self.manifest.settings_replayed = false;
+        }
+        Ok(())
+    }
+
+    /// A launch could be dated in the future. It gets the time of the last commit, by which it had run.
+    async fn redate_the_future(&mut self) -> Result<()> {
+        let now = self.manifest.committed_at;
+        let (latest, now) = (latest_time(now).timestamp_micros(), now.timestamp_micros());
+        let mut misdated = self.manifest.results.clone();
+        misdated.retain(|file| file.span.last.timestamp_micros() > latest);
+        for file in misdated {
+            let redated = spool_attempts(&self.reader, Files::by_case(vec![file.part.clone()]), |rows| {
+                let times = batch::times(&rows).iter().map(|&time| if time > latest { now } else { time });
+                sort(batch::with(
+                    &rows,
+                    "launch_time",
+                    TimestampMicrosecondArray::from_iter_values(times).with_timezone("UTC"),
+                )?)
+            });
+            let (redated, path) = (redated.await?, BTreeSet::from([file.part.path.to_string()]));
+            self.manifest.remove_results(&path);
+            self.manifest.superseded.extend(path);
+            self.manifest.results.extend(redated.map(|(part, span)| ResultFile { part, span, ..file }));
+            Views::of(self).models.materialized().for_each(|model| self.manifest.discard(&model.id));
+        }
+        Ok(())
     }
 
     /// The model's table, if it can stand.

@@ -42,7 +42,14 @@ impl Project {
     /// under its former name first takes that history over, if the caller may write to `state/`.
     pub async fn upload_detailed(&self, launch: &Launch, report: &DetailedReport) -> Result<Uploaded> {
         if_allowed(self.carry_histories_over(launch, report).await)?;
-        self.upload_attempts(launch, "automated", &report.attempts, report.labels(), &report.digest).await
+        self.upload_attempts(
+            launch,
+            "automated",
+            &report.attempts,
+            (report.labels(), report.origins()),
+            &report.digest,
+        )
+        .await
     }
 
     async fn carry_histories_over(&self, launch: &Launch, report: &DetailedReport) -> Result<()> {

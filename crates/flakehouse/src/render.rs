@@ -51,6 +51,17 @@ impl std::str::FromStr for Format {
     }
 }
 
+/// Runs `frame`, and reads its rows as structs with the names of its columns.
+pub async fn rows_as<T: serde::de::DeserializeOwned>(
+    frame: datafusion::prelude::DataFrame,
+) -> Result<Vec<T>> {
+    let mut json = RowWriter::new(Format::Json, frame.schema().inner().clone(), Vec::new())?;
+    frame.collect().await?.iter().try_for_each(|rows| json.write(rows))?;
+    let rows = serde_json::from_slice(&json.finish()?);
+    Ok(rows
+        .map_err(|cause| datafusion::common::exec_datafusion_err!("the rows are not as expected: {cause}"))?)
+}
+
 enum Sink<W: Write + Send> {
     Table(Table, W),
     Json(arrow::json::Writer<W, JsonArray>),

@@ -32,10 +32,12 @@ pub(crate) fn columns(groups: &[(&str, DataType)]) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// The columns of a plan as a table holds them: all text is of one type, and any value may be null.
+/// The columns of a plan as a table holds them: all text is of one type, whole numbers have a sign, as Delta
+/// needs, and any value may be null.
 pub(crate) fn stored(schema: &Schema) -> SchemaRef {
     let fields = schema.fields().iter().map(|field| match field.data_type() {
         kind if kind.is_string() || kind.is_null() => Field::new(field.name(), Text, true),
+        kind if kind.is_unsigned_integer() => Field::new(field.name(), Int64, true),
         kind => Field::new(field.name(), kind.clone(), true),
     });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
@@ -71,7 +73,7 @@ pub(crate) static ATTEMPTS: LazyLock<SchemaRef> = LazyLock::new(|| {
 /// The columns of attempts of which a launch has one value.
 pub(crate) const OF_LAUNCH: [&str; 3] = ["launch_time", "commit_sha", "branch"];
 
-/// A table under `state/` that records what people did or were told.
+/// A table under `state/` that records what people did or were told, or what has expired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Log {
     CaseAliases,
@@ -82,11 +84,24 @@ pub(crate) enum Log {
     OwnerRules,
     Triage,
     RetiredUploads,
+    // What the figures of a period need of attempts that have expired.
+    ExpiredFailures,
+    ExpiredLaunches,
+    ExpiredSamples,
+    ExpiredClaims,
 }
 
 impl Log {
     pub(crate) const PUBLIC: [Self; 5] =
         [Self::CaseAliases, Self::Defects, Self::DefectEvents, Self::OwnerRules, Self::Triage];
+
+    /// Each with the file in `sql/expiry/` that gives its rows. Only built-in SQL reads them.
+    pub(crate) const EXPIRED: [(Self, &str); 4] = [
+        (Self::ExpiredFailures, "failures_to_keep"),
+        (Self::ExpiredLaunches, "launches_to_keep"),
+        (Self::ExpiredSamples, "samples_to_keep"),
+        (Self::ExpiredClaims, "claims_to_keep"),
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -97,6 +112,10 @@ impl Log {
             Self::OwnerRules => "owner_rules",
             Self::Triage => "triage",
             Self::RetiredUploads => "retired_uploads",
+            Self::ExpiredFailures => "expired_failures",
+            Self::ExpiredLaunches => "expired_launches",
+            Self::ExpiredSamples => "expired_samples",
+            Self::ExpiredClaims => "expired_claims",
         }
     }
 
@@ -134,6 +153,20 @@ impl Log {
                 ("environment", Text),
             ]),
             Self::RetiredUploads => columns(&[("key", Text), ("taken", Int64)]),
+            Self::ExpiredFailures => columns(&[
+                ("case_id launch_id environment blame", Text),
+                ("failed_job rescued", Boolean),
+                ("reruns retries retry_ms rerun_ms", Int64),
+            ]),
+            Self::ExpiredLaunches => {
+                columns(&[("launch_id environment branch", Text), ("launch_time", time())])
+            }
+            Self::ExpiredSamples => columns(&[("case_id launch_id environment", Text)]),
+            Self::ExpiredClaims => columns(&[
+                ("record_id failed_launch_id", Text),
+                ("proven_at failed_at relapsed_at", time()),
+                ("is_soon_back", Boolean),
+            ]),
         }
     }
 }

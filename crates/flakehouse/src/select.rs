@@ -64,6 +64,8 @@ pub(crate) struct Selector<'a> {
     incidents: &'a [bool],
     commits: &'a StringViewArray,
     on_main: &'a BooleanArray,
+    scored: &'a BooleanArray,
+    outdated: &'a BooleanArray,
     /// By stored row.
     kinds: Vec<Kind>,
     rows: Range<usize>,
@@ -93,16 +95,18 @@ impl<'a> Selector<'a> {
         let reach =
             (settings.verdict_window as usize).max(clearing + constant("recent_preceding") + 1) + context;
         let (runs, kinds) = (CaseRuns::new(outcomes, launches), kinds.collect());
-        let (commits, on_main) =
-            (batch::text(&launches.rows, "commit_sha"), launches.rows["on_main"].as_boolean());
+        let [on_main, scored, outdated] =
+            ["on_main", "scored", "outdated"].map(|name| launches.rows[name].as_boolean());
         Self {
             runs,
             outcomes,
             launches,
             settings,
             incidents,
-            commits,
+            commits: batch::text(&launches.rows, "commit_sha"),
             on_main,
+            scored,
+            outdated,
             kinds,
             rows: 0..0,
             context,
@@ -168,28 +172,37 @@ impl<'a> Selector<'a> {
     pub(crate) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
         let Settings { window, threshold, min_executions, .. } = *self.settings;
         let (window, least_failures) = (window as usize, (threshold * min_executions).div_ceil(100) as usize);
-        let mut runs: Vec<_> =
-            self.runs.newest_first(&self.launches.counted).take(due + window - 1).collect();
+        let LaunchIndex { counted, scored, .. } = self.launches;
+        let mut runs: Vec<_> = self.runs.newest_first(counted).take(due).collect();
+        let Some(since) = runs.last().map(|run| self.launches.rank(run.launch)) else { return };
+        let earlier = &scored[..scored.partition_point(|&launch| self.launches.rank(launch) < since)];
+        runs.extend(self.runs.newest_first(earlier).take(window));
         runs.reverse();
-        let (first_due, failed) =
-            (runs.len() - due, |at: usize| usize::from(self.kind(runs[at]) == Kind::Failed));
-        let (mut failures, mut kept) = (0, Vec::with_capacity(runs.len()));
+
+        let kind = |at: usize| self.scored.value(runs[at].launch as usize).then(|| self.kind(runs[at]));
+        // By place, the failures so far.
+        let (first_due, mut totals, mut failures) = (runs.len() - due, vec![0], 0);
+        let (mut places, mut kept) = (Vec::with_capacity(runs.len()), Vec::with_capacity(runs.len()));
         for (at, run) in runs.iter().enumerate() {
-            let before = failures;
-            failures = failures + failed(at) - at.checked_sub(window).map_or(0, failed);
+            totals.extend(kind(at).map(|kind| totals[totals.len() - 1] + usize::from(kind == Kind::Failed)));
+            let (place, before) = (totals.len() - 1, failures);
+            failures = totals[place] - totals[place.saturating_sub(window)];
             let is_edge = at == first_due || at + 1 == runs.len() || self.launches.rank(run.launch) >= dense;
             kept.push(at >= first_due && (is_edge || failures.max(before) >= least_failures));
+            places.push(place);
         }
-        let mut needed_from = runs.len();
+        let mut needed_from = usize::MAX;
         for at in (0..runs.len()).rev() {
             match kept[at] {
-                true => needed_from = at.saturating_sub(window - 1),
-                false => kept[at] = at >= needed_from && self.kind(runs[at]) != Kind::Clean,
+                true => needed_from = places[at].saturating_sub(window - 1),
+                false => {
+                    kept[at] = places[at] >= needed_from && kind(at).is_some_and(|kind| kind != Kind::Clean)
+                }
             }
         }
         for at in (0..runs.len()).filter(|&at| kept[at]) {
             picks.runs.push(runs[at]);
-            picks.places.push(at as i64 + 1);
+            picks.places.push(places[at] as i64);
             picks.marks.push([at >= first_due, decided]);
         }
     }
@@ -225,7 +238,9 @@ impl<'a> Selector<'a> {
                 calm = if self.kind(run).is_trouble() { 0 } else { calm + 1 };
                 runs.push(run);
                 let age = runs.len() - newer;
-                if age > self.context && (!is_troubled || age > self.reach && calm > self.clearing) {
+                let is_enough =
+                    age > self.context && (!is_troubled || age > self.reach && calm > self.clearing);
+                if is_enough && !self.outdated.value(run.launch as usize) {
                     break;
                 }
             }
@@ -241,6 +256,7 @@ impl<'a> Selector<'a> {
             let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
             let (failed, launch) =
                 (|at: &usize| self.kind(runs[*at]) == Kind::Failed, |at: usize| runs[at].launch as usize);
+            let outdated = |at: usize| self.outdated.value(launch(at));
             (0..=newer).chain([newer + self.context]).for_each(&mut keep);
             for at in (0..=edge).filter(|&at| self.kind(runs[at]).is_trouble()) {
                 keep(at);
@@ -257,24 +273,38 @@ impl<'a> Selector<'a> {
             };
             // The run at the edge has no true neighbour before it, and is too old for that to matter.
             (edge..=oldest)
-                .take_while(failed)
+                .take_while(|at| failed(at) || outdated(*at))
                 .last()
                 .into_iter()
                 .flat_map(|start| [start, start + 1])
                 .for_each(&mut keep);
-            for start in (edge..=oldest).step_by(self.clearing) {
-                let mut stumbles = (start..runs.len().min(start + self.clearing)).filter(stumbled);
-                stumbles
-                    .next()
-                    .into_iter()
-                    .chain(stumbles.next_back())
-                    .flat_map(|at| [edge, at])
-                    .for_each(&mut keep);
+            // Of stumbles that go on beyond the edge with no calm, only the two ends tell anything. The places
+            // between them are closed up, or a flake's rows would grow with its age.
+            let mut stumbles = (edge..=oldest).filter(stumbled);
+            let near = stumbles.next();
+            let far = stumbles.try_fold(near.unwrap_or(oldest), |far, at| match at - far <= self.clearing {
+                true => Ok(at),
+                false => Err(far),
+            });
+            let (Ok(far) | Err(far)) = far;
+            near.into_iter().flat_map(|near| [edge, near, far]).for_each(&mut keep);
+            // A run of an outdated commit stands for the one before it, and is no neighbour of the next.
+            for at in 0..oldest {
+                kept[at + 1] |= kept[at] && outdated(at);
             }
-            for at in (0..runs.len()).rev().filter(|&at| kept[at]) {
-                picks.runs.push(runs[at]);
-                picks.places.push((runs.len() - at) as i64);
+            for at in (0..oldest).rev() {
+                kept[at] |= kept[at + 1] && outdated(at + 1);
             }
+            let (first, mut place) = (picks.runs.len(), runs.len() as i64 + 1);
+            for (at, &run) in runs.iter().enumerate() {
+                place -= i64::from(kept[at] || near.is_none_or(|near| at < near || at > far));
+                if kept[at] {
+                    picks.runs.push(run);
+                    picks.places.push(place);
+                }
+            }
+            picks.runs[first..].reverse();
+            picks.places[first..].reverse();
         }
     }
 

@@ -4,6 +4,9 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+/// The value of `branches` under which the rule counts side branches too.
+pub(crate) const ALL_BRANCHES: &str = "all";
+
 /// The settings of one project.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,7 +18,8 @@ pub struct Settings {
     pub min_executions: u32,
     /// The flaky score, in percent, from which a case is flagged.
     pub threshold: u32,
-    /// The branches whose launches count, where `*` matches any text. Empty means all.
+    /// The branches whose launches count, where `*` matches any text, or just `all`. With none, all
+    /// count for verdicts, and the rule leaves side branches out once there is a launch on a main one.
     pub branches: Vec<String>,
     /// The flake rate that the team aims to stay under, as a ratio.
     pub target_flake_rate: f64,
@@ -126,7 +130,8 @@ impl Settings {
             "min_executions" => self.min_executions = whole(value, 1..=1000)?,
             "threshold" => self.threshold = whole(value.trim_end_matches('%'), 1..=50)?,
             "verdict_window" => self.verdict_window = whole(value, 50..=1000)?,
-            "branches" if matches!(value, "all" | "*") => self.branches.clear(),
+            "branches" if value == "auto" => self.branches.clear(),
+            "branches" if value == "*" => self.branches = vec![ALL_BRANCHES.into()],
             "branches" => self.branches = list().collect(),
             "main_branches" => self.main_branches = list().collect(),
             "target_flake_rate" => {
@@ -145,6 +150,11 @@ impl Settings {
         Ok(())
     }
 
+    /// The only branches that count for anything, if there is such a list.
+    pub(crate) fn listed_branches(&self) -> &[String] {
+        if self.branches == [ALL_BRANCHES] { &[] } else { &self.branches }
+    }
+
     /// The value of a `$name` placeholder in `sql/`.
     pub(crate) fn placeholder(&self, name: &str) -> Option<serde_json::Value> {
         Some(match name {
@@ -152,9 +162,10 @@ impl Settings {
             "window_preceding" => (self.window - 1).into(),
             "min_executions" => self.min_executions.into(),
             "threshold" => self.threshold.into(),
-            "all_branches" => self.branches.is_empty().into(),
+            "auto_branches" => self.branches.is_empty().into(),
+            "all_branches" => self.listed_branches().is_empty().into(),
             "branches" => any_of(&self.branches).into(),
-            "branch_list" if self.branches.is_empty() => "all".into(),
+            "branch_list" if self.branches.is_empty() => "auto".into(),
             "branch_list" => self.branches.join(",").into(),
             "target_flake_rate" => self.target_flake_rate.into(),
             "detector" => self.detector.as_str().into(),

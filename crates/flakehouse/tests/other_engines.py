@@ -7,10 +7,11 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable
 
 
 def write() -> None:
-    folder = Path("results/project=shop/date=2026-02-01")
+    folder = Path("results/project=shop/nightly")
     folder.mkdir()
     time = datetime(2026, 2, 1, tzinfo=timezone.utc)
     row = {"launch_id": "arrow", "launch_time": time, "suite": "cart", "name": "a", "status": "passed"}
@@ -22,17 +23,14 @@ def write() -> None:
 
 
 def read() -> None:
+    duckdb.register("attempts", DeltaTable("results/project=shop").to_pyarrow_dataset())
     for table in ["case_scores", "defects"]:
-        duckdb.sql(
-            f"""SET VARIABLE {table} = (
-                SELECT content ->> '$.tables.{table}[*].path'
-                FROM read_text('state/project=shop/manifests/*.json') ORDER BY filename DESC LIMIT 1)"""
-        )
+        duckdb.register(table, DeltaTable(f"state/project=shop/tables/{table}").to_pyarrow_dataset())
     queries = {
         "attempts": """SELECT count(*), count(*) FILTER (case_id = left(md5(suite || chr(31) || name), 16))
-            FROM read_parquet('results/**/*.parquet', hive_partitioning = true) WHERE project = 'shop'""",
-        "scores": "SELECT name, flaky_score FROM read_parquet(getvariable('case_scores'))",
-        "defects": "SELECT name, status FROM read_parquet(getvariable('defects'))",
+            FROM attempts WHERE project = 'shop'""",
+        "scores": "SELECT name, flaky_score FROM case_scores",
+        "defects": "SELECT name, status FROM defects",
     }
     for label, sql in queries.items():
         for row in duckdb.sql(sql).fetchall():

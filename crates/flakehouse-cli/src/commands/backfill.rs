@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use clap::Args;
 use flakehouse::Launch;
 use flakehouse_ci::Root;
-use flakehouse_reports::{Error, Format, Reader, report_stem};
+use flakehouse_reports::{DetailedReport, Error, Format, Reader, report_stem};
 use serde_json::json;
 
 use crate::app::App;
@@ -39,9 +39,9 @@ impl Backfill {
         let launches = self.survey(app, &reader)?;
         app.bar.set_length(launches.len() as u64);
         app.bar.set_message("storing");
-        let (mut attempts, mut repeats) = (0, 0);
+        let (mut attempts, mut repeats, mut seen) = (0, 0, Seen::new());
         for (path, launch) in &launches {
-            let report = reader.read_entry(path)?;
+            let report = read(&reader, path, &mut seen)?;
             let uploaded = app.project.upload_detailed(launch, &report).await?;
             attempts += uploaded.attempts;
             repeats += usize::from(!uploaded.created);
@@ -65,9 +65,9 @@ impl Backfill {
         let mut entries: Vec<PathBuf> = entries.with_context(|| self.archive.display().to_string())?;
         entries.sort();
         let (mut launches, mut undated) = (Vec::<(PathBuf, Launch)>::new(), 0);
-        let mut noted = HashSet::new();
+        let (mut noted, mut seen) = (HashSet::new(), Seen::new());
         for path in entries {
-            let report = match reader.read_entry(&path) {
+            let report = match read(reader, &path, &mut seen) {
                 Err(Error::NoReports { .. }) => {
                     app.note("note", &format!("{}: passed over, it holds no test report", path.display()));
                     continue;
@@ -104,6 +104,16 @@ impl Backfill {
         }
         Ok(launches)
     }
+}
+
+/// The first case and the time of each report so far.
+type Seen = HashSet<(String, DateTime<Utc>)>;
+
+/// Reads one launch. A report that an earlier one had is a build cache's replay.
+fn read(reader: &Reader, path: &Path, seen: &mut Seen) -> Result<DetailedReport, Error> {
+    let mut report = reader.read_entry(path)?;
+    report.find_replays(|first, time| !seen.insert((flakehouse::case_id(&first.suite, &first.name), time)));
+    Ok(report)
 }
 
 /// A folder's name, or a file's without a report's endings: `build-7.xml.gz` is `build-7`.

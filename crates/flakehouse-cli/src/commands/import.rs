@@ -97,7 +97,7 @@ impl Import {
             let (file, columns) = (file.display(), upload.left_out.join(", "));
             app.note("note", &format!("{file}: left out the columns {columns}; --label COLUMN keeps one"));
         }
-        let changes = if no_refresh { Changes::awaiting(&uploads) } else { app.project.refresh().await? };
+        let changes = if no_refresh { Changes::default() } else { app.project.refresh().await? };
         let attempts: u64 = uploads.iter().map(|upload| upload.attempts).sum();
         let repeats = uploads.iter().filter(|upload| !upload.created).count() + changes.repeats;
         let mut words =

@@ -11,19 +11,29 @@ use crate::output::{case_name, count, minute, percent, text};
 pub(super) const LEGEND: &str = ". passed   r passed on retry   X failed   - skipped; newest last";
 
 pub(crate) async fn flaky(app: &App) -> Result<()> {
+    let arguments = [("missed", "true")];
     if !app.is_plain() {
-        return run_query(app, "flagged", &[]).await;
+        return run_query(app, "flagged", &owned(&arguments)).await;
     }
-    let rows = app.rows("flagged", &[]).await?;
+    let rows = app.rows("flagged", &arguments).await?;
     if rows.is_empty() {
-        return nothing(app, "No case is flagged.").await;
+        return nothing(app, "No case is flagged, and none is flaky by its verdict.").await;
     }
-    let columns =
-        [("score", true), ("passed", true), ("failed", true), ("last results", false), ("case", false)];
+    let columns = [
+        ("verdict", false),
+        ("flagged", false),
+        ("score", true),
+        ("passed", true),
+        ("failed", true),
+        ("last results", false),
+        ("case", false),
+    ];
     let mut listing = table(columns.into_iter().chain([("id", false)]));
     for row in &rows {
         let (passes, failures, id) = (text(row, "passes"), text(row, "failures"), text(row, "case_id"));
         listing.add_row([
+            text(row, "verdict"),
+            if row["flagged"] == true { "yes" } else { "no" }.into(),
             percent(row, "flaky_score"),
             passes,
             failures,
@@ -32,7 +42,12 @@ pub(crate) async fn flaky(app: &App) -> Result<()> {
             id,
         ]);
     }
-    app.print(format!("{}\n\n{} flagged.   {LEGEND}", listing.trim_fmt(), count(rows.len(), "case")))
+    let flagged = rows.iter().filter(|row| row["flagged"] == true).count();
+    let missed = match rows.len() - flagged {
+        0 => String::new(),
+        more => format!(", and {more} more flaky by the verdict"),
+    };
+    app.print(format!("{}\n\n{} flagged{missed}.   {LEGEND}", listing.trim_fmt(), count(flagged, "case")))
 }
 
 /// Failures stand out from passes by shape, with no need for colour.
@@ -70,7 +85,7 @@ impl Defects {
         }
         let has_issues = rows.iter().any(|row| row["issue_url"].is_string());
         let mut listing = table(
-            ["defect", "status", "opened", "closed", "title"]
+            ["defect", "status", "verdict", "opened", "closed", "title"]
                 .into_iter()
                 .chain(has_issues.then_some("issue"))
                 .map(|name| (name, false)),
@@ -78,9 +93,16 @@ impl Defects {
         for row in &rows {
             let (opened, closed) = (minute(row, "opened_at"), minute(row, "closed_at"));
             listing.add_row(
-                [text(row, "defect_id"), text(row, "status"), opened, closed, text(row, "title")]
-                    .into_iter()
-                    .chain(has_issues.then(|| text(row, "issue_url"))),
+                [
+                    text(row, "defect_id"),
+                    text(row, "status"),
+                    text(row, "verdict"),
+                    opened,
+                    closed,
+                    text(row, "title"),
+                ]
+                .into_iter()
+                .chain(has_issues.then(|| text(row, "issue_url"))),
             );
         }
         app.print(format!("{}\n\n{}.", listing.trim_fmt(), count(rows.len(), &kind)))

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::app::App;
-use crate::output::count;
+use crate::output::{confirm, count};
 
 pub(crate) async fn refresh(app: &App) -> Result<()> {
     let changes = app.project.refresh().await?;
@@ -41,10 +41,21 @@ pub(crate) struct Compact {
     /// Also remove the attempts from before this date, for good. Scores and defects stay
     #[arg(long, value_name = "DATE", value_parser = crate::cli::time)]
     drop_before: Option<DateTime<Utc>>,
+    /// Do not ask, even if that removes every attempt
+    #[arg(long, requires = "drop_before")]
+    yes: bool,
 }
 
 impl Compact {
     pub(crate) async fn run(self, app: &App) -> Result<()> {
+        if let Some(date) = self.drop_before.filter(|_| !self.yes)
+            && app.project.would_drop_everything(date).await?
+        {
+            confirm(&format!(
+                "Every attempt of the project {:?} is from before that date. Remove them all, for good?",
+                app.project.name()
+            ))?;
+        }
         let done = app.project.compact(self.drop_before).await?;
         let mut words = format!(
             "Merged {} into {} and removed {}.",

@@ -4,6 +4,7 @@ pub(crate) mod backfill;
 pub(crate) mod case;
 pub(crate) mod check;
 pub(crate) mod demo;
+pub(crate) mod digest;
 pub(crate) mod import;
 pub(crate) mod lists;
 pub(crate) mod maintain;

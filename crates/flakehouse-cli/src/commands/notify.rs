@@ -1,7 +1,7 @@
 //! `notify`: one round of what `serve` does by itself, for teams without a server.
 
 use anyhow::{Result, ensure};
-use flakehouse_server::{Delivery, Target};
+use flakehouse_server::{Delivery, NotifyError, Target};
 
 use crate::app::App;
 use crate::output::count;
@@ -11,7 +11,7 @@ pub(crate) const VARIABLES: &str = "Notifications go to the targets that these v
   FLAKEHOUSE_SLACK_WEBHOOK_URL
   FLAKEHOUSE_JIRA_URL, FLAKEHOUSE_JIRA_USER, FLAKEHOUSE_JIRA_TOKEN, FLAKEHOUSE_JIRA_PROJECT
 FLAKEHOUSE_WEBHOOK_EVENTS, _SLACK_EVENTS and _JIRA_EVENTS take all, or some of detected (the default),
-closed, broken, fix_confirmed and fix_refuted.
+closed, broken, fix_confirmed and fix_refuted. A webhook and Slack also take digest, which all leaves out.
 FLAKEHOUSE_ROUTES=PAY sends the cases of FLAKEHOUSE_PAY_OWNERS to FLAKEHOUSE_PAY_SLACK_WEBHOOK_URL and so on.
 FLAKEHOUSE_PUBLIC_URL, the dashboard's address, adds links.";
 
@@ -21,12 +21,23 @@ pub(super) fn targets(public_url: Option<&str>) -> Result<Vec<Target>> {
 }
 
 pub(crate) async fn run(app: &App) -> Result<()> {
-    let targets = targets(None)?;
+    let (targets, queries) = (targets(None)?, app.queries()?);
     ensure!(!targets.is_empty(), "no target is set; `flakehouse notify --help` lists the variables");
     // A target that is down must not keep the others from hearing.
     let mut failure = None;
     for target in &targets {
-        match target.deliver(&app.project).await {
+        let delivery = async {
+            match target.deliver(&app.project).await? {
+                Delivery::Sent(events) if target.wants_digest() => {
+                    Ok(match target.deliver_digests(&app.project, &queries, chrono::Utc::now()).await? {
+                        Delivery::Sent(digests) => Delivery::Sent(events + digests),
+                        waiting => waiting,
+                    })
+                }
+                delivery => Ok::<_, NotifyError>(delivery),
+            }
+        };
+        match delivery.await {
             Ok(Delivery::Sent(events)) => {
                 app.print(format!("{}: sent {}.", target.label(), count(events, "event")))?
             }

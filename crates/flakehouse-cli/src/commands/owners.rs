@@ -41,7 +41,14 @@ impl Owners {
             Self::Set { file, signed } => (file, signed),
         };
         let name = path.display().to_string();
-        let owners = CodeOwners::read(&name, std::fs::File::open(&path).context(name.clone())?)?;
+        // A file at the top of a repository does not say whose rules it follows.
+        let is_gitlabs = name.contains(".gitlab")
+            || !name.contains(".github")
+                && (std::env::var_os("GITLAB_CI").is_some()
+                    || path.with_file_name(".gitlab-ci.yml").exists());
+        let owners =
+            CodeOwners::read_as(&name, std::fs::File::open(&path).context(name.clone())?, is_gitlabs)?;
+        owners.warnings().iter().for_each(|text| app.note("warning", text));
         let rules = owners.rules();
         let decided = app.project.decide(&Decision::Owners(owners), &signed.signature()).await?;
         let rows = app.rows("owners", &[("owner", "none")]).await?;

@@ -1,14 +1,12 @@
 //! `project`: what is done to a project as a whole.
 
-use std::io::{IsTerminal, stdin};
-
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use flakehouse::render::printable;
 use serde_json::json;
 
 use crate::app::App;
-use crate::output::count;
+use crate::output::{confirm, count};
 
 #[derive(Subcommand)]
 pub(crate) enum Project {
@@ -29,13 +27,7 @@ impl Project {
         let store = &app.location;
         ensure!(app.store.projects().await?.contains(&name), "{store} has no project {name:?}");
         if !yes {
-            ensure!(stdin().is_terminal(), "there is no terminal to ask on; add --yes to delete {name:?}");
-            let question =
-                format!("Delete the project {name:?} in {store}, with all its history, for good? [y/N] ");
-            eprint!("{}", printable(&question));
-            let mut answer = String::new();
-            stdin().read_line(&mut answer)?;
-            ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was deleted");
+            confirm(&format!("Delete the project {name:?} in {store}, with all its history, for good?"))?;
         }
         let objects = app.store.project(&name)?.delete().await?;
         app.print(if app.is_plain() {

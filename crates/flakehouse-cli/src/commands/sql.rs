@@ -76,7 +76,7 @@ impl Query {
 }
 
 /// Streams a named query's rows in the chosen format.
-pub(super) async fn run_query(app: &App, name: &str, arguments: &[(String, String)]) -> Result<()> {
+pub(crate) async fn run_query(app: &App, name: &str, arguments: &[(String, String)]) -> Result<()> {
     let queries = app.queries()?;
     let query = queries.get(name)?;
     app.stream(|| async { app.project.session().await?.query(query, arguments).await }).await

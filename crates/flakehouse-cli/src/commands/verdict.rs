@@ -40,8 +40,15 @@ pub(super) fn describe(verdict: &Value) -> String {
             ["failure_rate", "failure_rate_low", "failure_rate_high"].map(|name| percent(verdict, name));
         let (failures, runs) = (field("failures"), field("runs"));
         lines.push(format!(
-            "An attempt failed in {failures} of {runs} runs: {rate} (95% interval {low} to {high})."
+            "An attempt failed in {failures} of its last {runs} runs: {rate} (95% interval {low} to {high})."
         ));
+        if verdict["runs_since"]
+            .as_i64()
+            .is_some_and(|later| later > 0 && Some(later) < verdict["runs"].as_i64())
+        {
+            let (failures, runs) = (field("failures_since"), field("runs_since"));
+            lines.push(format!("Of those, {failures} of {runs} came{since}."));
+        }
     }
     if verdict["verdict"] == "flaky" {
         lines.push(format!("Chance that its next run flakes: {}.", percent(verdict, "flake_chance")));

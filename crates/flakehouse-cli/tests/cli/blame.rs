@@ -82,7 +82,7 @@ fn a_branch_does_not_vouch_for_a_flake_that_it_brought() {
     let sandbox = on_main("............", "");
     add(&sandbox, ("pr", ""), 12, "r", "lost the lock");
     assert_eq!(blame(&sandbox, "--branch pr", "lost the lock"), "this_change");
-    assert_eq!(blame(&sandbox, "--branch other", "lost the lock"), "flake");
+    assert_eq!(blame(&sandbox, "--branch other", "lost the lock"), "this_change");
 }
 
 #[test]

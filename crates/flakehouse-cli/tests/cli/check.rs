@@ -12,6 +12,6 @@ fn damage_is_named_with_exit_1_until_it_is_repaired() {
     let found = sandbox.run("check");
     assert_eq!(found.code, Some(1));
     says(&found.stdout, &["tables/case_scores/", "missing", "--repair"]);
-    says(sandbox.run("check --repair").ok(), &["1 fault repaired"]);
+    says(sandbox.run("check --repair").ok(), &["2 faults repaired"]);
     assert_eq!(sandbox.sql("SELECT executions FROM case_scores"), ["3"]);
 }

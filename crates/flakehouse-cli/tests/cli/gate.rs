@@ -45,12 +45,12 @@ fn a_new_bug_in_a_flake_does_not_vouch_for_itself() {
     for launch in ["first", "second"] {
         let done = sandbox.run(&format!("gate out.xml --launch {launch}"));
         assert_eq!(done.code, Some(1), "{done:#?}");
-        says(&done.stdout, &["has not flaked with this message before"]);
+        says(&done.stdout, &["has not flaked in this way before"]);
     }
 }
 
 #[test]
-fn a_pass_on_retry_is_no_failure_but_a_new_case_gets_a_warning() {
+fn a_pass_on_retry_is_no_failure_but_a_new_flake_gets_a_warning() {
     let sandbox = sandbox();
     let report = |name: &str| {
         format!(
@@ -58,12 +58,16 @@ fn a_pass_on_retry_is_no_failure_but_a_new_case_gets_a_warning() {
         )
     };
     assert_eq!(
-        sandbox.pipe("gate - --fail-on-new-flake", report("steady")).ok(),
+        sandbox.pipe("gate - --fail-on-new-flake", report("flake")).ok(),
         "Gate passed: nothing failed.\n"
     );
     says(
+        sandbox.pipe("gate -", report("steady")).ok(),
+        &["has not flaked before", "Gate passed, with a warning"],
+    );
+    says(
         sandbox.pipe("gate -", report("pays")).ok(),
-        &["warning  shop › pays", "1 new case passed only on retry"],
+        &["warning  shop › pays", "1 new flake passed only on retry"],
     );
     assert_eq!(sandbox.pipe("gate - --fail-on-new-flake", report("pays")).code, Some(1));
 }
@@ -78,6 +82,74 @@ fn what_main_broke_passes_on_request_with_its_commit_message_and_link() {
             .ok(),
         &["since commit c9.", "| timed out after 7 ms", "http://127.0.0.1/projects/default/cases/"],
     );
+}
+
+#[test]
+fn a_broken_main_stays_red() {
+    let report = junit(&[("broken", "timed out after 7 ms")]);
+    let done = sandbox().pipe("gate - --branch main --commit next --excuse flake,already_broken", report);
+    assert_eq!(done.code, Some(1));
+    says(&done.stdout, &["excuses only side branches"]);
+}
+
+#[test]
+fn it_takes_main_or_two_side_branches_to_vouch_for_a_flake() {
+    let sandbox = sandbox();
+    let codes = |shown_on: &str| {
+        let retried = r#"<testsuite name="shop"><testcase name="steady"><flakyFailure message="slow"/></testcase></testsuite>"#;
+        sandbox.pipe(&format!("ingest - --launch {shown_on} --branch {shown_on}"), retried).ok();
+        ["other", "main", "gh-readonly-queue/main/pr-7-b"].map(|branch| {
+            sandbox.pipe(&format!("gate - --branch {branch}"), junit(&[("steady", "slow")])).code
+        })
+    };
+    assert_eq!([codes("pr-7"), codes("gh-readonly-queue/main/pr-7-a")], [[Some(1); 3]; 2]);
+    assert_eq!(codes("pr-8"), [Some(0); 3]);
+}
+
+#[test]
+fn a_flake_is_known_in_an_environment_that_has_too_few_runs() {
+    let sandbox = sandbox();
+    let gate =
+        |message| sandbox.pipe("gate - --environment mac --branch pr", junit(&[("flake", message)])).code;
+    let runs = |launches: std::ops::Range<usize>| {
+        let rows = launches.map(|n| format!("{n},2020-01-02T{n:02}:00:00Z,mac,shop,flake,passed\n"));
+        sandbox
+            .pipe(
+                "import -",
+                format!("launch_id,launch_time,environment,suite,name,status\n{}", rows.collect::<String>()),
+            )
+            .ok();
+    };
+    runs(0..9);
+    assert_eq!([gate("timed out after 5 ms"), gate("null pointer")], [Some(0), Some(1)]);
+    runs(9..10);
+    assert_eq!(gate("timed out after 5 ms"), Some(1));
+}
+
+#[test]
+fn the_same_words_at_another_place_or_with_another_error_are_another_failure() {
+    let report = |kind: &str, errors: &[&str]| {
+        let errors: String = errors.iter().map(|error| format!("<{kind}>{error}</{kind}>")).collect();
+        format!(r#"<testsuite><testcase name="pays">{errors}</testcase></testsuite>"#)
+    };
+    let waited = |target| {
+        format!("locator.click: Timeout 500ms exceeded.\nCall log:\n  - waiting for {target}\n    at a.ts:1")
+    };
+    let marked =
+        |line| format!("assert False\ndef test_pays():\n&gt;       assert {line}\nE       assert False");
+    let caused = |cause| format!("java.lang.RuntimeException\n\tat A.b(A.java:3)\nCaused by: {cause}: at 7");
+    for [known, other] in
+        [["Pay", "Cancel"].map(waited), ["paid", "shipped"].map(marked), ["IOException", "Error"].map(caused)]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.pipe("ingest -", report("flakyFailure", &[&known])).ok();
+        let gate = |errors: &[&str]| sandbox.pipe("gate -", report("failure", errors)).code;
+        assert_eq!(
+            [gate(&[&known]), gate(&[&other]), gate(&[&known, "left dirty"])],
+            [0, 1, 1].map(Some),
+            "{known}"
+        );
+    }
 }
 
 #[test]

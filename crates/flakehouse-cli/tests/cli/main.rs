@@ -1,5 +1,7 @@
 //! The `flakehouse` binary, run as a user runs it.
 
+#[cfg(unix)]
+mod action;
 mod backfill;
 mod blame;
 mod check;
@@ -7,6 +9,7 @@ mod clouds;
 mod gate;
 mod import;
 mod ingest;
+mod jobs;
 mod models;
 mod output;
 mod own_sql;
@@ -17,7 +20,9 @@ mod renames;
 mod repeat;
 #[cfg(unix)]
 mod serve;
+mod stopped;
 mod support;
 mod team;
+mod time;
 mod triage;
 mod verdicts;

@@ -9,13 +9,13 @@ use serde_json::Value;
 use crate::support::{Done, Sandbox, column, finish, junit, says};
 
 /// A serving process, which is killed when dropped.
-struct Serving {
+pub(crate) struct Serving {
     child: Option<Child>,
-    address: String,
+    pub(crate) address: String,
 }
 
 impl Serving {
-    fn start(sandbox: &Sandbox, line: &str) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox, line: &str) -> Self {
         let mut child = sandbox.command(&format!("{line} --listen 127.0.0.1:0")).spawn().unwrap();
         let mut first = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
@@ -73,6 +73,7 @@ fn an_upload_under_way_outlasts_sigterm_and_logs_are_json() {
 fn a_job_with_only_a_token_uploads_what_it_would_have_stored() {
     let (host, job) = (Sandbox::with_history(&[("adds", ".X.X.X.X.")]), Sandbox::new());
     let secret = host.run("token create ci --role uploader --project default").ok().trim().to_owned();
+    host.run("settings set branches=all").ok();
     let server = Serving::start(&host, "serve --upkeep 0");
     let ingest =
         "ingest report.xml --launch 10 --time 2020-02-01T00:00:00+01:00 --branch a&b --run-attempt 2";

@@ -50,7 +50,7 @@ fn settings_apply_at_a_recompute_which_can_be_tried_first() {
     assert_eq!(column(&sandbox.json("recompute --dry-run threshold=20"), "name"), ["pays"]);
     sandbox.run("settings set threshold=20").ok();
     assert_eq!(sandbox.json("settings show")[0]["threshold"], 20);
-    says(sandbox.run("flaky").ok(), &["No case is flagged."]);
+    says(sandbox.run("flaky").ok(), &["0 cases flagged, and 1 more flaky"]);
     says(sandbox.run("recompute").ok(), &["\nOpened ", "Flaky detection: pays"]);
 }
 

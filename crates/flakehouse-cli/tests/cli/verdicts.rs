@@ -14,7 +14,8 @@ fn case_show_gives_the_verdict_and_its_grounds() {
         &[
             "Not flagged.",
             "Verdict: flaky since 2020-01-01 04:00.",
-            "3 of 24 runs: 12% (95% interval 4% to 31%)",
+            "3 of its last 24 runs: 12% (95% interval 4% to 31%)",
+            "Of those, 3 of 21 came since 2020-01-01 04:00.",
             "Likely cause: timing. 3 of 3 failures were timeouts.",
         ],
     );
@@ -41,7 +42,7 @@ fn the_demo_has_flaky_broken_and_retried_cases() {
     let sandbox = Sandbox::new();
     says(
         sandbox.run("demo").ok(),
-        &["flagged.", "Flaky detection: ", "without recovering", "same code", "only on a retry"],
+        &["flagged, and ", "Flaky detection: ", "without recovering", "same code", "only on a retry"],
     );
     assert!(sandbox.is_empty(), "the sample has a store of its own");
     let causes = sandbox.json("--store flakehouse-demo query likely_causes");

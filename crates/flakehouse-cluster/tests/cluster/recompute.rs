@@ -33,10 +33,10 @@ async fn twin(original: &Project) -> Project {
     twin
 }
 
-/// Every stored table, less the log of events, which tells when and in which commit each happened.
+/// Every stored table, less those that tell when and in which commit each event happened, and where the store lies.
 async fn state(project: &Project) -> Vec<(String, Rows)> {
     let stored = "SELECT table_name FROM information_schema.tables
-        WHERE table_type = 'BASE TABLE' AND table_name <> 'defect_events' ORDER BY 1";
+        WHERE table_type = 'BASE TABLE' AND table_name NOT IN ('defect_events', 'tables') ORDER BY 1";
     let mut tables = Vec::new();
     for table in local(project, stored).await.lines {
         let columns = if table == "defects" { DEFECTS } else { "*" };
@@ -115,7 +115,7 @@ async fn both_executors_replay_the_history_and_the_client_reads_no_attempt() {
         let reads =
             |folder| sent.lines().filter(|line| line.contains("GET /") && line.contains(folder)).count();
         assert!(reads("/state/") > 0);
-        assert_eq!(reads("/results/"), 0);
+        assert_eq!(reads("/results/"), reads("/results/project%3Ddefault/_delta_log/"));
     }
     for executor in &cluster.executors {
         assert!(executor.log().contains(FINISHED), "an executor did no work");

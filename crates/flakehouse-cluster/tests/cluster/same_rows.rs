@@ -47,6 +47,27 @@ async fn add_decisions(project: &Project) {
     decide(project, Decision::Issue { case: case.clone(), url: "https://tracker.example.com/1".into() })
         .await;
     decide(project, Decision::Fixed { case, commit: None }).await;
+
+    // Long before the rest, a flake whose fix held.
+    let runs = (0..59).map(|n| {
+        format!(
+            "old-{n},2020-01-01T00:{n:02}:00Z,old{n},mended,{}\n",
+            ["passed", "failed"][n % 2 * usize::from(n < 10)]
+        )
+    });
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(
+        &file,
+        format!("launch_id,launch_time,commit_sha,name,status\n{}", runs.collect::<String>()),
+    )
+    .unwrap();
+    project.import(&[file.path().into()], &Mapping::default()).await.unwrap();
+    project.refresh().await.unwrap();
+    decide(
+        project,
+        Decision::Fixed { case: flakehouse::case_id("", "mended"), commit: Some("old10".into()) },
+    )
+    .await;
 }
 
 /// A value for each parameter that has no default, or whose default finds nothing in a short history.
@@ -55,8 +76,9 @@ async fn arguments(project: &Project, query: &Query) -> Vec<(String, String)> {
     for parameter in &query.parameters {
         let sql = match (query.name.as_str(), parameter.name.as_str()) {
             ("stale_flagged", "days") => "SELECT 0",
+            ("confirmed_fixes", "since") => "SELECT '2020-01-01'",
             ("unmatched_branches", "branches") => "SELECT 'mian'",
-            ("decision", "record_id") => "SELECT record_id FROM triage WHERE action = 'fixed'",
+            ("decision", "record_id") => "SELECT min(record_id) FROM triage WHERE action = 'fixed'",
             ("launch_trouble", "environment") => {
                 "SELECT environment FROM launches ORDER BY failed DESC, launch_id, environment LIMIT 1"
             }

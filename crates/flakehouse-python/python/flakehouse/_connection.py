@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol
 from . import _native
 from ._outcomes import Changes, Compacted, Imported, Ingested, parse
 from ._result import Result
-from ._values import Path, Value, flags, label_flags, pair_flags, text
+from ._values import Parameters, Path, Value, flags, label_flags, pair_flags, text, typed
 from .errors import FlakehouseWarning, InputError
 
 
@@ -87,20 +87,29 @@ class Connection:
     def __reduce__(self) -> tuple[type["Connection"], tuple[str | None, ...]]:
         return Connection, self._arguments
 
-    def sql(self, text: str, *, settings: Mapping[str, Value] | None = None) -> Result:
+    def sql(
+        self, text: str, params: Parameters | None = None, *, settings: Mapping[str, Value] | None = None
+    ) -> Result:
         """Runs one read-only statement.
+
+        `params` are bound, and never become part of the text: a mapping gives `$name` its value, and a
+        sequence `$1`, `$2` and so on.
 
         With `settings`, such as `{"window": 50}`, it answers as if they had been set and history
         recomputed. That takes as long as `recompute`, and saves nothing.
         """
         self._warn_if_empty(for_sql=True)
-        return Result(self._native.sql(text, _pairs(settings or {})))
+        return Result(self._native.sql(text, typed(params or {}), _pairs(settings or {})))
 
     def query(self, name: str, /, **params: Value | None) -> Result:
         """Runs a named query. A parameter that is None keeps its default."""
         arguments = [(key, None if value is None else text(key, value)) for key, value in params.items()]
         self._warn_if_empty()
         return Result(self._native.query(name, arguments))
+
+    def tables(self) -> Result:
+        """Each table's `name`, and the `location` at which other engines read it as a Delta table, if it has one."""
+        return self.query("tables")
 
     def ingest(
         self,
@@ -157,6 +166,8 @@ class Connection:
     ) -> Imported:
         """Stores a table with one row an attempt, as `flakehouse import` does: all of it, or nothing.
 
+        A table with no rows changes nothing.
+
         Args:
             table: Any Arrow object, or the path of a CSV, JSON Lines or Parquet file. It needs the columns
                 `launch_id`, `name` and `status`.
@@ -187,14 +198,15 @@ class Connection:
         self._warn_if_empty()
         return parse(Changes, self._native.recompute())
 
-    def compact(self, *, drop_before: date | str | None = None) -> Compacted:
+    def compact(self, *, drop_before: date | str | None = None, drop_all: bool = False) -> Compacted:
         """Refreshes, merges small files and removes superseded ones.
 
-        With `drop_before`, it also removes the attempts from before then, for good. Scores and defects stay.
+        With `drop_before`, it also removes the attempts from before then, for good. Scores, defects and
+        the trend stay. A date that would leave no attempt needs `drop_all`.
         """
         horizon = None if drop_before is None else text("drop_before", drop_before)
         self._warn_if_empty()
-        return parse(Compacted, self._native.compact(horizon))
+        return parse(Compacted, self._native.compact(horizon, drop_all))
 
     def _warn_if_empty(self, *, for_sql: bool = False) -> None:
         """An empty answer must not pass for good news when the store or the project is mistyped."""

@@ -64,7 +64,7 @@ class Imported(Changes):
     attempts: int
     """The table's rows."""
     created: bool
-    """False if the very same table had been stored before. It counts once."""
+    """False if the table has no rows, or the very same table had been stored before. It counts once."""
     left_out: list[str]
     """The columns that were not stored. `labels=` keeps them."""
 

@@ -12,6 +12,8 @@ from .errors import InputError
 class SessionContext(Protocol):
     """What `register` uses of `datafusion.SessionContext`."""
 
+    def sql(self, query: str) -> Any: ...
+
     def table_exist(self, name: str) -> bool: ...
 
     def register_table(self, name: str, table: Any) -> None: ...
@@ -41,6 +43,10 @@ def register(
     tables = connection.tables()
     taken = [table.name for table in tables if ctx.table_exist(table.name)]
     connection.check_taken(taken)
+    # DataFusion 55 finds a filter's columns by name. Where a join's sides share one, as ours do, it can pick
+    # the wrong side after swapping them, and rows go missing. Python cannot take that rule out.
+    for option in ("join_reordering", "enable_dynamic_filter_pushdown"):
+        ctx.sql(f"SET datafusion.optimizer.{option} = false")
     for table in tables:
         if table.name not in taken:
             ctx.register_table(table.name, table)

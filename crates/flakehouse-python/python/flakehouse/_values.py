@@ -1,15 +1,18 @@
 """Python's values, spelled as the command takes them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from .errors import InputError
 
 Path = str | os.PathLike[str]
 Value = str | int | float | bool | date
+Parameters = Mapping[str, Value | None] | Sequence[Value | None]
+
+_TYPES = {bool: "boolean", Integral: "integer", Real: "float", date: "timestamp"}
 
 
 def text(name: str, value: Value | Path) -> str:
@@ -23,6 +26,20 @@ def text(name: str, value: Value | Path) -> str:
     if isinstance(value, Real):
         return str(value)
     raise TypeError(f"{name} must be text, a number, a bool, a date or a datetime, not {type(value).__name__}")
+
+
+def typed(params: Parameters) -> list[tuple[str, str, str | None]]:
+    """The name, type and text of each. Those of a sequence are named by their place."""
+    if isinstance(params, str):
+        raise TypeError("params must be a mapping or a sequence of values, not one text")
+    named = params if isinstance(params, Mapping) else {str(place): value for place, value in enumerate(params, 1)}
+    return [
+        (name, _type_of(value), None if value is None else text(name, value)) for name, value in named.items()
+    ]
+
+
+def _type_of(value: Value | None) -> str:
+    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "text")
 
 
 def flags(**values: Value | Path | None) -> list[str]:

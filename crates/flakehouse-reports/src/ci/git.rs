@@ -45,6 +45,12 @@ fn branch(reference: &str) -> Option<&str> {
     name.filter(|name| *name != "HEAD")
 }
 
+/// Whether this is a checkout that git will not read, as when another user owns it.
+pub(super) fn is_refused() -> bool {
+    let output = Command::new("git").args(["rev-parse", "--git-dir"]).stdin(Stdio::null()).output();
+    output.is_ok_and(|output| String::from_utf8_lossy(&output.stderr).contains("safe.directory"))
+}
+
 pub(crate) fn git(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;
     let text = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;

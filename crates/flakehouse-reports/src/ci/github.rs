@@ -34,7 +34,7 @@ pub(super) fn read(var: &Variables<'_>) -> Stated {
         default_commit: job.commit_sha.clone(),
         job: Job { commit_sha, branch, ..job.clone() },
         pull_request,
-        is_tag: false,
+        ..Stated::default()
     };
     match var.get("GITHUB_EVENT_NAME").as_deref() {
         Some("pull_request_target") => {

@@ -1,6 +1,6 @@
 //! Holds a provider's variables against the checkout.
 
-use super::{Head, providers};
+use super::{Head, git, providers};
 
 /// What is known about the running job.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,7 +27,24 @@ pub struct Tested {
     pub job: Job,
     /// The pull request's number or, where the provider does not tell it, another word for it.
     pub pull_request: Option<String>,
+    /// The job's place in its pipeline.
+    pub role: Role,
 }
+
+/// What tells a job from the others of its launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Role {
+    /// Its values in a matrix. Shards have the same.
+    pub environment: Option<String>,
+    /// Its name, which its re-runs share.
+    pub name: Option<String>,
+    /// The id of this run of it, where the provider does not count re-runs.
+    pub run: Option<String>,
+}
+
+/// The branch of a launch in CI whose own cannot be told. With none, it would count as main.
+pub const UNKNOWN_BRANCH: &str = "(unknown)";
 
 /// What a provider's variables say, before the checkout is asked.
 #[derive(Default)]
@@ -38,6 +55,7 @@ pub(super) struct Stated {
     pub(super) is_tag: bool,
     /// What a plain checkout gives, where that is not the commit tested.
     pub(super) default_commit: Option<String>,
+    pub(super) role: Role,
 }
 
 /// [`Tested::detect`], for the job alone.
@@ -66,13 +84,20 @@ impl Tested {
     ///
     /// The launch id never comes from git, since one commit may be tested many times.
     pub fn detect() -> Self {
-        Self::new(|name| std::env::var(name).ok(), Head::detect())
+        let head = Head::detect();
+        // A container may have none of its job's variables.
+        let is_unread = head.is_none() && git::is_refused();
+        let mut tested = Self::new(|name| std::env::var(name).ok(), head);
+        if is_unread && tested.job.provider.is_none() {
+            tested.job.branch.get_or_insert_with(|| UNKNOWN_BRANCH.into());
+        }
+        tested
     }
 
     /// What a job with these variables tested. Where they and `head` differ, `head` is right.
     pub fn new(lookup: impl Fn(&str) -> Option<String>, head: Option<Head>) -> Self {
         let variables = providers::Variables(&lookup);
-        let Stated { mut job, pull_request, mut is_tag, default_commit } = providers::read(&variables);
+        let Stated { mut job, pull_request, mut is_tag, default_commit, role } = providers::read(&variables);
         if let Some(head) = head {
             let is_head =
                 |commit: &Option<String>| commit.as_ref().is_some_and(|sha| head.commit_sha.starts_with(sha));
@@ -96,6 +121,9 @@ impl Tested {
                 None => pull_request_branch(number, ""),
             });
         }
-        Self { job, pull_request }
+        if !is_tag && (job.provider.is_some() || variables.is_ci()) {
+            job.branch.get_or_insert_with(|| UNKNOWN_BRANCH.into());
+        }
+        Self { job, pull_request, role }
     }
 }

@@ -3,8 +3,10 @@
 mod git;
 mod github;
 mod job;
+mod plain;
 mod providers;
+mod roles;
 
 pub use git::Head;
 pub(crate) use git::git;
-pub use job::{Job, Tested, detect, pull_request_branch};
+pub use job::{Job, Role, Tested, UNKNOWN_BRANCH, detect, pull_request_branch};

@@ -1,6 +1,6 @@
 //! Each CI provider's variables.
 
-use super::{Job, github, job::Stated};
+use super::{Job, Role, github, job::Stated, roles};
 
 /// An environment, in which an empty variable counts as unset.
 pub(super) struct Variables<'a>(pub(super) &'a dyn Fn(&str) -> Option<String>);
@@ -14,12 +14,28 @@ impl Variables<'_> {
         self.get(name)?.parse().ok()
     }
 
-    fn first(&self, names: &[&str]) -> Option<String> {
+    pub(super) fn first(&self, names: &[&str]) -> Option<String> {
         names.iter().find_map(|name| self.get(name))
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
+    }
+
+    /// Whether they are those of some CI system, known or not.
+    pub(super) fn is_ci(&self) -> bool {
+        let marks = [
+            "CI",
+            "CONTINUOUS_INTEGRATION",
+            "BUILD_NUMBER",
+            "BUILD_ID",
+            "bamboo_buildKey",
+            "GO_PIPELINE_NAME",
+        ];
+        marks
+            .iter()
+            .filter_map(|name| self.get(name))
+            .any(|value| !matches!(&*value.to_lowercase(), "false" | "0"))
     }
 
     fn after_retries(&self, name: &str) -> Option<u32> {
@@ -28,23 +44,27 @@ impl Variables<'_> {
 }
 
 pub(super) fn read(var: &Variables<'_>) -> Stated {
-    type Provider = fn(&Variables<'_>) -> Stated;
-    let providers: [(&str, Provider); 8] = [
-        ("GITHUB_ACTIONS", github::read),
-        ("GITLAB_CI", gitlab),
-        ("TF_BUILD", azure),
-        ("BITBUCKET_BUILD_NUMBER", bitbucket),
-        ("BUILDKITE", buildkite),
-        ("CIRCLECI", circleci),
-        ("JENKINS_URL", jenkins),
-        ("JENKINS_HOME", jenkins),
+    type Provider = (&'static str, fn(&Variables<'_>) -> Stated, fn(&Variables<'_>) -> Role);
+    let unnamed = |_: &Variables<'_>| Role::default();
+    let providers: [Provider; 8] = [
+        ("GITHUB_ACTIONS", github::read, roles::github),
+        ("GITLAB_CI", gitlab, roles::gitlab),
+        ("TF_BUILD", azure, roles::azure),
+        ("BITBUCKET_BUILD_NUMBER", bitbucket, unnamed),
+        ("BUILDKITE", buildkite, |var| roles::named(var, &[], &["BUILDKITE_STEP_ID"])),
+        ("CIRCLECI", circleci, unnamed),
+        ("JENKINS_URL", jenkins, roles::jenkins),
+        ("JENKINS_HOME", jenkins, roles::jenkins),
     ];
-    providers.iter().find(|(mark, _)| var.has(mark)).map(|(_, read)| read(var)).unwrap_or_default()
+    match providers.iter().find(|(mark, ..)| var.has(mark)) {
+        Some((_, read, role)) => Stated { role: role(var), ..read(var) },
+        None => super::plain::read(var).unwrap_or_default(),
+    }
 }
 
-fn stated(mut job: Job, pull_request: Option<String>, is_tag: bool) -> Stated {
+pub(super) fn stated(mut job: Job, pull_request: Option<String>, is_tag: bool) -> Stated {
     job.branch.take_if(|_| is_tag);
-    Stated { job, pull_request, is_tag, default_commit: None }
+    Stated { job, pull_request, is_tag, ..Stated::default() }
 }
 
 fn gitlab(var: &Variables<'_>) -> Stated {

@@ -38,6 +38,8 @@ impl Steps {
         if self.worst.is_none_or(|worst| rank(status) > rank(worst)) {
             self.worst = Some(status);
             self.message = message::clean(message);
+        } else if status.is_failure() {
+            self.message = Some(message::several([self.message.as_deref().unwrap_or_default(), message]));
         }
         self.ms = ms.map(|ms| ms + self.ms.unwrap_or(0.0)).or(self.ms);
         Ok(())

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 
 use crate::{
-    Cause, Format, Status,
+    Cached, Cause, Format, Status,
     cases::{Case, Cases, Execution, ended_in_failure},
     error::{Fault, excerpt},
     input::Input,
@@ -105,6 +105,8 @@ struct Package {
     output: Output,
     /// It has started and not ended.
     open: bool,
+    /// Go has printed the results of an earlier run.
+    is_cached: bool,
     /// A test has failed since it started.
     blamed: bool,
     /// Why it last failed, if no test did.
@@ -180,7 +182,8 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
             cases.run_error(&format!("{} crashed, so any later tests never ran", &*name));
         }
         for (test, Test { executions, carried, .. }) in package.tests {
-            cases.push(Case::new(&name, &test, "", executions).labelled(carried))?;
+            let origin = (None, if package.is_cached { Cached::Yes } else { Cached::No });
+            cases.push(Case { origin, ..Case::new(&name, &test, "", executions).labelled(carried) })?;
         }
     }
     for (target, (output, _)) in builds.iter().filter(|(_, (_, unreported))| *unreported) {
@@ -193,6 +196,9 @@ impl Package {
     fn event(&mut self, event: Event) {
         match event.output.trim_end() {
             "FAIL" | "PASS" => self.crashed = false,
+            line if event.test.is_empty() && line.starts_with("ok ") => {
+                self.is_cached = line.contains("\t(cached)")
+            }
             line => self.crashed |= line.starts_with("panic: ") || line.starts_with("fatal error: "),
         }
         match (&*event.action, event.test.is_empty()) {

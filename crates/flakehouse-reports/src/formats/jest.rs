@@ -11,6 +11,7 @@ use crate::{
     identity,
     input::Input,
     labels::Carried,
+    message,
     syntax::json::{self, List, Loose, Text},
     time,
 };
@@ -81,15 +82,22 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         // Files come in the order they finished, and namesakes need one that holds.
         document.test_results.sort_by(|a, b| a.name.cmp(&b.name));
         let before = cases.shown();
-        for file in &document.test_results {
-            let suite = identity::of_file(&file.name);
-            if &*file.status == "failed" && file.failures().next().is_none() {
-                cases.push(Case::outside(&suite, &file.name, &file.message))?;
+        // A file that several `projects` run comes once for each, unnamed and in no lasting order.
+        for files in document.test_results.chunk_by(|a, b| a.name == b.name) {
+            let first = cases.cases.len();
+            for file in files {
+                let suite = identity::of_file(&file.name);
+                if &*file.status == "failed" && file.failures().next().is_none() {
+                    cases.push(Case::outside(&suite, &file.name, &file.message))?;
+                }
+                for test in &file.assertion_results {
+                    let name = identity::join(test.ancestor_titles.iter().chain([&test.title]), " > ");
+                    let case = Case::new(&suite, &name, &file.name, test.executions()?);
+                    cases.push(case.labelled(Carried::of_tags(&test.tags.0)))?;
+                }
             }
-            for test in &file.assertion_results {
-                let name = identity::join(test.ancestor_titles.iter().chain([&test.title]), " > ");
-                let case = Case::new(&suite, &name, &file.name, test.executions()?);
-                cases.push(case.labelled(Carried::of_tags(&test.tags.0)))?;
+            if files.len() > 1 {
+                cases.join_repeats(first)?;
             }
         }
         match document.was_interrupted {
@@ -162,7 +170,8 @@ impl Test {
             status => status.parse()?,
         };
         let failures = self.failure_messages.as_ref().map_or(&[][..], |list| list);
-        let last = Execution::new(status, self.duration, failures.first().map_or("", |message| message));
+        let last =
+            Execution::new(status, self.duration, &message::several(failures.iter().map(|text| &**text)));
         let reasons = &self.retry_reasons.0;
         match self.invocations {
             Some(invocations) => last.after_retries(invocations.saturating_sub(1), reasons),

@@ -17,6 +17,7 @@ use crate::{
     input::Input,
     labels::Carried,
     message,
+    runner::Runner,
     syntax::xml::{Element, Xml},
 };
 
@@ -46,8 +47,12 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             dialect: Dialect::Plain,
             carried: Carried::default(),
         };
-        let attempts = cases.attempts();
+        let (attempts, first) = (cases.attempts(), cases.cases.len());
         read_suite(&mut xml, &root, scope, cases)?;
+        // These write each repeat of a test in a suite of its own.
+        if matches!(cases.runner, Some(Runner::Playwright | Runner::Nextest)) {
+            cases.join_repeats(first)?;
+        }
         // Some runners count assertions or subtests in `tests`, so only a report without any is suspect.
         if cases.attempts() == attempts {
             cases
@@ -66,7 +71,7 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
     scope.dialect = scope.dialect.within(suite);
     scope.titles =
         identity::stable(&identity::join([&*scope.titles, &VOLATILE.replace_all(title, "")], " > "));
-    cases.fails_with_one |= scope.dialect == Dialect::Pytest;
+    cases.runner = cases.runner.or(runner(suite, scope.dialect));
     cases.saw_text(suite.get("timestamp"));
 
     let (mut groups, mut position, mut failures) = (Groups::new(), 0, 0);
@@ -83,7 +88,7 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
                 cases.run_error("pytest was stopped in the middle of a test");
             }
             "testcase" => {
-                let content = testcase::read(xml, &child, cases)?;
+                let content = testcase::read(xml, &child, suite, cases)?;
                 if suite.get("timestamp").is_empty() {
                     cases.saw_text(child.get("timestamp"));
                 }
@@ -113,6 +118,21 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
     repeats::push(groups, suite, scope.dialect, cases).map_err(|cause| cause.at(suite.line))?;
     cases.shows_failures(failures, suite.count(&["failures", "errors"]));
     Ok(failures)
+}
+
+fn runner(suite: &Element, dialect: Dialect) -> Option<Runner> {
+    Some(match (dialect, suite.get("name")) {
+        (Dialect::Pytest, _) => Runner::Pytest,
+        (Dialect::Playwright, _) => Runner::Playwright,
+        (_, "nextest-run") => Runner::Nextest,
+        (_, "jest tests" | "vitest tests") => Runner::Jest,
+        (_, "Mocha Tests") => Runner::Mocha,
+        (_, "rspec") => Runner::Rspec,
+        (_, "AllTests") => Runner::GoogleTest,
+        (_, "Cucumber" | "cucumber-js") => Runner::Cucumber,
+        _ if suite.get("noNamespaceSchemaLocation").contains("maven-surefire") => Runner::Maven,
+        _ => return None,
+    })
 }
 
 /// Playwright notes why a test is skipped, unless the run never came to it.

@@ -9,6 +9,7 @@ use crate::{
     identity,
     input::Input,
     labels::Carried,
+    message,
     syntax::json::{self, List, Loose, Text},
 };
 
@@ -101,11 +102,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         let (stats, before) = (document.stats.unwrap_or_default(), cases.shown());
         cases.saw_text(&stats.start_time);
         document.errors.iter().for_each(|error| cases.run_error(error.message.or(&error.value)));
+        let first = cases.cases.len();
         // A top-level suite is a file, and its title is no part of a test's.
         document
             .suites
             .iter()
             .try_for_each(|suite| read_suite(suite, suite.file.or(&suite.title), "", cases))?;
+        // Playwright refuses two tests of one title, so these come from `--repeat-each`.
+        cases.join_repeats(first)?;
         cases.counts_failures(before, stats.unexpected);
         if stats.flaky > 0 && document.config.is_some_and(|config| config.fail_on_flaky_tests == Some(true)) {
             cases.run_error("a test passed only on a retry, and failOnFlakyTests is set");
@@ -143,8 +147,8 @@ fn read_suite(suite: &Suite, file: &str, titles: &str, cases: &mut Cases) -> Res
 
 impl Outcome {
     fn execution(&self, expected: &str) -> Result<Execution, Cause> {
-        let thrown = self.errors.first().or(self.error.as_ref());
-        let message = thrown.map_or("", |thrown| thrown.message.or(&thrown.value));
+        let thrown = self.errors.iter().chain(self.error.iter().filter(|_| self.errors.is_empty()));
+        let message = &*message::several(thrown.map(|thrown| thrown.message.or(&thrown.value)));
         let (status, message) = match (&*self.status, expected) {
             // Playwright interrupts a test because others failed, and holds nothing against it.
             ("" | "skipped" | "interrupted", _) => (Status::Skipped, ""),

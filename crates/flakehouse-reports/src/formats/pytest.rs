@@ -43,7 +43,6 @@ pub(super) fn markers<'a>(node_id: &str, keywords: impl Iterator<Item = &'a str>
 
 /// Holds pytest's exit status against the cases that came after `before`.
 pub(super) fn exited_with(status: i64, before: Shown, cases: &mut Cases) {
-    cases.fails_with_one = true;
     let meaning = match status {
         0 => return,
         1 => return cases.says_failed(before, "that pytest exited with 1"),
@@ -82,6 +81,8 @@ impl Phases {
         if !self.status.is_some_and(Status::is_failure) {
             self.status = Some(status);
             self.message = status.is_failure().then(|| message::clean(message)).flatten();
+        } else if phase == "teardown" && status.is_failure() {
+            self.message = Some(message::several([self.message.as_deref().unwrap_or_default(), message]));
         }
         Ok(())
     }

@@ -126,6 +126,9 @@ impl Stream {
         if let Some(mut point) = Point::parse(text) {
             cases.hold(2 * size_of::<Point>() + point.name.len())?;
             point.subtests = self.take_deeper_than(indent);
+            if point.status == Status::Pending {
+                point.allow_failures();
+            }
             match self.levels.last_mut() {
                 Some((level, points)) if *level == indent => points.push(point),
                 _ => self.levels.push((indent, vec![point])),
@@ -221,6 +224,14 @@ fn plan(text: &str) -> Option<u64> {
 }
 
 impl Point {
+    /// A TODO holds for its subtests too.
+    fn allow_failures(&mut self) {
+        if self.status.is_failure() {
+            self.status = Status::Pending;
+        }
+        self.subtests.iter_mut().for_each(Self::allow_failures);
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let parts = POINT.captures(text)?;
         let part = |a, b| parts.get(a).or(parts.get(b)).map_or("", |part| part.as_str());

@@ -77,10 +77,15 @@ fn read_class(xml: &mut Xml<'_>, class: &Element, groups: &Groups, cases: &mut C
     for ((name, _), mut calls) in methods {
         // Times are in whole seconds; within one, the retried call came first.
         calls.sort_by(|a, b| (&a.started, !a.retried).cmp(&(&b.started, !b.retried)));
+        let first = cases.cases.len();
         for run in calls.chunk_by(|earlier, _| earlier.retried) {
             let executions = run.iter().map(|call| call.execution.clone()).collect();
             cases
                 .push(Case::new(class.get("name"), &name, "", executions).labelled(run[0].carried.clone()))?;
+        }
+        // With no parameters to differ in, they are the runs of an `invocationCount`.
+        if !name.ends_with(')') {
+            cases.join_repeats(first)?;
         }
     }
     Ok(())
@@ -90,7 +95,8 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &mut Cases) -> Result
     let retried = method.is("retried", "true");
     let mut status = match method.get("status") {
         _ if retried => Status::Failed,
-        "SUCCESS_PERCENTAGE_FAILURE" => Status::Failed,
+        // Its `successPercentage` allows this one.
+        "SUCCESS_PERCENTAGE_FAILURE" => Status::Pending,
         status => status.parse().map_err(|cause: Cause| cause.at(method.line))?,
     };
     let (mut parameters, mut summary, mut trace) = (Vec::new(), String::new(), String::new());

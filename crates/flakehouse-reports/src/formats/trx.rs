@@ -145,7 +145,7 @@ fn read_definitions(
     xml: &mut Xml<'_>,
     list: &Element,
     definitions: &mut HashMap<String, (String, Carried)>,
-    cases: &Cases,
+    cases: &mut Cases,
 ) -> Result<(), Fault> {
     while let Some(definition) = xml.child(list)? {
         let (mut class, mut carried, mut key) = (String::new(), Carried::default(), String::new());
@@ -155,6 +155,7 @@ fn read_definitions(
                     // MSTest 1 adds the assembly and its version.
                     let end = name.find(", ").filter(|_| name.contains("Version=")).unwrap_or(name.len());
                     name[..end].clone_into(&mut class);
+                    cases.module = cases.module.take().or_else(|| part.find("codeBase").map(String::from));
                 }
                 ("TestCategoryItem", _) => carried.tag(part.get("TestCategory")),
                 ("Owner", _) => carried.property("owner", part.get("name")),

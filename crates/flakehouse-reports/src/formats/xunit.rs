@@ -28,6 +28,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
 }
 
 fn read_assembly(xml: &mut Xml<'_>, assembly: &Element, cases: &mut Cases) -> Result<(), Fault> {
+    cases.module = cases.module.take().or_else(|| assembly.find("name").map(String::from));
     match assembly.find("start-rtf") {
         Some(start) => cases.saw_text(start),
         None => cases.saw_text(&format!("{} {}", assembly.get("run-date"), assembly.get("run-time"))),

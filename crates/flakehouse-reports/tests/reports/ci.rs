@@ -60,7 +60,7 @@ fn buildkite() {
 
 #[test]
 fn elsewhere_nothing_is_known() {
-    assert_eq!(job("CI=true BUILD_NUMBER=7"), "- - - - -");
+    assert_eq!(job("HOME=/root"), "- - - - -");
 }
 
 #[test]
@@ -136,5 +136,49 @@ fn githubs_events_that_name_main_for_a_pull_request() {
         let variables =
             format!("{main} GITHUB_EVENT_NAME={name} GITHUB_EVENT_PATH={}", file.path().display());
         assert_eq!(checked_out(&variables, head), format!("7 - {expected} -"), "{name} {event}");
+    }
+}
+
+#[test]
+fn a_pull_request_is_never_on_the_branch_that_it_targets() {
+    for (variables, branch) in [
+        ("DRONE=true DRONE_BRANCH=main", "main"),
+        ("DRONE=true DRONE_BRANCH=main DRONE_PULL_REQUEST=7 DRONE_SOURCE_BRANCH=fix", "fix"),
+        (
+            "CI_PIPELINE_EVENT=pull_request CI_COMMIT_BRANCH=main CI_COMMIT_PULL_REQUEST=7 CI_COMMIT_SOURCE_BRANCH=main",
+            "pull/7/main",
+        ),
+        ("TRAVIS=true TRAVIS_BRANCH=main TRAVIS_PULL_REQUEST=false", "main"),
+        ("TRAVIS=true TRAVIS_BRANCH=main TRAVIS_PULL_REQUEST=7", "pull/7"),
+        ("CODEBUILD_BUILD_ID=shop:1 CODEBUILD_WEBHOOK_TRIGGER=pr/7", "pr/7"),
+        ("CODEBUILD_BUILD_ID=shop:1 CODEBUILD_WEBHOOK_TRIGGER=branch/main", "main"),
+        ("TEAMCITY_VERSION=2026", "(unknown)"),
+        ("CI=true", "(unknown)"),
+        ("CI=false", "-"),
+    ] {
+        assert_eq!(job(variables).split(' ').nth(3), Some(branch), "{variables}");
+    }
+}
+
+#[test]
+fn a_matrix_names_the_environment_and_shards_do_not() {
+    for (variables, environment) in [
+        ("GITLAB_CI=true;CI_JOB_NAME=test: [linux, 18, 2];SHARD=2", Some("linux-18")),
+        ("GITLAB_CI=true;CI_JOB_NAME=test: [linux, 1/4]", Some("linux")),
+        ("GITLAB_CI=true;CI_JOB_NAME=test 2/4", None),
+        (
+            r#"GITHUB_ACTIONS=true;FLAKEHOUSE_MATRIX={"shardIndex": 1, "os": {"name": "mac"}, "node": 22}"#,
+            Some("22-mac"),
+        ),
+        ("GITHUB_ACTIONS=true;FLAKEHOUSE_MATRIX=null;RUNNER_OS=Linux;RUNNER_ARCH=X64", None),
+        ("GITHUB_ACTIONS=true;RUNNER_OS=macOS;RUNNER_ARCH=ARM64", Some("macOS-ARM64")),
+        ("TF_BUILD=True;SYSTEM_PARALLELEXECUTIONTYPE=MultiConfiguration;SYSTEM_JOBNAME=mac", Some("mac")),
+        ("TF_BUILD=True;SYSTEM_PARALLELEXECUTIONTYPE=MultiMachine;SYSTEM_JOBNAME=Job2", None),
+        ("JENKINS_URL=u;JOB_NAME=shop/jdk=21,os=mac", Some("jdk=21,os=mac")),
+    ] {
+        let lookup = |name: &str| {
+            variables.split(';').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()))
+        };
+        assert_eq!(Tested::new(lookup, None).role.environment.as_deref(), environment, "{variables}");
     }
 }

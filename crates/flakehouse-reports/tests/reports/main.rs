@@ -6,6 +6,7 @@ mod identity;
 mod junit;
 mod labels;
 mod limits;
+mod meaning;
 mod mutation;
 mod paths;
 mod repeats;

@@ -76,7 +76,7 @@ impl FromRequestParts<App> for Caller {
         let secret = bearer.map(|(_, secret)| secret.trim()).or_else(|| cookie::secret(headers));
         let caller = app.keyring.identify(secret).await?;
         if caller.token.is_none() && !app.config.allow_anonymous {
-            origin::require_loopback_host(headers)?;
+            origin::require_local(request, app)?;
         }
         Ok(caller)
     }

@@ -8,5 +8,5 @@ mod tokens;
 
 pub(crate) use caller::Caller;
 pub(crate) use keyring::Keyring;
-pub(crate) use origin::{PROOF, form_proof, refuse_other_sites};
+pub(crate) use origin::{PROOF, form_proof, is_loopback, refuse_other_sites};
 pub use tokens::{Role, Token, TokenError, Tokens};

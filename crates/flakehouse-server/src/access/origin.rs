@@ -1,15 +1,16 @@
-//! Keeps other web sites from using the server through a visitor's browser.
+//! Keeps other web sites from using the server through a visitor's browser, and strangers through a proxy.
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use axum::extract::{Request, State};
-use axum::http::HeaderMap;
-use axum::http::header::{HOST, ORIGIN};
-use axum::http::uri::Authority;
+use axum::http::header::{HOST, ORIGIN, REFERER};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Version};
 use axum::middleware::Next;
 use axum::response::Response;
 use sha2::{Digest, Sha256};
+use url::Url;
 
 use super::cookie;
 use crate::app::App;
@@ -17,6 +18,21 @@ use crate::problem::Problem;
 
 /// The parameter of a form's address that holds its [`form_proof`].
 pub(crate) const PROOF: &str = "proof";
+
+/// How the names of the headers begin that proxies and tunnels add.
+const PROXY_HEADERS: [&str; 11] = [
+    "forwarded",
+    "x-forwarded-",
+    "x-real-ip",
+    "via",
+    "x-client-ip",
+    "true-client-ip",
+    "x-original-",
+    "x-envoy-",
+    "cf-",
+    "cdn-loop",
+    "tailscale-",
+];
 
 /// Refuses a change that another origin's page asks for, unless CORS lets that origin in.
 /// Reading needs no such check: without CORS headers a browser withholds the answer.
@@ -65,14 +81,33 @@ fn is_foreign(request: &Request, app: &App) -> bool {
     }
 }
 
-/// A site can point its own name at 127.0.0.1 and so become the same origin. Its name is then in `Host`.
-pub(super) fn require_loopback_host(headers: &HeaderMap) -> Result<(), Problem> {
-    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let host = authority.as_ref().map_or("", |authority| authority.host().trim_matches(['[', ']']));
-    if host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-        return Ok(());
+/// Refuses a request that does not come straight from this machine.
+pub(super) fn require_local(request: &Parts, app: &App) -> Result<(), Problem> {
+    let text = |name: &str| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_remote = |address: &str| !Url::parse(address).is_ok_and(|url| is_loopback(&url));
+    // A site can point its own name at 127.0.0.1 and so become the same origin. Its name is then in `Host`.
+    if is_remote(&format!("http://{}", text(HOST.as_str()).unwrap_or_default())) {
+        return Err(Problem::forbidden(
+            "without tokens this server answers only as localhost; make one with `flakehouse token create`",
+        ));
     }
-    Err(Problem::forbidden(
-        "without tokens this server answers only as localhost; make one with `flakehouse token create`",
-    ))
+    let is_added = |name: &str| PROXY_HEADERS.iter().any(|start| name.starts_with(start));
+    let is_let_in = |origin: &&str| app.config.cors_origins.iter().any(|allowed| allowed == origin);
+    // nginx adds no header unless told to, but speaks HTTP/1.0. A browser says at which address it sees the page.
+    let is_proxied = request.version == Version::HTTP_10
+        || request.headers.keys().any(|name| is_added(name.as_str()))
+        || text(ORIGIN.as_str()).filter(|origin| !is_let_in(origin)).is_some_and(is_remote)
+        || text("sec-fetch-site") == Some("same-origin") && text(REFERER.as_str()).is_some_and(is_remote);
+    if is_proxied {
+        return Err(Problem::forbidden(
+            "this request seems to come through a proxy, and the store has no tokens; make one with \
+             `flakehouse token create`, or let anyone read and change everything with --allow-anonymous",
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

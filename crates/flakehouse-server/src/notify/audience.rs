@@ -8,6 +8,8 @@ use super::event::{Event, Kind};
 #[derive(Clone)]
 pub(super) struct Audience {
     pub(super) kinds: Vec<Kind>,
+    /// Whether it gets the weekly digest.
+    pub(super) digest: bool,
     /// A route takes the cases of these owners. A target that is no route takes any.
     pub(super) owners: Option<Vec<String>>,
     /// It leaves out the cases of these, which another target takes.
@@ -27,12 +29,16 @@ impl Audience {
     /// of variables brings them back.
     pub(super) fn sift(&self, events: Vec<Event>, position: &mut Position) -> Vec<Event> {
         let states: std::collections::BTreeSet<_> =
-            events.iter().filter_map(|event| event.state.as_ref()).collect();
+            events.iter().flat_map(|event| event.state.iter().chain([&event.event_id])).collect();
         position.announced.retain(|state| states.contains(state));
-        let (mut waiting, lately) = (Vec::new(), Utc::now() - LOOK_BACK);
+        let (mut waiting, lately) = (Vec::<Event>::new(), Utc::now() - LOOK_BACK);
         for event in events {
+            // A state that has begun and lasts is told twice.
+            if waiting.last().is_some_and(|last| last.event_id == event.event_id) {
+                continue;
+            }
             let is_news = event.state.as_ref().is_none_or(|state| {
-                !position.announced.contains(state)
+                ![state, &event.event_id].iter().any(|name| position.announced.contains(*name))
                     && (position.followed.contains(&event.kind) || event.recorded_at >= lately)
             });
             if is_news && self.wants(&event) {

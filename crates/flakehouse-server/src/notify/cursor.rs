@@ -35,11 +35,14 @@ pub(super) struct Position {
     /// The types that it has been following, so that any state not among those is new.
     #[serde(default)]
     pub(super) followed: BTreeSet<Kind>,
+    /// The time of the newest launch at the last round that left nothing waiting.
+    #[serde(default)]
+    pub(super) newest_launch: Option<DateTime<Utc>>,
 }
 
 impl Position {
     pub(super) fn pass(&mut self, event: &Event) {
-        self.announced.extend(event.state.clone());
+        self.announced.extend(event.state.iter().flat_map(|state| [state.clone(), event.event_id.clone()]));
         if let Some(sequence) = event.sequence {
             (self.sequence, self.event_id) = (sequence, event.event_id.clone());
         }
@@ -73,6 +76,13 @@ impl Cursor {
             }
         };
         Ok(Self { store, folder, number, position })
+    }
+
+    /// Counts a try, and has the target to itself for it. False as for [`Self::save`].
+    pub(super) async fn claim(&mut self) -> flakehouse::Result<bool> {
+        self.position.tries = self.position.tries.saturating_add(1);
+        self.position.not_before = Utc::now() + super::deliver::CLAIM;
+        self.save().await
     }
 
     /// Stores the position. False means that another sender has changed it meanwhile.

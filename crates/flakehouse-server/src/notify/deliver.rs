@@ -7,11 +7,13 @@ use flakehouse::Project;
 
 use super::Target;
 use super::cursor::Cursor;
-use super::event::Event;
+use super::event::{Event, Kind};
 use super::send::Refusal;
 
 /// How long a sender has a target to itself for one delivery, which is at most eight requests and a commit.
-const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(10);
+pub(super) const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(10);
+/// How many refused events in a row a later one may overtake.
+const OVERTAKEN: usize = 10;
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(5 * 60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -33,8 +35,6 @@ pub enum NotifyError {
     Refused { target: &'static str, cause: String, waiting: usize, retry_at: DateTime<Utc> },
     #[error("{path} is damaged, so delete it: {source}")]
     Cursor { path: String, source: serde_json::Error },
-    #[error("an event cannot be read: {0}")]
-    Events(serde_json::Error),
     #[error(transparent)]
     Store(#[from] flakehouse::Error),
 }
@@ -50,9 +50,11 @@ impl Target {
         // It looks again after sending, since others leave new events to whoever has the claim.
         loop {
             let before = cursor.position.clone();
-            let mut events =
-                self.audience.sift(Event::after(project, &before, self).await?, &mut cursor.position);
+            let (events, newest_launch) = Event::after(project, &before, self).await?;
+            let mut events = self.audience.sift(events, &mut cursor.position);
             if events.is_empty() {
+                cursor.position.newest_launch =
+                    newest_launch.filter(|_| self.audience.kinds.contains(&Kind::Broken));
                 if cursor.position != before {
                     cursor.save().await?;
                 }
@@ -65,6 +67,55 @@ impl Target {
         }
     }
 
+    /// Like [`Self::send`]. An event that the target refuses for its content is given up once it takes a
+    /// later one, which shows that the target itself is in order.
+    async fn send_or_overtake(
+        &self,
+        project: &Project,
+        waiting: &mut [Event],
+        again: bool,
+    ) -> Result<usize, Refusal> {
+        let refusal = match self.send(project, waiting, again).await {
+            Err(refusal) if refusal.is_for_content() => refusal,
+            sent => return sent,
+        };
+        for next in 1..waiting.len().min(OVERTAKEN + 1) {
+            match self.send(project, &mut waiting[next..], again).await {
+                Ok(count) => {
+                    for event in &waiting[..next] {
+                        tracing::warn!(
+                            to = self.label(),
+                            event = event.id(),
+                            case = event.case_id,
+                            refusal.cause,
+                            "gave up an event"
+                        );
+                    }
+                    return Ok(next + count);
+                }
+                Err(other) if other.is_for_content() => {}
+                Err(other) => return Err(other),
+            }
+        }
+        Err(refusal)
+    }
+
+    /// Notes when to try again, and gives the error to report.
+    pub(super) async fn back_off(
+        &self,
+        cursor: &mut Cursor,
+        refusal: Refusal,
+        waiting: usize,
+    ) -> NotifyError {
+        let cause = self.route.iter().fold(refusal.cause, |cause, route| format!("route {route}: {cause}"));
+        let retry_at = Utc::now() + pause(cursor.position.tries, refusal.retry_after);
+        cursor.position.not_before = retry_at;
+        match cursor.save().await {
+            Ok(_) => NotifyError::Refused { target: self.name(), cause, waiting, retry_at },
+            Err(error) => error.into(),
+        }
+    }
+
     /// False if another sender has taken over.
     async fn drain(
         &self,
@@ -73,30 +124,16 @@ impl Target {
         mut waiting: &mut [Event],
     ) -> Result<bool, NotifyError> {
         while !waiting.is_empty() {
-            cursor.position.tries = cursor.position.tries.saturating_add(1);
-            cursor.position.not_before = Utc::now() + CLAIM;
-            if !cursor.save().await? {
+            if !cursor.claim().await? {
                 return Ok(false);
             }
-            match self.send(project, waiting, cursor.position.tries > 1).await {
+            match self.send_or_overtake(project, waiting, cursor.position.tries > 1).await {
                 Ok(count) => {
                     waiting[..count].iter().for_each(|event| cursor.position.pass(event));
                     cursor.position.tries = 0;
                     waiting = &mut waiting[count..];
                 }
-                Err(Refusal { cause, retry_after, .. }) => {
-                    let cause =
-                        self.route.iter().fold(cause, |cause, route| format!("route {route}: {cause}"));
-                    let retry_at = Utc::now() + pause(cursor.position.tries, retry_after);
-                    cursor.position.not_before = retry_at;
-                    cursor.save().await?;
-                    return Err(NotifyError::Refused {
-                        target: self.name(),
-                        cause,
-                        waiting: waiting.len(),
-                        retry_at,
-                    });
-                }
+                Err(refusal) => return Err(self.back_off(cursor, refusal, waiting.len()).await),
             }
         }
         cursor.position.not_before = DateTime::UNIX_EPOCH;

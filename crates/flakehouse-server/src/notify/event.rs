@@ -1,15 +1,17 @@
 //! What can be announced.
 
+use arrow::array::AsArray;
+use arrow::datatypes::TimestampMicrosecondType;
 use chrono::{DateTime, Utc};
 use datafusion::scalar::ScalarValue;
-use flakehouse::render::{Format, RowWriter, printable};
+use flakehouse::render::{printable, rows_as};
 use flakehouse::{Project, restarting};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::cursor::Position;
-use super::send::beneath;
+use super::cursor::{LOOK_BACK, Position};
 use super::{NotifyError, Target};
+use crate::mount::beneath;
 
 /// An event's type. A target gets only the first, unless it asks for others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -85,17 +87,21 @@ pub(super) struct Event {
 }
 
 impl Event {
-    /// The logged events after `from`, then the present states that `target` may want.
+    /// The logged events after `from`, then the states that `target` may want, and the newest launch's time.
     pub(super) async fn after(
         project: &Project,
         from: &Position,
         target: &Target,
-    ) -> Result<Vec<Self>, NotifyError> {
+    ) -> Result<(Vec<Self>, Option<DateTime<Utc>>), NotifyError> {
         let wants = |kind| target.audience.kinds.contains(&kind);
+        let time = |time: DateTime<Utc>| {
+            ScalarValue::TimestampMicrosecond(Some(time.timestamp_micros()), Some("UTC".into()))
+        };
         let values: Vec<(&str, ScalarValue)> = vec![
+            ("since", time(from.since)),
             (
-                "since",
-                ScalarValue::TimestampMicrosecond(Some(from.since.timestamp_micros()), Some("UTC".into())),
+                "newest_launch",
+                time(from.newest_launch.unwrap_or_else(|| from.since.max(Utc::now() - LOOK_BACK))),
             ),
             ("sequence", from.sequence.into()),
             ("event_id", ScalarValue::Utf8View(Some(from.event_id.clone()))),
@@ -103,41 +109,38 @@ impl Event {
             ("fixes", (wants(Kind::FixConfirmed) || wants(Kind::FixRefuted)).into()),
         ];
         let read = || async {
-            let frame = project.session().await?.sql(include_str!("events.sql")).await?;
-            let mut json = RowWriter::new(Format::Json, frame.schema().inner().clone(), Vec::new())?;
-            frame
-                .with_param_values(values.clone())?
-                .collect()
-                .await?
+            let session = project.session().await?;
+            let newest = session.sql("SELECT max(launch_time) FROM main_launches").await?.collect().await?;
+            let newest = newest
                 .iter()
-                .try_for_each(|rows| json.write(rows))?;
-            json.finish()
+                .flat_map(|rows| rows.column(0).as_primitive::<TimestampMicrosecondType>())
+                .flatten()
+                .next();
+            let frame = session.sql(include_str!("events.sql")).await?;
+            let events: Vec<Self> = rows_as(frame.with_param_values(values.clone())?).await?;
+            Ok((events, newest.and_then(DateTime::from_timestamp_micros)))
         };
-        let mut events: Vec<Self> =
-            serde_json::from_slice(&restarting(read).await?).map_err(NotifyError::Events)?;
+        let (mut events, newest) = restarting(read).await?;
+        events.sort_by_key(|event| {
+            (event.sequence.unwrap_or(i64::MAX), event.event_id.clone(), event.state.clone())
+        });
         for event in &mut events {
             event.project = project.name().into();
             event.owners.get_or_insert_default();
             let page = ["projects", project.name(), "cases", &event.case_id];
             event.url = target.dashboard.as_ref().map(|base| beneath(base, &page).into());
         }
-        Ok(events)
+        Ok((events, newest))
     }
 
     /// The same at every try and for every target, and unique among projects too.
     pub(super) fn id(&self) -> String {
-        format!("evt_{}", self.within_project(&self.event_id))
+        format!("evt_{}", within_project(&self.project, &self.event_id))
     }
 
     /// The same for every event of the case.
     pub(super) fn case_label(&self) -> String {
-        format!("case_{}", self.within_project(&self.case_id))
-    }
-
-    fn within_project(&self, id: &str) -> String {
-        hex::encode(
-            &Sha256::new().chain_update(&self.project).chain_update([31]).chain_update(id).finalize()[..16],
-        )
+        format!("case_{}", within_project(&self.project, &self.case_id))
     }
 
     /// The suite and name, on one line.
@@ -162,4 +165,9 @@ impl Event {
         let owners = owners.map_or(String::new(), |owners| format!(" · owned by {}", owners.join(" ")));
         printable(&format!("{what}{owners}")).into_owned()
     }
+}
+
+/// A name for `id` that no other project's has.
+pub(super) fn within_project(project: &str, id: &str) -> String {
+    hex::encode(&Sha256::new().chain_update(project).chain_update([31]).chain_update(id).finalize()[..16])
 }

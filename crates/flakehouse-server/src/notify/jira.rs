@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::event::Event;
-use super::send::{Refusal, beneath, send};
+use super::send::{Refusal, send};
+use crate::mount::beneath;
 
 /// Jira counts them as Java does, in UTF-16.
 const SUMMARY_UNITS: usize = 255;

@@ -1,4 +1,4 @@
-//! Announces defects, broken cases and the outcomes of fixes, each at least once.
+//! Announces defects, broken cases, the outcomes of fixes and the weekly digest, each at least once.
 
 mod audience;
 mod cursor;
@@ -10,7 +10,9 @@ mod slack;
 mod target;
 mod variables;
 mod webhook;
+mod weekly;
 
 pub use deliver::{Delivery, NotifyError};
 pub use target::Target;
 pub use variables::TargetError;
+pub(crate) use weekly::week_of;

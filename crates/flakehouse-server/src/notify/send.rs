@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, RequestBuilder, Response};
-use url::Url;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -19,6 +18,11 @@ pub(super) struct Refusal {
 impl Refusal {
     pub(super) fn because(cause: String) -> Self {
         Self { cause, retry_after: None, status: None }
+    }
+
+    /// Whether the target may well take another message.
+    pub(super) fn is_for_content(&self) -> bool {
+        self.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
     }
 }
 
@@ -57,13 +61,6 @@ pub(super) async fn send(request: RequestBuilder, quote: bool) -> Result<Respons
 fn pause(header: &str) -> Option<Duration> {
     let until = || httpdate::parse_http_date(header).ok()?.duration_since(SystemTime::now()).ok();
     header.parse().map(Duration::from_secs).ok().or_else(until)
-}
-
-/// `base` with more segments, each of which stays one segment.
-pub(super) fn beneath(base: &Url, segments: &[&str]) -> Url {
-    let mut url = base.clone();
-    url.path_segments_mut().expect("a web address has a path").pop_if_empty().extend(segments);
-    url
 }
 
 #[cfg(test)]

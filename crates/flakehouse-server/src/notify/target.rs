@@ -7,10 +7,11 @@ use flakehouse::Project;
 use url::Url;
 
 use super::audience::Audience;
-use super::event::Event;
+use super::event::{Event, within_project};
 use super::jira::Jira;
 use super::send::Refusal;
 use super::webhook::Webhook;
+use crate::Digest;
 
 /// A webhook, a Slack channel or a Jira project. Its address and credentials are never shown.
 #[derive(Clone)]
@@ -50,6 +51,25 @@ impl Target {
         self.route.as_ref().map_or(self.name().into(), |route| format!("{}-{route}", self.name()))
     }
 
+    /// `key` tells the digest from the project's others.
+    pub(super) async fn send_digest(
+        &self,
+        project: &Project,
+        key: &str,
+        digest: &Digest,
+    ) -> Result<(), Refusal> {
+        match &*self.service {
+            Service::Webhook(webhook) => {
+                let id = format!("evt_{}", within_project(project.name(), key));
+                webhook.send_digest(&self.client, id, digest, self.dashboard.as_ref()).await
+            }
+            Service::Slack(url) => {
+                super::slack::send_digest(&self.client, url, digest, self.dashboard.as_ref()).await
+            }
+            Service::Jira(_) => Err(Refusal::because("Jira takes no digest".into())),
+        }
+    }
+
     /// Makes one delivery from the start of `waiting`, which is not empty, and says how many events it held.
     /// `again` tells that an earlier try may have arrived.
     pub(super) async fn send(
@@ -69,9 +89,7 @@ impl Target {
                     .for_each(|event| event.issue_url.clone_from(&url));
                 Ok(1)
             }
-            Service::Slack(url) => {
-                super::slack::send(&self.client, url, waiting).await.map(|()| waiting.len())
-            }
+            Service::Slack(url) => super::slack::send(&self.client, url, waiting).await,
         }
     }
 }

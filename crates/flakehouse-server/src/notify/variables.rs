@@ -23,7 +23,7 @@ pub enum TargetError {
     )]
     Secret,
     #[error(
-        "{0} must be all, or some of detected, closed, broken, fix_confirmed and fix_refuted, with commas between"
+        "{0} must be all, or some of detected, closed, broken, fix_confirmed and fix_refuted, with commas between; a webhook and Slack also take digest"
     )]
     Events(&'static str),
     #[error("FLAKEHOUSE_ROUTES must list names of letters and digits, each once")]
@@ -65,13 +65,22 @@ impl Variables<'_> {
         self.text(name).map(|text| web(text).ok_or(TargetError::Url(name))).transpose()
     }
 
-    fn kinds(&self, name: &'static str) -> Result<Vec<Kind>, TargetError> {
-        let kind = |word: &String| Kind::ALL.into_iter().find(|kind| kind.words()[0] == word);
-        match self.text(name).as_deref() {
-            None => Ok(vec![Kind::Detected]),
-            Some("all") => Ok(Kind::ALL.into()),
-            text => list(text).iter().map(kind).collect::<Option<_>>().ok_or(TargetError::Events(name)),
+    fn audience(&self, name: &'static str, service: &Service) -> Result<Audience, TargetError> {
+        let owners = self.route.map(|_| list(self.own("FLAKEHOUSE_OWNERS").as_deref()));
+        let mut audience = Audience { kinds: Vec::new(), digest: false, owners, others: Vec::new() };
+        for word in list(Some(self.text(name).as_deref().unwrap_or("detected"))) {
+            match word.as_str() {
+                "all" => audience.kinds.extend(Kind::ALL),
+                "digest" if !matches!(service, Service::Jira(_)) => audience.digest = true,
+                word => audience.kinds.push(
+                    Kind::ALL
+                        .into_iter()
+                        .find(|kind| kind.words()[0] == word)
+                        .ok_or(TargetError::Events(name))?,
+                ),
+            }
         }
+        Ok(audience)
     }
 
     fn targets(&self) -> Result<Vec<Target>, TargetError> {
@@ -98,12 +107,11 @@ impl Variables<'_> {
             };
             services.push((Service::Jira(jira), "FLAKEHOUSE_JIRA_EVENTS"));
         }
-        let owners = self.route.map(|_| list(self.own("FLAKEHOUSE_OWNERS").as_deref()));
         let target = |(service, events): (Service, _)| {
             Ok(Target {
+                audience: self.audience(events, &service)?,
                 service: service.into(),
                 route: self.route.map(str::to_lowercase),
-                audience: Audience { kinds: self.kinds(events)?, owners: owners.clone(), others: Vec::new() },
                 client: send::client()?,
                 dashboard: self.url("FLAKEHOUSE_PUBLIC_URL")?,
             })

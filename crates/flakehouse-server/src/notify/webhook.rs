@@ -11,6 +11,7 @@ use url::Url;
 
 use super::event::Event;
 use super::send::{Refusal, send};
+use crate::Digest;
 
 pub(super) struct Webhook {
     url: Url,
@@ -25,11 +26,26 @@ impl Webhook {
     }
 
     pub(super) async fn send(&self, client: &Client, event: &Event) -> Result<(), Refusal> {
-        let (id, now) = (event.id(), Utc::now().timestamp());
-        let [_, kind, name] = event.kind.words();
+        let (id, [_, kind, name]) = (event.id(), event.kind.words());
         let body =
             json!({"id": id, "type": kind, "event": name, "timestamp": event.recorded_at, "data": event});
-        let body = body.to_string();
+        self.post(client, id, body.to_string()).await
+    }
+
+    pub(super) async fn send_digest(
+        &self,
+        client: &Client,
+        id: String,
+        digest: &Digest,
+        dashboard: Option<&Url>,
+    ) -> Result<(), Refusal> {
+        let mut body = json!({"id": id, "type": "digest.weekly", "event": "Weekly Digest", "timestamp": Utc::now(), "data": digest});
+        body["data"]["markdown"] = digest.markdown(dashboard).into();
+        self.post(client, id, body.to_string()).await
+    }
+
+    async fn post(&self, client: &Client, id: String, body: String) -> Result<(), Refusal> {
+        let now = Utc::now().timestamp();
         let request = client
             .post(self.url.clone())
             .header(CONTENT_TYPE, "application/json")

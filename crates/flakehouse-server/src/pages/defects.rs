@@ -28,6 +28,7 @@ pub(super) struct Defect {
     closed_at: Option<DateTime<Utc>>,
     close_reason: Option<String>,
     issue_url: Option<String>,
+    verdict: Option<String>,
 }
 
 impl Defect {
@@ -114,7 +115,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
             } @else {
                 table.cards {
                     thead { tr {
-                        th { "Defect" } th { "Status" } th.optional { "Severity" } th.optional { "Category" }
+                        th { "Defect" } th { "Status and verdict" } th.optional { "Severity" } th.optional { "Category" }
                         th { "Opened (UTC)" } th.number { (ending) }
                     } }
                     tbody { @for defect in paging.cut(&defects) { (row(&visit, defect, decided.as_ref() == Some(&defect.defect_id))) } }
@@ -141,7 +142,7 @@ fn row(visit: &Visit, defect: &Defect, is_decided: bool) -> Markup {
                 a href=(visit.home.at("cases").at(&defect.case_id)) { (defect.title) }
                 small { @if !defect.suite.is_empty() { (defect.suite) " · " } (defect.defect_id) " " (issue_link(defect.issue_url.as_deref())) }
             }
-            td.status { (marks::defect_status(&defect.status)) }
+            td.status { (marks::defect_status(&defect.status)) " " (marks::verdict(defect.verdict.as_deref())) }
             td.optional { (defect.severity) }
             td.optional { (defect.category) }
             td.muted data-label="Opened" { (moment(defect.opened_at)) }

@@ -6,6 +6,9 @@ use url::form_urlencoded;
 
 use crate::mount::base_path;
 
+/// The parameters of a range of time, which a link passes on to those beneath it.
+const RANGE: [&str; 3] = ["days", "since", "until"];
+
 /// A path on this server, with its query. It is written with the server's base path.
 #[derive(Debug, Clone)]
 pub(crate) struct Link {
@@ -29,6 +32,14 @@ impl Link {
         // A form writes a space as a plus, and a path does not.
         let encoded = form_urlencoded::byte_serialize(segment.as_bytes()).collect::<String>();
         Self { path: format!("{}/{}", self.path, encoded.replace('+', "%20")), ..Self::to("") }
+            .in_range_of(self)
+    }
+
+    pub(super) fn in_range_of(self, other: &Self) -> Self {
+        other
+            .pairs()
+            .filter(|(key, _)| RANGE.contains(key))
+            .fold(self, |link, (key, value)| link.with(key, value))
     }
 
     /// Sets a parameter, or removes it if `value` is empty.

@@ -17,4 +17,6 @@ mod sql;
 mod triage;
 mod visit;
 
+pub(crate) use parts::format;
+pub(crate) use parts::notices::MainBranches;
 pub(crate) use router::routes;

@@ -32,7 +32,7 @@ pub(super) async fn list(visit: Visit) -> Response {
             tbody {
                 @for query in visit.queries().iter() {
                     tr {
-                        td { a href=(visit.home.at("sql").at(&query.name)) { code { (query.name) } } }
+                        td { a href=(visit.home.bare().at("sql").at(&query.name)) { code { (query.name) } } }
                         td.lead { (prose(&query.description)) }
                     }
                 }

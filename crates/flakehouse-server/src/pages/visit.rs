@@ -27,7 +27,7 @@ pub(crate) struct Visit {
     reading: Reading,
     /// Those that the visitor may switch to, this one too.
     pub(super) projects: Vec<String>,
-    /// The project's overview.
+    /// The project's overview, in the range of this page.
     pub(super) home: Link,
     pub(super) here: Link,
     /// The decision whose form led here, if it still stands.
@@ -94,7 +94,7 @@ impl FromRequestParts<App> for Visit {
             project,
             reading: reading.for_page(),
             projects,
-            home,
+            home: home.in_range_of(&here),
             here,
             done: None,
             cautions: Cautions::default(),
@@ -124,8 +124,9 @@ impl Visit {
         query: &str,
         arguments: &[(&str, &str)],
     ) -> Result<Answer<T>, Refusal> {
-        let sql =
-            arguments.iter().fold(self.home.at("sql").at(query), |link, (key, value)| link.with(key, value));
+        let sql = arguments
+            .iter()
+            .fold(self.home.bare().at("sql").at(query), |link, (key, value)| link.with(key, value));
         let arguments = arguments.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         let rows =
             self.app.query(&self.reading, query, arguments, self.app.first_page(), Encoding::Json).await?;
@@ -197,16 +198,6 @@ impl Visit {
     /// Where a form posts to reach `link`.
     pub(super) fn action(&self, link: Link) -> Link {
         link.with(PROOF, self.proof.as_deref().unwrap_or_default())
-    }
-
-    /// The days that the address asks for.
-    pub(super) fn days(&self) -> String {
-        self.here
-            .get("days")
-            .and_then(|days| days.parse::<u32>().ok())
-            .unwrap_or(30)
-            .clamp(1, 1000)
-            .to_string()
     }
 
     pub(super) fn may_edit(&self) -> bool {

@@ -98,7 +98,9 @@ impl App {
         encoding: Encoding,
     ) -> Result<Rows, Problem> {
         let project = self.runner.store.project(project.name())?;
+        let replaying = self.runner.replaying.clone();
         self.limited(|_| async move {
+            let _turn = replaying.lock().await;
             let rows = project.preview(&changes).await?;
             let total = Some(rows.num_rows());
             Ok(Rows::encode(rows.schema(), &[rows], usize::MAX, total, encoding)?)

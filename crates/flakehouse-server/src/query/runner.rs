@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use flakehouse::Store;
 use flakehouse::limits::Guard;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Mutex, Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::Limits;
@@ -21,12 +21,14 @@ pub(crate) struct Runner {
     /// The store with a memory pool of its own, so that no query can starve a refresh.
     pub(crate) store: Store,
     pub(crate) places: Arc<Semaphore>,
+    /// A replay plans for all the memory, and the pool does not count it. So they take turns.
+    pub(crate) replaying: Arc<Mutex<()>>,
 }
 
 impl Runner {
     pub(crate) fn new(store: &Store, limits: Limits) -> flakehouse::Result<Self> {
         let store = store.clone().with_memory_limit(limits.memory)?;
-        Ok(Self { store, places: Semaphore::new(limits.queries).into() })
+        Ok(Self { store, places: Semaphore::new(limits.queries).into(), replaying: Arc::default() })
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Asked {
     /// Whose failures pass: `flake`, `already_broken`, or both with a comma between.
     #[param(default = "flake")]
     excuse: Option<String>,
-    /// Whether a new case that passed only on a retry blocks.
+    /// Whether a case that passed only on a retry, and is no known flake, blocks.
     #[param(default = false)]
     fail_on_new_flake: Option<bool>,
     /// The test runner's exit status. One that no failed test explains blocks.
@@ -36,7 +36,7 @@ pub(super) struct Asked {
         description = "A report in any format that `flakehouse ingest` reads, perhaps gzipped.",
         example = "<testsuite><testcase classname=\"cart\" name=\"adds an item\"/></testsuite>"),
     responses((status = OK, body = Object, description = "The judgement, also if the gate blocks: `passed`, \
-        `run_errors`, `earlier_launches`, and a row in `failures` for each failure, with its `columns`.")))]
+        `run_errors`, `unrun_cases`, `earlier_launches`, and a row in `failures` for each failure, with its `columns`.")))]
 pub(super) async fn gate(
     State(app): State<App>,
     caller: Caller,

@@ -28,6 +28,16 @@ pub(super) async fn list(
     read::query(app, caller, Path((project, "models".into())), wanted).await
 }
 
+#[utoipa::path(get, path = "/v1/projects/{project}/tables", tag = "read")]
+pub(super) async fn tables(
+    app: State<App>,
+    caller: Caller,
+    Path(project): Path<String>,
+    wanted: Wanted,
+) -> Result<Response, Problem> {
+    read::query(app, caller, Path((project, "tables".into())), wanted).await
+}
+
 /// The rows of a model
 #[utoipa::path(
     get,

@@ -34,7 +34,7 @@ pub(super) fn document(
         let name = query.name.as_str();
         paths[format!("{PROJECT}/queries/{name}")]["get"] =
             named(query, "queries", &format!("query_{name}"))?;
-        if ["defects", "launches", "models"].contains(&name) {
+        if ["defects", "launches", "models", "tables"].contains(&name) {
             paths[format!("{PROJECT}/{name}")]["get"] =
                 named(query, if name == "models" { name } else { "read" }, name)?;
         }

@@ -22,7 +22,10 @@ pub(super) async fn set(
 ) -> Answer {
     caller.project(&app, &project, Role::Editor)?;
     let owners = CodeOwners::read("CODEOWNERS", &file?[..]).map_err(flakehouse::Error::from)?;
-    app.decide(&caller, &project, Decision::Owners(owners), note).await.map(recorded)
+    let skipped = owners.warnings().to_vec();
+    let mut decided = app.decide(&caller, &project, Decision::Owners(owners), note).await?;
+    decided.changes.warnings.extend(skipped);
+    Ok(recorded(decided))
 }
 
 /// Take all owners away

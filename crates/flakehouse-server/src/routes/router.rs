@@ -47,6 +47,7 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(settings::show, settings::change))
         .routes(routes!(settings::preview))
         .routes(routes!(models::list))
+        .routes(routes!(models::tables))
         .routes(routes!(models::rows, models::add, models::remove))
         .routes(routes!(triage::close))
         .routes(routes!(triage::false_positive))

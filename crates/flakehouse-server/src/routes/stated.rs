@@ -35,6 +35,10 @@ pub(super) struct Stated {
     /// Which re-run of the CI job this is.
     #[param(minimum = 1, maximum = 65535, default = 1)]
     run_attempt: Option<u32>,
+    /// The CI job's name. Its re-run answers only its own failures.
+    job: Option<String>,
+    /// What tells this run of that job from its others, in place of `run_attempt`.
+    job_run: Option<String>,
     /// A link to the CI job.
     url: Option<String>,
     /// A dimension of your own, as `KEY=VALUE`. It may be given several times.
@@ -83,6 +87,7 @@ impl Stated {
         launch.time = self.time.as_deref().map(time).transpose()?;
         launch.environment = self.environment.unwrap_or_default();
         launch.labels = Labels::parse(&self.label).map_err(Problem::invalid)?;
+        (launch.job, launch.job_run) = (self.job, self.job_run);
         launch.run_attempt = self.run_attempt.unwrap_or(1);
         (launch.commit_sha, launch.branch, launch.url) = (self.commit, self.branch, self.url);
         if let Some(pull_request) = self.pull_request.filter(|number| !number.is_empty()) {

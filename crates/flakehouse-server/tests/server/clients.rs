@@ -34,6 +34,8 @@ async fn schemathesis_finds_the_routes_true_to_their_document() {
     let server = start(config().limits).await;
     server.seed("default", &[("adds an item", FLAKY)]).await;
     let (token, scratch) = (server.token("fuzzer", Role::Editor, &[]).await, tempfile::tempdir().unwrap());
+    // The first request plans every query, which can take an unoptimized build longer than the client waits.
+    server.get("/openapi.json").bearer_auth(&token).send().await.unwrap().error_for_status().unwrap();
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
         response_headers_conformance,response_schema_conformance,ignored_auth,\
         negative_data_rejection,missing_required_header,unsupported_method";

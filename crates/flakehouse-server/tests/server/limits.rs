@@ -67,6 +67,42 @@ async fn sql_only_reads_the_registered_tables() {
 }
 
 #[tokio::test]
+async fn short_sql_that_the_planner_would_blow_up_is_refused() {
+    let server = Running::start(config()).await;
+    let nested = |wrap: &str, depth| {
+        let inner = (0..depth).fold("x".to_owned(), |inner, _| wrap.replace('@', &inner));
+        format!("SELECT {inner} FROM (SELECT nullif(value, 1) > 0 AS x FROM range(3))")
+    };
+    let chained = |first: &str, next: &str, depth| {
+        let steps = (1..=depth).map(|n| format!(", t{n} AS (SELECT {next} AS x FROM t{})", n - 1));
+        format!(
+            "WITH t0 AS (SELECT {first} AS x FROM range(3)){} SELECT * FROM t{depth} WHERE x IS NULL",
+            steps.collect::<String>()
+        )
+    };
+    let keys = |count| (0..count).map(|n| format!("value + {n}")).collect::<Vec<_>>().join(", ");
+    for sql in [
+        format!("SELECT 1 FROM range(3) GROUP BY CUBE ({})", keys(17)),
+        format!("SELECT 1 FROM range(3) GROUP BY {}", vec![format!("ROLLUP ({})", keys(3)); 12].join(", ")),
+        format!("SELECT concat({}) FROM range(3) GROUP BY 1{}", keys(5000), ", 1".repeat(5000)),
+        nested("coalesce(@, true)", 22),
+        nested("(@ BETWEEN false AND true)", 20),
+        nested("(@ IN (true, false, x))", 20),
+        nested("CASE WHEN @ THEN x ELSE NULL END", 20),
+        chained("value", "x + x * x", 20),
+        chained("value", "struct(x, x)", 22),
+        chained("repeat('a', 100000)", "x || x", 14),
+    ] {
+        server.sql(&sql).refused(400, "too_complex").await;
+    }
+    for sql in
+        [nested("coalesce(@, true)", 6), chained("value", "x + x * x", 3), chained("value", "abs(x + 1)", 40)]
+    {
+        server.sql(&sql).ok().await;
+    }
+}
+
+#[tokio::test]
 async fn sql_past_a_limit_of_size_is_refused_before_it_is_planned() {
     let server = Running::start(config()).await;
     let doubling = (1..30).map(|n| format!(", t{n} AS (FROM t{0} UNION ALL FROM t{0})", n - 1));
@@ -116,6 +152,12 @@ async fn a_guard_is_idle_only_once_a_dropped_query_has_stopped_computing() {
 async fn what_the_engine_does_not_count_stops_at_the_memory_limit_too() {
     let server = limited(Limits { memory: 64 << 20, ..config().limits }).await;
     let all = "(SELECT string_agg(md5(value::text), '') AS s FROM range(5000))";
+    let many = |open: &str, between: &str, close: &str| {
+        format!(
+            "SELECT max(length({open}{}{close})) FROM (SELECT lpad(value::text, 500) AS s FROM range(8000))",
+            ["s"; 40].join(between)
+        )
+    };
     for sql in [
         "SELECT array_agg(value) OVER () FROM range(5000)",
         "SELECT array_agg(value) OVER (ORDER BY value) FROM range(5000)",
@@ -138,6 +180,10 @@ async fn what_the_engine_does_not_count_stops_at_the_memory_limit_too() {
         &format!("SELECT max(length({all} || value)) FROM range(9000)"),
         &format!("SELECT s, unnest(range(1000)) FROM {all}"),
         "SELECT repeat(value::text, 200) FROM range(100000)",
+        &many("concat(", ", ", ")"),
+        &many("concat_ws(", ", ", ")"),
+        &many("make_array(", ", ", ")::text"),
+        &many("", " || ", ""),
     ] {
         match server.sql(sql).send().await.unwrap().status().as_u16() {
             // A table function reports any failure of its arguments as its own.
@@ -170,6 +216,8 @@ async fn the_limits_change_no_answer() {
         "SELECT lpad(value::text, 3, '0'), range(value), replace('a-b', '-', '+'), (SELECT 7) FROM range(3)",
         "SELECT range(DATE '2026-01-01', DATE '2026-01-03', INTERVAL '1 day'), range(5, 1, -2), repeat('x', NULL)",
         "SELECT count(*) FROM (SELECT unnest(array_agg(value)) FROM range(50000))",
+        "SELECT value % 2 || 'x' || nullif(value % 2, 0), count(*) FROM range(5) GROUP BY 1 ORDER BY 1",
+        "SELECT concat('a', NULL, value), concat_ws('-', 'a', value), [value] || [1], [] FROM range(2)",
     ] {
         let frame = plain.sql(sql).await.unwrap();
         let mut json = RowWriter::new(Format::Json, frame.schema().inner().clone(), Vec::new()).unwrap();

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use flakehouse_server::{Mount, Role};
+use flakehouse_server::{Config, Mount, Role, Server};
 use tempfile::TempDir;
 use tokio::process::Child;
 
@@ -91,5 +91,28 @@ fn a_prefix_is_a_plain_path_that_hides_no_route() {
     assert_eq!(Mount::new("tools/flakes/", None).unwrap().base_path(), "/tools/flakes");
     for wrong in ["/v1", "/a b", "/..", "/a;b", "https://example.com/flakes"] {
         assert!(Mount::new(wrong, None).is_err(), "{wrong}");
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_does_not_open_a_server_that_has_no_tokens() {
+    for allow_anonymous in [false, true] {
+        let server = Running::start(Config { allow_anonymous, ..config() }).await;
+        let (get, status) = (|| server.get("/v1/projects"), if allow_anonymous { 200 } else { 403 });
+        for request in [
+            get().version(reqwest::Version::HTTP_10),
+            get().header("x-forwarded-for", "203.0.113.9"),
+            get().header("via", "1.1 gateway"),
+            get().header("origin", "https://flakes.example.com"),
+            get().header("sec-fetch-site", "same-origin").header("referer", "https://flakes.example.com/"),
+        ] {
+            assert_eq!(request.send().await.unwrap().status(), status);
+        }
+        get().header("sec-fetch-site", "cross-site").header("referer", "https://ci.example.com/").ok().await;
+
+        let public = Mount::new("", Some("https://flakes.example.com")).unwrap();
+        let second =
+            Server::bind_at(server.store.clone(), Config { allow_anonymous, ..config() }, public).await;
+        assert_eq!(second.is_ok(), allow_anonymous);
     }
 }

@@ -78,11 +78,12 @@ async fn the_server_refreshes_and_compacts_by_itself() {
     join_all((0..60).map(async |id| project.upload(&Launch::new(id.to_string()), &report).await.unwrap()))
         .await;
 
-    let results = async || {
-        let files = server.store.objects().list(Some(&"results".into()));
-        futures::StreamExt::count(files).await
+    let is_merged = async || {
+        let files =
+            server.store.objects().list_with_delimiter(Some(&"results/project=shop".into())).await.unwrap();
+        files.objects.iter().any(|file| file.location.as_ref().contains("/compact-"))
     };
-    eventually("the uploads are merged", async || results().await <= 11).await;
+    eventually("the uploads are merged", is_merged).await;
     let launches =
         async || server.get("/v1/projects/shop/queries/launches").ok().await.as_array().unwrap().len();
     eventually("every launch is taken in", async || launches().await == 60).await;

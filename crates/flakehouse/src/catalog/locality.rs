@@ -7,7 +7,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, JoinType};
 use datafusion::logical_expr::{Expr, Join, LogicalPlan, Volatility};
 
-use super::{INCIDENTS, Kept, Model, ModelError, Models, Views};
+use super::{INCIDENTS, Kept, LAUNCH_INDEX, Model, ModelError, Models, Views};
 use crate::engine::{Step, analyzed, input};
 use crate::limits::Guard;
 use crate::schema;
@@ -154,8 +154,8 @@ impl Check<'_> {
     fn of_input(&self, table: &str, schema: &DFSchema) -> Result<Lineage, String> {
         let model = self.models.by_id(table);
         let is_own_grain = match self.kept {
-            // A refresh judges the cases again whose launches become incidents, or cease to be.
-            Kept::PerCase { .. } if table == INCIDENTS => return Ok(None),
+            // A refresh judges the cases again whose launches change, as by becoming incidents.
+            Kept::PerCase { .. } if [INCIDENTS, LAUNCH_INDEX].contains(&table) => return Ok(None),
             Kept::PerCase { .. } => table == "case_runs",
             _ => matches!(table, "attempts" | "aliased_attempts"),
         };

@@ -57,12 +57,12 @@ impl VisitorMut for Expander {
         ControlFlow::Continue(())
     }
 
-    /// A table macro takes no arguments. What it becomes is visited next.
+    /// What a table macro becomes is visited next.
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
         if let TableFactor::Table { name, alias, args: Some(given), .. } = table
-            && let Some(Macro { body: MacroDefinition::Table(body), .. }) =
+            && let Some(Macro { parameters, body: MacroDefinition::Table(body) }) =
                 MACROS.get(&name.to_string().to_lowercase())
-            && given.args.is_empty()
+            && let Some(subquery) = substituted(body.clone(), parameters, &given.args)
         {
             let own = || TableAlias {
                 explicit: true,
@@ -71,7 +71,7 @@ impl VisitorMut for Expander {
                 at: None,
             };
             let alias = Some(alias.take().unwrap_or_else(own));
-            *table = TableFactor::Derived { lateral: false, subquery: body.clone(), alias, sample: None };
+            *table = TableFactor::Derived { lateral: false, subquery, alias, sample: None };
         }
         ControlFlow::Continue(())
     }
@@ -82,7 +82,6 @@ fn enclosed(expression: Expr) -> Expr {
     if matches!(expression, Expr::Value(_)) { expression } else { Expr::Nested(Box::new(expression)) }
 }
 
-/// A call with the wrong arguments is left for the planner to refuse.
 fn expansion(call: &Expr) -> Option<Expr> {
     let Expr::Function(function) = call else { return None };
     let Macro { parameters, body: MacroDefinition::Expr(body) } =
@@ -91,14 +90,18 @@ fn expansion(call: &Expr) -> Option<Expr> {
         return None;
     };
     let FunctionArguments::List(list) = &function.args else { return None };
-    let arguments = list.args.iter().map(|argument| match argument {
+    let mut body = body.clone();
+    expand_macros(&mut body);
+    substituted(body, parameters, &list.args)
+}
+
+/// A call with the wrong arguments is left for the planner to refuse.
+fn substituted<T: VisitMut>(mut body: T, parameters: &[String], given: &[FunctionArg]) -> Option<T> {
+    let arguments = given.iter().map(|argument| match argument {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
         _ => None,
     });
     let arguments = arguments.collect::<Option<Vec<_>>>().filter(|given| given.len() == parameters.len())?;
-
-    let mut body = body.clone();
-    expand_macros(&mut body);
     let _ = visit_expressions_mut(&mut body, |expression| {
         if let Expr::Identifier(name) = &expression
             && let Some(place) = parameters.iter().position(|parameter| *parameter == name.value)

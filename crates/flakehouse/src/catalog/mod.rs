@@ -4,6 +4,7 @@
 //! the files of a snapshot, or over the inputs of a refresh. [`Catalog`] spans projects, and
 //! [`register`] and [`Session`] put it into a session.
 
+mod listings;
 mod locality;
 mod macros;
 mod model;
@@ -11,7 +12,9 @@ mod models;
 mod parameter;
 mod plugin;
 mod projects;
+mod pruning;
 mod queries;
+mod remembered;
 mod scope;
 mod session;
 mod views;
@@ -21,8 +24,9 @@ pub use model::ModelError;
 pub(crate) use model::{Kept, Model};
 pub use models::view_sql;
 pub(crate) use models::{
-    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, EXPIRED_RUNS, INCIDENTS, JOB_FAILURES, LATEST_TRACKS,
-    LAUNCH_CHECKS, LAUNCH_INDEX, LAUNCH_TOTALS, MODEL_RUNS, Models, NOTABLE_ATTEMPTS, OUTCOMES,
+    CASE_PATHS, CASE_SCORES, CASE_VERDICTS, DECIDING_TRACKS, EXPIRED_RUNS, INCIDENTS, JOB_FAILURES,
+    LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, LAUNCH_TOTALS, MODEL_RUNS, Models, NOTABLE_ATTEMPTS,
+    OUTCOMES,
 };
 pub use parameter::{Parameter, ParameterType};
 pub use plugin::{register, register_projects};

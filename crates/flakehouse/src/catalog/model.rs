@@ -55,6 +55,8 @@ pub(crate) enum Kept {
     Summed,
     /// Run whole at each refresh, over other materialized tables.
     Whole,
+    /// A view over materialized tables, whose rows each refresh stores for other engines.
+    Stored,
 }
 
 impl Kept {
@@ -66,6 +68,7 @@ impl Kept {
             Self::Indexed => "indexed",
             Self::Summed => "summed",
             Self::Whole => "whole",
+            Self::Stored => "stored",
         }
     }
 
@@ -90,6 +93,7 @@ impl Kept {
                 ["materialize", "per_launch"] => kept = Self::PerLaunch,
                 ["materialize", "summed"] if !is_team => kept = Self::Summed,
                 ["materialize", "whole"] if !is_team => kept = Self::Whole,
+                ["materialize", "stored"] if !is_team => kept = Self::Stored,
                 ["materialize", "indexed"] if !is_team => kept = Self::Indexed,
                 ["last", runs] if runs.parse().is_ok_and(|runs| (1..=LAST_RUNS).contains(&runs)) => {
                     last = runs.parse().ok()
@@ -131,7 +135,6 @@ pub(super) struct Parsed {
     pub(super) statement: Statement,
     /// Comments and layout make no difference to it.
     pub(super) digest: [u8; 32],
-    /// The names that it reads as tables, those of its own CTEs included.
     pub(super) relations: BTreeSet<String>,
     pub(super) placeholders: BTreeSet<String>,
 }
@@ -150,7 +153,8 @@ impl Model {
     /// Whether its files are sorted by case.
     pub(crate) fn is_by_case(&self) -> bool {
         self.kept.is_per_case()
-            || [super::OUTCOMES, super::NOTABLE_ATTEMPTS, super::JOB_FAILURES].contains(&self.id.as_str())
+            || [super::OUTCOMES, super::NOTABLE_ATTEMPTS, super::JOB_FAILURES, super::CASE_VERDICTS]
+                .contains(&self.id.as_str())
     }
 
     /// The first paragraph of the opening comment.
@@ -178,12 +182,7 @@ impl Model {
         if !self.is_team {
             spell_out_truth_tests(&mut statement);
         }
-        let (mut relations, mut placeholders) = (BTreeSet::new(), BTreeSet::new());
-        let _ = visit_relations(&statement, |name| {
-            relations
-                .extend(name.0.last().and_then(|part| part.as_ident()).map(|name| name.value.to_lowercase()));
-            ControlFlow::<()>::Continue(())
-        });
+        let (relations, mut placeholders) = (relations(&statement), BTreeSet::new());
         let _ = visit_expressions(&statement, |expression| {
             if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) =
                 expression
@@ -196,6 +195,16 @@ impl Model {
             Sha256::digest(format!("{} {:?} {statement}", self.kept.as_str(), self.kept.last())).into();
         Ok(Parsed { statement, digest, relations, placeholders })
     }
+}
+
+/// The names that a statement reads as tables, those of its own CTEs included.
+pub(super) fn relations(statement: &Statement) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    let _ = visit_relations(statement, |name| {
+        names.extend(name.0.last().and_then(|part| part.as_ident()).map(|name| name.value.to_lowercase()));
+        ControlFlow::<()>::Continue(())
+    });
+    names
 }
 
 /// DataFusion plans `IS TRUE` as never null and runs it as nullable, and then refuses to aggregate

@@ -22,6 +22,7 @@ pub(crate) const NOTABLE_ATTEMPTS: &str = "notable_attempts";
 pub(crate) const LAUNCH_TOTALS: &str = "launch_totals";
 pub(crate) const LAUNCH_CHECKS: &str = "launch_checks";
 pub(crate) const JOB_FAILURES: &str = "job_failures";
+pub(crate) const CASE_VERDICTS: &str = "case_verdicts";
 pub(crate) const INCIDENTS: &str = "incidents";
 
 // Two that no model defines: the runs that the team's `per_case` models read, and those from before
@@ -30,7 +31,7 @@ pub(crate) const MODEL_RUNS: &str = "model_runs";
 pub(crate) const EXPIRED_RUNS: &str = "expired_runs";
 
 /// The tables that no SQL file defines, logs aside.
-pub(super) const BASE_TABLES: [&str; 3] = ["attempts", "aliased_attempts", "models"];
+pub(super) const BASE_TABLES: [&str; 4] = ["attempts", "aliased_attempts", "models", "tables"];
 
 pub(super) static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql");
 
@@ -148,7 +149,12 @@ impl Models {
         let names = model.parsed().into_iter().flat_map(|parsed| &parsed.relations);
         for read in names.filter_map(|name| self.resolve(name, model.is_team)) {
             if !(is_check && read.id == "judged_flaky") {
-                self.reach(read, with_settings && read.kept == Kept::View, is_check, reached);
+                self.reach(
+                    read,
+                    with_settings && matches!(read.kept, Kept::View | Kept::Stored),
+                    is_check,
+                    reached,
+                );
             }
         }
     }

@@ -30,7 +30,7 @@ impl ParameterType {
     }
 
     /// The value of this text, or null without one. The error says what was expected.
-    pub(super) fn value(self, text: Option<&str>) -> Result<ScalarValue, &'static str> {
+    pub fn value(self, text: Option<&str>) -> Result<ScalarValue, &'static str> {
         fn parse<T: std::str::FromStr>(
             text: Option<&str>,
             expected: &'static str,
@@ -61,6 +61,15 @@ impl ParameterType {
             Self::Boolean => ast::DataType::Boolean,
             Self::Timestamp => ast::DataType::Timestamp(Some(6), ast::TimezoneInfo::None),
         }
+    }
+}
+
+impl std::str::FromStr for ParameterType {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let all = [Self::Text, Self::Integer, Self::Float, Self::Boolean, Self::Timestamp];
+        all.into_iter().find(|kind| kind.as_str() == name).ok_or("text, integer, float, boolean or timestamp")
     }
 }
 
@@ -100,7 +109,6 @@ impl Parameter {
     }
 
     pub(super) fn parse(line: &str) -> Option<Self> {
-        use ParameterType::{Boolean, Float, Integer, Text, Timestamp};
         let (declaration, help) = line.split_once(" -- ").unwrap_or((line, ""));
         let (declaration, default) =
             declaration.split_once('=').map_or((declaration, None), |(a, b)| (a, Some(b.trim())));
@@ -115,8 +123,7 @@ impl Parameter {
                 Some(allowed.trim().split_once('.').map(|(table, column)| (table.into(), column.into()))?);
         }
         let [name, kind] = declaration.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let kind =
-            [Text, Integer, Float, Boolean, Timestamp].into_iter().find(|known| known.as_str() == kind)?;
+        let kind: ParameterType = kind.parse().ok()?;
         let value = default.filter(|text| !text.eq_ignore_ascii_case("null")).map(|text| {
             let quoted = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
             quoted.map_or_else(|| text.to_owned(), |text| text.replace("''", "'"))

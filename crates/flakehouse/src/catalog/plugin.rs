@@ -39,6 +39,7 @@ pub(super) fn install(context: &SessionContext, store: &Store, source: Source) -
         return Err(StoreError::NameTaken(taken.into()).into());
     }
     store.attach(&context.runtime_env());
+    crate::engine::guard_filters(context);
     let tables = Arc::new(Tables {
         store: store.clone(),
         source,
@@ -146,7 +147,9 @@ impl SchemaProvider for Tables {
     async fn table_type(&self, name: &str) -> datafusion::common::Result<Option<TableType>> {
         Ok(match super::view_sql(name) {
             _ if self.others.table_exist(name) => self.others.table_type(name).await?,
-            Some(_) if Models::built_in(name).kept == Kept::View => Some(TableType::View),
+            Some(_) if matches!(Models::built_in(name).kept, Kept::View | Kept::Stored) => {
+                Some(TableType::View)
+            }
             _ => self.table_names().iter().any(|known| known == name).then_some(TableType::Base),
         })
     }

@@ -6,8 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result as SqlResult, ScalarValue, plan_datafusion_err};
-use datafusion::datasource::ViewTable;
+use datafusion::common::{Result as SqlResult, plan_datafusion_err};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
     Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType,
@@ -17,9 +16,11 @@ use datafusion::prelude::{cast, ident, lit};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::{Query, Views, scope};
+use super::views::labelled;
+use super::{Query, Views};
 use crate::engine::analyzed;
 use crate::store::manifest::Manifest;
+use crate::store::manifest::latest_time;
 use crate::store::{Arrival, OPENING, Part, Predicate, Snapshot};
 use crate::{Error, Project, Result, Store, StoreError, restarting, schema};
 
@@ -127,10 +128,15 @@ impl Catalog {
         }
         // Each project is planned by itself, because each has its own settings and models.
         let mut all: Option<LogicalPlanBuilder> = None;
+        // A query over a model is of the projects that have it.
+        let read = query.map(|query| super::model::relations(query.select())).unwrap_or_default();
+        let models = |views: &Views| views.models.team().filter(|model| read.contains(&model.name)).count();
+        let most_models = projects.iter().map(|(_, views)| models(views)).max();
         for &(project, views) in projects {
-            let rows = match (views.scan_public(name)?, query) {
+            let rows = match (views.scan_public(name)?, query.filter(|_| Some(models(views)) == most_models))
+            {
                 (Some(rows), _) => rows,
-                (None, Some(query)) => answer(project, views, query)?.into(),
+                (None, Some(query)) => views.answer(project, query)?.into(),
                 (None, None) => continue,
             };
             let rows = labelled(project, rows)?;
@@ -152,23 +158,6 @@ impl Catalog {
     }
 }
 
-/// The rows with `project` as their first column.
-fn labelled(project: &str, rows: LogicalPlanBuilder) -> SqlResult<LogicalPlan> {
-    let label = lit(ScalarValue::Utf8View(Some(project.into()))).alias("project");
-    let others = rows.schema().columns().into_iter().filter(|column| column.name != "project");
-    rows.project(std::iter::once(label).chain(others.map(Expr::Column)))?.build()
-}
-
-/// A named query with its defaults, in one project.
-fn answer(project: &str, views: &Views, query: &Query) -> SqlResult<LogicalPlan> {
-    let table = |name: &str| {
-        let rows =
-            views.scan_public(name)?.ok_or_else(|| plan_datafusion_err!("there is no table {name}"))?;
-        Ok(Arc::new(ViewTable::new(labelled(project, rows)?, None)) as Arc<dyn TableProvider>)
-    };
-    scope::plan(query.select().clone(), &table)?.with_param_values(query.bind(&[]).map_err(Error::from)?)
-}
-
 /// The project's tables, where `attempts` also has the uploads that no refresh has taken yet.
 pub(crate) async fn present_views(project: &Project) -> Result<Views> {
     views_of(&project.snapshot().await?).await
@@ -182,7 +171,10 @@ pub(crate) async fn views_of(snapshot: &Snapshot) -> Result<Views> {
             let (reader, part) = (&snapshot.reader, Part::stored(object.location, object.size, 0));
             opening.push(async move {
                 match reader.open(&part).await {
-                    Ok(file) => Ok(file.span().map(|_| Part::stored(part.path, part.bytes, file.rows()))),
+                    Ok(file) => Ok(file
+                        .span()
+                        .filter(|span| span.last <= latest_time(chrono::Utc::now()))
+                        .map(|_| Part::stored(part.path, part.bytes, file.rows()))),
                     // The next refresh names it and sets it aside.
                     Err(Error::Store(StoreError::File { .. })) => Ok(None),
                     Err(error) => Err(error),

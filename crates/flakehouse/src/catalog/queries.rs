@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::scalar::ScalarValue;
-use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -63,6 +62,7 @@ pub struct Query {
     pub sql: String,
     /// A built-in query is parsed only when it is run.
     statement: Arc<OnceLock<ast::Statement>>,
+    is_built_in: bool,
 }
 
 impl Query {
@@ -92,7 +92,14 @@ impl Query {
             parameters
                 .extend(declared.ok_or_else(|| QueryError::Declaration { path: shown(), line: at + 1 })?);
         }
-        Ok(Self { name, description, parameters, sql: sql.into(), statement: Arc::default() })
+        Ok(Self {
+            name,
+            description,
+            parameters,
+            sql: sql.into(),
+            statement: Arc::default(),
+            is_built_in: true,
+        })
     }
 
     fn parse(&self, path: &Path) -> Result<ast::Statement, QueryError> {
@@ -128,8 +135,13 @@ impl Query {
         Ok(statement)
     }
 
-    pub(crate) fn statement(&self) -> Statement {
-        Statement::Statement(Box::new(self.select().clone()))
+    /// What to plan for these `values` of the parameters.
+    pub(super) fn statement(&self, values: &HashMap<String, ScalarValue>) -> ast::Statement {
+        let mut statement = self.select().clone();
+        if self.is_built_in {
+            super::pruning::prune(&mut statement, values);
+        }
+        statement
     }
 
     pub(super) fn select(&self) -> &ast::Statement {
@@ -198,7 +210,7 @@ impl Queries {
             if is_sql(&path) {
                 let sql = std::fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
                 let mut query = Query::new(&path, &sql)?;
-                query.statement = Arc::new(query.parse(&path)?.into());
+                (query.statement, query.is_built_in) = (Arc::new(query.parse(&path)?.into()), false);
                 self.0.insert(query.name.clone(), query);
             }
         }

@@ -113,6 +113,7 @@ impl Session {
     }
 
     /// Fetches the small stored tables all at once, for a caller about to run several queries in turn.
+    /// Those also share the blame of failures, which the first to need it computes.
     pub async fn prefetch(&self) -> Result<()> {
         for (_, views) in self.tables.catalog().await?.load_all().await? {
             views.prefetch().await;
@@ -130,7 +131,7 @@ impl Session {
             }
         }
         let state = self.context.state();
-        let plan = state.statement_to_plan(query.statement()).await?;
+        let plan = state.statement_to_plan(Statement::Statement(query.statement(&values).into())).await?;
         Self::read_only().verify_plan(&plan)?;
         Ok(DataFrame::new(state, plan.with_param_values(values)?))
     }
@@ -141,7 +142,8 @@ impl Session {
             Some((name.clone(), kind.value(default.as_deref()).ok()?))
         };
         let values: std::collections::HashMap<_, _> = query.parameters.iter().filter_map(value).collect();
-        let plan = self.context.state().statement_to_plan(query.statement()).await?;
+        let statement = Statement::Statement(query.statement(&values).into());
+        let plan = self.context.state().statement_to_plan(statement).await?;
         Ok(schema::stored(analyzed(plan.with_param_values(values)?)?.schema().as_arrow()))
     }
 

@@ -2,31 +2,40 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::catalog::empty::EmptyTable;
-use datafusion::common::{Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
+use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::{ViewTable, provider_as_source};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
-use datafusion::prelude::{ident, lit};
+use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, LogicalPlanBuilder, cast};
+use datafusion::prelude::lit;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 
 use super::models::BASE_TABLES;
+use super::remembered::Remembered;
 use super::{
-    CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, constant, scope,
+    CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, Queries, Query,
+    constant, scope,
 };
 use crate::Detector;
 use crate::engine::{analyzed, input, or_index};
-use crate::scan::Files;
+use crate::scan::{Files, Picked};
 use crate::schema::{self, ATTEMPTS, Log};
 use crate::store::manifest::Definition;
 use crate::store::{Part, Snapshot};
 
 /// The columns that a refresh adds to `numbered_runs` for `sql/refresh/checks.sql`.
 pub(crate) const MARKS: [&str; 2] = ["due", "decided"];
+
+/// The small views that take long to plan or to compute, and that several queries of a page read.
+const SHARED: [&str; 3] = ["other_blames", "fix_claims", "active_cases"];
+
+/// The steps of a team's model, with those of the views that it reads.
+const MODEL_STEPS: usize = 2_000;
 
 /// The stack that planning one file may need.
 const STACK_BYTES: usize = 1 << 20;
@@ -41,13 +50,15 @@ type Table = Arc<dyn TableProvider>;
 pub(crate) struct Views {
     pub(crate) models: Models,
     /// Without one, each materialized table is an [`input`] of its id.
-    snapshot: Option<Arc<Snapshot>>,
+    pub(super) snapshot: Option<Arc<Snapshot>>,
     /// Uploads that no refresh has taken. They count as attempts, and in no materialized table.
     pending: Vec<Part>,
     bound: HashMap<String, Table>,
     planned: Arc<Mutex<HashMap<String, Table>>>,
     /// The models that are being planned, outermost first.
     open: Vec<String>,
+    /// Whether several queries are about to read it, and so share what takes long to compute.
+    is_shared: Arc<AtomicBool>,
 }
 
 impl Views {
@@ -60,6 +71,7 @@ impl Views {
             bound: HashMap::new(),
             planned: Arc::default(),
             open: Vec::new(),
+            is_shared: Arc::default(),
         }
     }
 
@@ -164,7 +176,7 @@ impl Views {
         inner.open.push(model.id.clone());
         let plan = scope::plan(statement, &|name| inner.named(name, model.is_team));
         if model.is_team {
-            return plan.and_then(crate::limits::plan_size);
+            return plan.and_then(|plan| crate::limits::plan_size(plan, MODEL_STEPS));
         }
         plan.map_err(|error| error.context(format!("{}.sql", model.name)))
     }
@@ -182,21 +194,48 @@ impl Views {
         }
         let table = match model {
             Some(model) => self.model(model)?,
+            None if !is_visible => return self.query_table(name),
             None => self.base_table(name)?,
         };
-        planned().insert(id.into(), table.clone());
-        Ok(table)
+        // Another query may have planned it meanwhile, and both must read the one that remembers its rows.
+        Ok(planned().entry(id.into()).or_insert(table).clone())
+    }
+
+    /// For a team's model. It lives in the store, so it can rely on no folder of queries but the built-in one.
+    fn query_table(&self, name: &str) -> Result<Table> {
+        let queries = Queries::built_in();
+        let query = queries.get(name).map_err(|_| plan_datafusion_err!("there is no table {name}"))?;
+        self.answer("", query).map(view)
+    }
+
+    /// The rows of a named query with its defaults, in this `project`.
+    pub(super) fn answer(&self, project: &str, query: &Query) -> Result<LogicalPlan> {
+        let table = |name: &str| {
+            let rows =
+                self.scan_public(name)?.ok_or_else(|| plan_datafusion_err!("there is no table {name}"))?;
+            labelled(project, rows).map(view)
+        };
+        let values = query.bind(&[]).map_err(crate::Error::from)?;
+        scope::plan(query.statement(&values), &table)?.with_param_values(values)
     }
 
     fn base_table(&self, name: &str) -> Result<Table> {
-        let log = Log::PUBLIC.into_iter().find(|log| log.name() == name);
+        let expired = Log::EXPIRED.into_iter().map(|(log, _)| log).find(|log| log.name() == name);
+        let is_empty =
+            self.snapshot.as_ref().is_some_and(|snapshot| snapshot.manifest.parts(name).is_empty());
+        if let Some(log) = expired.filter(|_| is_empty) {
+            // The optimizer then drops all that reads it.
+            let schema = DFSchema::try_from(log.schema())?.into();
+            return Ok(view(LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })));
+        }
+        let log = Log::PUBLIC.into_iter().find(|log| log.name() == name).or(expired);
         if log.is_none() && !BASE_TABLES.contains(&name) {
             return plan_err!("there is no table {name}");
         }
         let Some(snapshot) = &self.snapshot else {
             return Ok(match (log, name) {
                 (Some(log), _) => input(name, log.schema()),
-                (None, "models") => input(name, self.listing()?.schema().inner().clone()),
+                (None, "models" | "tables") => input(name, self.listing(name)?.schema().inner().clone()),
                 (None, _) => input(name, ATTEMPTS.clone()),
             });
         };
@@ -204,7 +243,7 @@ impl Views {
             (Some(log), _) => Arc::new(
                 snapshot.table(Files::Unordered(snapshot.manifest.parts(name).to_vec()), log.schema()),
             ),
-            (None, "models") => view(self.listing()?),
+            (None, "models" | "tables") => view(self.listing(name)?),
             (None, _) => {
                 let mut files = snapshot.attempts(snapshot.manifest.attempts(), name == "aliased_attempts");
                 if let Files::ByCase { unchecked, .. } = &mut files {
@@ -223,31 +262,49 @@ impl Views {
                 Utf8View,
             )]))));
         }
-        if model.id == "recent_runs" {
-            let newest = constant("strip_runs").max(self.models.settings.window as usize);
-            let runs = self.index(Models::built_in(OUTCOMES), Some(newest))?;
+        // These two also read the runs that were kept at an expiry.
+        let has_expired =
+            self.snapshot.as_ref().is_some_and(|snapshot| snapshot.manifest.expired_before.is_some());
+        let newest = match model.id.as_str() {
+            "recent_runs" => Some(constant("strip_runs").max(self.models.settings.window as usize)),
+            "claim_runs" if has_expired => Some(usize::MAX),
+            _ => None,
+        };
+        if let Some(newest) = newest {
+            let runs = self.index(Models::built_in(OUTCOMES), Picked::Newest(newest))?;
             return runs
                 .map_or_else(|| self.clone(), |runs| self.bind(OUTCOMES, runs))
                 .definition(model)
                 .map(view);
         }
+        for (id, picked) in [("placed_runs", Picked::Failures), ("case_schedules", Picked::Schedules)] {
+            if model.id == id
+                && let Some(stored) = self.index(Models::built_in(OUTCOMES), picked)?
+            {
+                return Ok(stored);
+            }
+        }
         // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
         if let Some(snapshot) =
             self.snapshot.as_ref().filter(|_| model.id == "case_runs" && !self.has_pending())
-            && let index @ Some(_) = self.index(Models::built_in(OUTCOMES), None)?
+            && let index @ Some(_) = self.index(Models::built_in(OUTCOMES), Picked::Every)?
         {
             let mut attempts =
                 snapshot.table(snapshot.attempts(snapshot.manifest.attempts(), true), ATTEMPTS.clone());
             attempts.index = index;
             return or_index(self.bind("aliased_attempts", Arc::new(attempts)).definition(model)?).map(view);
         }
-        if model.kept == Kept::Indexed
-            && !self.has_pending()
-            && let Some(table) = self.index(model, None)?
-        {
-            return Ok(table);
+        // The list of launches only marks runs, as `incidents` does, and is as of the last refresh.
+        if model.kept == Kept::Indexed && model.id != LAUNCH_INDEX {
+            let stored = self.index(model, Picked::Every)?.filter(|_| !self.has_pending());
+            return stored.map_or_else(|| self.definition(model).map(view), Ok);
         }
-        if matches!(model.kept, Kept::View | Kept::Indexed) {
+        if SHARED.contains(&model.id.as_str()) && self.is_shared.load(Ordering::Relaxed) {
+            return Ok(Arc::new(Remembered::new(ViewTable::new(analyzed(self.definition(model)?)?, None))));
+        }
+        // Within a refresh, the stored rows of a view are not yet those of the tables that it reads.
+        let is_in_refresh = self.snapshot.is_none() || !self.bound.is_empty();
+        if model.kept == Kept::View || model.kept == Kept::Stored && is_in_refresh {
             return self.definition(model).map(view);
         }
         let Some(snapshot) = &self.snapshot else { return Ok(input(&model.id, self.schema(model)?)) };
@@ -264,21 +321,21 @@ impl Views {
     }
 
     /// The stored rows of an index, if it is built and the views are over the attempts that it has.
-    fn index(&self, model: &Model, newest: Option<usize>) -> Result<Option<Table>> {
+    fn index(&self, model: &Model, picked: Picked) -> Result<Option<Table>> {
         let is_rebound = ["aliased_attempts", "case_runs"].iter().any(|name| self.bound.contains_key(*name));
         let built =
             self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
         let Some((snapshot, definition)) = self.snapshot.as_ref().zip(built) else { return Ok(None) };
         let mut files = snapshot.files(model);
-        if let Files::Outcomes { newest: wanted, .. } = &mut files {
-            *wanted = newest;
+        if let Files::Outcomes { picked: wanted, .. } = &mut files {
+            *wanted = picked;
         }
-        Ok(Some(Arc::new(snapshot.table(files, definition.schema()?))))
+        Ok(Some(Arc::new(snapshot.table(files, picked.schema().map_or_else(|| definition.schema(), Ok)?))))
     }
 
     /// The snapshot, if its outcome index has every run.
     pub(crate) fn indexed(&self) -> Result<Option<&Snapshot>> {
-        let index = self.index(Models::built_in(OUTCOMES), None)?;
+        let index = self.index(Models::built_in(OUTCOMES), Picked::Every)?;
         Ok(self.snapshot.as_deref().filter(|_| index.is_some() && !self.has_pending()))
     }
 
@@ -290,6 +347,7 @@ impl Views {
 
     pub(super) async fn prefetch(&self) {
         let Some(snapshot) = &self.snapshot else { return };
+        self.is_shared.store(true, Ordering::Relaxed);
         let is_large = |model: &Model| {
             [LATEST_TRACKS, JOB_FAILURES].contains(&model.id.as_str()) || model.kept == Kept::Indexed
         };
@@ -350,25 +408,6 @@ impl Views {
         LogicalPlanBuilder::from(plan.clone()).project(columns)?.build()
     }
 
-    /// The table `models`.
-    fn listing(&self) -> Result<LogicalPlan> {
-        let text = |text: Option<&str>| lit(ScalarValue::Utf8View(text.map(String::from)));
-        let rows = self.models.all().filter(|model| model.is_public).map(|model| {
-            vec![
-                text(Some(&model.name)),
-                text(Some(model.kept.as_str())),
-                lit(ScalarValue::Int64(model.kept.last().map(i64::from))),
-                lit(!model.is_team),
-                text(Some(&model.description())),
-                text(self.error(model).as_deref()),
-                text(Some(&model.sql)),
-            ]
-        });
-        let names = ["name", "kept", "last_runs", "built_in", "description", "error", "sql"];
-        let columns = (1..).zip(names).map(|(place, name)| ident(format!("column{place}")).alias(name));
-        LogicalPlanBuilder::values(rows.collect())?.project(columns)?.build()
-    }
-
     /// Why a team's model cannot be read.
     pub(crate) fn error(&self, model: &Model) -> Option<String> {
         match self.built(Some(model).filter(|model| model.is_team)?) {
@@ -385,21 +424,39 @@ impl Snapshot {
     pub(crate) fn files(&self, model: &Model) -> Files {
         let files = self.manifest.parts(&model.id).to_vec();
         match model.id.as_str() {
-            OUTCOMES => {
-                Files::Outcomes { files, launches: self.manifest.parts(LAUNCH_INDEX).to_vec(), newest: None }
-            }
+            OUTCOMES => Files::Outcomes {
+                files,
+                launches: self.manifest.parts(LAUNCH_INDEX).to_vec(),
+                picked: Picked::Every,
+            },
             _ if model.is_by_case() => Files::by_case(files),
             _ => Files::Unordered(files),
         }
     }
 
-    /// These files of attempts, as the tables show them; if `aliased`, under the present names of their cases.
+    /// These files of attempts as they are stored; or if `aliased`, under the present names of their cases, and
+    /// with one time, commit and branch for each launch.
     pub(crate) fn attempts(&self, files: Vec<Part>, aliased: bool) -> Files {
-        let aliases =
-            self.manifest.parts(Log::CaseAliases.name()).iter().filter(|_| aliased).cloned().collect();
-        let (launches, uneven) = (self.manifest.parts(LAUNCH_INDEX).to_vec(), self.manifest.uneven.clone());
-        Files::ByCase { files, unchecked: Vec::new(), aliases, launches, uneven }
+        if !aliased {
+            return Files::by_case(files);
+        }
+        let [aliases, launches] =
+            [Log::CaseAliases.name(), LAUNCH_INDEX].map(|table| self.manifest.parts(table).to_vec());
+        Files::ByCase {
+            files,
+            unchecked: Vec::new(),
+            aliases,
+            launches,
+            uneven: self.manifest.uneven.clone(),
+        }
     }
+}
+
+/// The rows with `project` as their first column.
+pub(super) fn labelled(project: &str, rows: LogicalPlanBuilder) -> Result<LogicalPlan> {
+    let label = lit(ScalarValue::Utf8View(Some(project.into()))).alias("project");
+    let others = rows.schema().columns().into_iter().filter(|column| column.name != "project");
+    rows.project(std::iter::once(label).chain(others.map(Expr::Column)))?.build()
 }
 
 fn view(plan: LogicalPlan) -> Table {

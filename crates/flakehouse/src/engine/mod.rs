@@ -24,5 +24,6 @@ pub use detach::DetachExec;
 pub(crate) use from_index::or_index;
 pub(crate) use joined_cases::NarrowScans;
 pub use operator::SortedExec;
+pub(crate) use pushdown::guard_filters;
 pub use rule::with_engine;
 pub(crate) use step::{Inputs, Step, analyzed, input};

@@ -8,15 +8,41 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::config::ConfigOptions;
+use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::prelude::SessionContext;
 
 use super::operator::Plan;
 use super::rule::SortedInput;
 
 #[derive(Debug)]
-pub(super) struct UnlessOurs {
-    pub(super) rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>,
-    pub(super) input: SortedInput,
+struct UnlessOurs {
+    rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>,
+    input: SortedInput,
+}
+
+const NAME: &str = "FilterPushdown";
+
+impl SortedInput {
+    pub(super) fn guard_filters(self, builder: &mut SessionStateBuilder) {
+        let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
+        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with(NAME)) {
+            *rule = Arc::new(UnlessOurs { rule: rule.clone(), input: self });
+        }
+    }
+}
+
+/// Guards a caller's `context`, unless that is done. Plans that read none of our tables stay as they were.
+pub(crate) fn guard_filters(context: &SessionContext) {
+    let shared = context.state_ref();
+    let mut state = shared.write();
+    if state.physical_optimizers().iter().any(|rule| rule.name().starts_with(NAME)) {
+        let mut builder =
+            SessionStateBuilder::new_from_existing(state.clone()).with_session_id(state.session_id().into());
+        SortedInput { in_memory: false }.guard_filters(&mut builder);
+        *state = builder.build();
+    }
 }
 
 impl PhysicalOptimizerRule for UnlessOurs {
@@ -25,7 +51,7 @@ impl PhysicalOptimizerRule for UnlessOurs {
     }
 
     fn name(&self) -> &str {
-        self.rule.name()
+        "guarded_filter_pushdown"
     }
 
     fn schema_check(&self) -> bool {

@@ -25,7 +25,6 @@ use super::detach::DetachInput;
 use super::filter_clause::FilterClauses;
 use super::from_index::FromIndex;
 use super::operator::{Plan, SortedExec, Work, ascending};
-use super::pushdown::UnlessOurs;
 use crate::scan::ScanExec;
 use crate::sizes::CHUNK_ROWS;
 
@@ -53,12 +52,10 @@ pub(super) struct SortedInput {
 
 impl SortedInput {
     pub(super) fn install(self, mut builder: SessionStateBuilder) -> SessionStateBuilder {
+        self.guard_filters(&mut builder);
         let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
         if rules.iter().any(|rule| rule.name() == self.name()) {
             return builder;
-        }
-        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with("FilterPushdown")) {
-            *rule = Arc::new(UnlessOurs { rule: rule.clone(), input: self });
         }
         // Joins have their sides by then, and no shuffle or sort has been added yet.
         let place = rules.iter().position(|rule| rule.name() == "EnsureRequirements").unwrap_or(0);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::{filter_record_batch, not};
-use arrow::datatypes::{Int32Type, TimestampMicrosecondType};
+use arrow::datatypes::TimestampMicrosecondType;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{ident, lit};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use crate::catalog::{LAUNCH_INDEX, OUTCOMES, Views};
+use crate::catalog::{LAUNCH_INDEX, OUTCOMES, Views, constant};
 use crate::scan::{LaunchIndex, LaunchSet, Merge, Outcomes};
 use crate::select::{Picks, Selector, tracks};
 use crate::sizes::CHUNK_ROWS;
@@ -95,16 +95,8 @@ pub(super) struct Picked {
     pub(super) tracks: RecordBatch,
     /// The runs since each last passed on its job's branch.
     pub(super) recent: RecordBatch,
-    /// The cases whose earlier attempts matter.
+    /// The cases that have a history.
     pub(super) judged: Vec<String>,
-}
-
-/// A case's reported attempts in one environment.
-#[derive(Default)]
-struct Job<'a> {
-    branch: Option<&'a str>,
-    last_pass: i32,
-    last_other: i32,
 }
 
 impl Earlier {
@@ -139,15 +131,12 @@ impl Earlier {
         reported: &RecordBatch,
         outcomes: &Outcomes,
     ) -> Result<Picked> {
-        let [cases, environments, statuses] =
-            ["case_id", "environment", "status"].map(|name| batch::text(reported, name));
-        let (attempts, mut jobs) =
-            (reported["attempt"].as_primitive::<Int32Type>(), HashMap::<_, HashMap<_, Job>>::new());
+        // By case, the branch of each environment that it was reported in.
+        let [cases, environments] = ["case_id", "environment"].map(|name| batch::text(reported, name));
+        let (mut jobs, enough) = (HashMap::<_, HashMap<_, _>>::new(), constant("context_runs"));
         for (row, branch) in batch::text(reported, "branch").iter().enumerate() {
-            let job = jobs.entry(cases.value(row)).or_default().entry(environments.value(row)).or_default();
-            job.branch = job.branch.max(branch);
-            let last = if statuses.value(row) == "passed" { &mut job.last_pass } else { &mut job.last_other };
-            *last = attempts.value(row).max(*last);
+            let known = jobs.entry(cases.value(row)).or_default().entry(environments.value(row)).or_default();
+            *known = branch.max(*known);
         }
 
         let (branches, on_main) =
@@ -156,18 +145,20 @@ impl Earlier {
         let (mut tracks, mut recent, mut judged) = (Picks::default(), Picks::default(), Vec::new());
         for rows in outcomes.cases() {
             let id = batch::text(&outcomes.rows, "case_id").value(rows.start);
-            let mut jobs = jobs.remove(id).unwrap_or_default();
+            let jobs = jobs.remove(id).unwrap_or_default();
             selector.turn_to(rows);
-            // Of a case with history on main in its job's environment, only that is judged, and only if it has
-            // failed in the end. Its other tracks need only show when they last ran.
+            // Of a case with enough history on main in its job's environment, only that is judged. Its other
+            // tracks need only show when they last ran.
             let is_known = jobs.keys().all(|&job| {
-                let track = self.tracks.get(&(job.into(), true));
-                track.is_some_and(|track| {
-                    selector.runs.newest_first(track).any(|run| selector.is_executed(run))
-                })
+                let track = self.tracks.get(&(job.into(), true)).map_or(&[][..], Vec::as_slice);
+                selector
+                    .runs
+                    .newest_first(track)
+                    .filter(|&run| selector.is_executed(run))
+                    .nth(enough - 1)
+                    .is_some()
             });
-            jobs.retain(|_, job| !is_known || job.last_pass <= job.last_other);
-            judged.extend((!jobs.is_empty()).then(|| id.into()));
+            judged.push(id.into());
             for ((environment, _), track) in &self.tracks {
                 match selector.runs.newest_first(track).next() {
                     _ if !is_known => selector.verdict(track, 0, &mut tracks),
@@ -178,9 +169,9 @@ impl Earlier {
                     None => {}
                 }
             }
-            for (environment, job) in jobs {
+            for (environment, branch) in jobs {
                 let launches = self.by_environment.get(environment).map_or(&[][..], Vec::as_slice);
-                let is_own = |launch| branches.is_valid(launch) && Some(branches.value(launch)) == job.branch;
+                let is_own = |launch| branches.is_valid(launch) && Some(branches.value(launch)) == branch;
                 for is_main in [true, false] {
                     let runs = selector.runs.newest_first(launches).filter(|run| {
                         on_main.value(run.launch as usize) == is_main
@@ -192,7 +183,7 @@ impl Earlier {
                 recent.runs.extend(gated.and_then(|launch| selector.runs.at(launch)));
             }
         }
-        let wanted = RUNS.split(' ').map(String::from).collect();
+        let wanted = RUNS.split(' ').chain(["outdated"]).map(String::from).collect();
         let (tracks, recent) = (selector.rows(tracks, &wanted)?, selector.rows(recent, &wanted)?);
         Ok(Picked { reported: reported.clone(), tracks, recent, judged })
     }

@@ -3,6 +3,7 @@
 mod history;
 mod steps;
 mod stored;
+mod unrun;
 
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
@@ -14,15 +15,16 @@ use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::MemTable;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, ident};
 use flakehouse_reports::DetailedReport;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use self::history::Earlier;
 use self::steps::Steps;
-use crate::catalog::{CASE_SCORES, INCIDENTS, Views, own_context, present_views};
+use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_INDEX, Views, own_context, present_views};
 use crate::renames::heirs;
 use crate::render::{Format, RowWriter};
 use crate::scan::{LaunchIndex, Outcomes};
@@ -30,7 +32,7 @@ use crate::schema::{self, ATTEMPTS, Log, columns};
 use crate::sizes::{CHUNK_ROWS, most_workers};
 use crate::store::Snapshot;
 use crate::triage::Alias;
-use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
+use crate::{Case, Launch, Project, Result, UploadError, batch, case_id, restarting};
 
 /// A blame that the gate can let pass. The third, `this_change`, never passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ use crate::{Launch, Project, Result, UploadError, batch, case_id, restarting};
 pub enum Excuse {
     /// The case has flaked in this way before, and often enough.
     Flake,
-    /// The case fails in this way on a main branch.
+    /// The case fails in this way on a main branch, and the launch is on a side branch.
     AlreadyBroken,
 }
 
@@ -66,13 +68,13 @@ impl FromStr for Excuse {
     }
 }
 
-/// What passes the gate. By default, flakes do, and a new case that passed only on a retry.
+/// What passes the gate. By default, flakes do, and a new flake that passed on a retry.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GateRules {
     /// The failures that pass.
     pub excuse: Vec<Excuse>,
-    /// Whether a new case that passed only on a retry blocks.
+    /// Whether a case that passed only on a retry, and is no known flake, blocks.
     pub fail_on_new_flake: bool,
 }
 
@@ -92,6 +94,8 @@ pub struct Judgement {
     pub earlier_launches: usize,
     /// How the run failed, where no test accounts for it. Nothing excuses that.
     pub run_errors: Vec<String>,
+    /// The cases that the job runs as a rule, and that an excused failure may have kept from running.
+    pub unrun_cases: Vec<Case>,
     /// The rows of `sql/gate/failures.sql`, with those that block first.
     pub failures: RecordBatch,
 }
@@ -99,14 +103,14 @@ pub struct Judgement {
 impl Judgement {
     /// Its fields, and the names of the rows' `columns` in their order.
     pub fn to_json(&self) -> Result<Value> {
-        let Self { passed, earlier_launches, run_errors, failures } = self;
+        let Self { passed, earlier_launches, run_errors, unrun_cases, failures } = self;
         let columns: Vec<_> = failures.schema_ref().fields().iter().map(|field| field.name()).collect();
         let mut rows = RowWriter::new(Format::Json, failures.schema(), Vec::new())?;
         rows.write(failures)?;
         let rows: Value = serde_json::from_slice(&rows.finish()?).map_err(std::io::Error::from)?;
         Ok(json!({
             "passed": passed, "earlier_launches": earlier_launches, "run_errors": run_errors,
-            "columns": columns, "failures": rows,
+            "unrun_cases": unrun_cases, "columns": columns, "failures": rows,
         }))
     }
 }
@@ -123,16 +127,25 @@ impl Project {
         if report.attempts.is_empty() && !report.has_run_error {
             return Err(UploadError::Empty("the report".into()).into());
         }
-        let (mut failures, earlier_launches) = restarting(|| async {
+        restarting(|| async {
             let views = present_views(self).await?;
-            let reported = async { reported(launch, report, &self.stored_ids(&views, report).await?) };
-            self.judge(&views, &launch.id, rules, reported).await
+            let (launch, _) = self.among_reruns(&views, launch).await?;
+            let ids = OnceCell::new();
+            let ids = || ids.get_or_try_init(|| self.stored_ids(&views, report));
+            let reported = async { reported(&launch, report, ids().await?) };
+            let (mut failures, earlier_launches) = self.judge(&views, &launch.id, rules, reported).await?;
+            failures.remove_column(failures.schema().index_of("environment")?);
+            let is_excused = failures["excused"].as_boolean().false_count() == 0;
+            let unrun_cases = match is_excused {
+                true => self.unrun_cases(&views, &launch, (report, ids().await?), &failures).await?,
+                false => Vec::new(),
+            };
+            let run_errors =
+                report.run_errors().iter().cloned().chain(unrun::error(&unrun_cases, report)).collect();
+            let passed = is_excused && !report.has_run_error && unrun_cases.is_empty();
+            Ok(Judgement { passed, earlier_launches, run_errors, unrun_cases, failures })
         })
-        .await?;
-        failures.remove_column(failures.schema().index_of("environment")?);
-        let passed =
-            !report.has_run_error && failures["excused"].as_boolean().true_count() == failures.num_rows();
-        Ok(Judgement { passed, earlier_launches, run_errors: report.run_errors().to_vec(), failures })
+        .await
     }
 
     /// Like [`Self::plan_refresh`], for the gate.
@@ -159,9 +172,15 @@ impl Project {
             let (index, mut chunks) = self.history(views, reported).await?;
             Ok((index, stream::iter(chunks.next().await).chain(chunks), share))
         };
-        let incidents = views.scan(INCIDENTS)?.project(["launch_id", "environment"].map(ident))?.build()?;
+        let keys =
+            |table: LogicalPlanBuilder| table.project(["launch_id", "environment"].map(ident))?.build();
+        let incidents = keys(views.scan(INCIDENTS)?)?;
         let ((index, chunks, share), gated, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
+        let outdated = match index {
+            Some(_) => incidents.slice(0, 0),
+            None => self.rows(keys(views.scan(LAUNCH_INDEX)?.filter(ident("outdated"))?)?).await?,
+        };
         let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
 
         let earlier = index.map(|launches| Earlier::new(launches, &gated, &incidents));
@@ -171,7 +190,8 @@ impl Project {
             match &earlier {
                 Some(earlier) => earlier.picks(settings, &reported, &Outcomes::new(outcomes)),
                 None => {
-                    let earlier = Earlier::new(LaunchIndex::of_runs(&outcomes)?.into(), &gated, &incidents);
+                    let earlier =
+                        Earlier::new(LaunchIndex::of_runs(&outcomes, &outdated)?.into(), &gated, &incidents);
                     earlier.picks(settings, &reported, &earlier.indexed(&outcomes)?)
                 }
             }
@@ -216,11 +236,11 @@ impl Project {
         Ok(ids)
     }
 
-    fn frame(&self, plan: LogicalPlan) -> DataFrame {
+    pub(crate) fn frame(&self, plan: LogicalPlan) -> DataFrame {
         DataFrame::new(own_context(&self.store).state(), plan)
     }
 
-    async fn rows(&self, plan: LogicalPlan) -> Result<RecordBatch> {
+    pub(crate) async fn rows(&self, plan: LogicalPlan) -> Result<RecordBatch> {
         batch::stack(&schema::stored(plan.schema().as_arrow()), &self.frame(plan).collect().await?)
     }
 }

@@ -17,7 +17,7 @@ use crate::engine::{Inputs, Step, analyzed, input};
 use crate::schema::{self, ATTEMPTS};
 use crate::{Project, Result, batch};
 
-const SIGNATURES: [&str; 9] = [
+const SIGNATURES: [&str; 10] = [
     "case_id",
     "launch_id",
     "environment",
@@ -26,6 +26,7 @@ const SIGNATURES: [&str; 9] = [
     "message",
     "summary",
     "shape",
+    "site",
     "signature",
 ];
 

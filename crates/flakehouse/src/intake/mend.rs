@@ -41,10 +41,10 @@ impl Project {
         let draft = self.draft().await?;
         let sizes: HashMap<_, _> =
             draft.listing.iter().map(|object| (&object.location, object.size)).collect();
-        let (results, manifest) = (self.layout.results(), &draft.manifest);
+        let manifest = &draft.manifest;
         // The listing is older than the manifest, so only opening such a file tells.
         let doubtful =
-            manifest.results.iter().map(|file| &file.part).filter(|part| part.path.prefix_matches(&results));
+            manifest.results.iter().map(|file| &file.part).filter(|part| self.layout.is_original(&part.path));
         draft
             .reader
             .open_all(

@@ -6,13 +6,13 @@ mod mend;
 
 use std::collections::{HashMap, HashSet};
 
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 
 use crate::schema::ATTEMPTS;
 use crate::sizes::CHUNK_ROWS;
-use crate::store::manifest::{LaunchKey, ResultFile, Span};
+use crate::store::manifest::{LaunchKey, ResultFile, Span, latest_time};
 use crate::store::order::Launches;
 use crate::store::{Arrival, Draft, Keys, OPENING, Part, Reader, Selection};
 use crate::{Changes, Error, Result, StoreError, batch};
@@ -25,7 +25,7 @@ struct Sound {
 }
 
 impl Sound {
-    /// Gives nothing unless Flakehouse wrote the file. If it `verifies`, it decodes every page and
+    /// Gives nothing unless Flakehouse wrote the file, by a sound clock. If it `verifies`, it decodes every page and
     /// checks the order, and takes nothing from the footer on trust.
     async fn examine(reader: &Reader, mut part: Part, verifies: bool) -> Result<Option<Self>> {
         let examine = async {
@@ -51,7 +51,7 @@ impl Sound {
                 (span.first, span.last) = times;
                 span.launch = itertools::Itertools::exactly_one(launches.iter()).ok().cloned();
             }
-            Ok(Some((file.rows(), span, launches)))
+            Ok((span.last <= latest_time(Utc::now())).then(|| (file.rows(), span, launches)))
         };
         match examine.await {
             Err(Error::Store(StoreError::File { .. })) | Ok(None) => Ok(None),
@@ -116,7 +116,6 @@ impl Intake {
         key: Option<String>,
         backfill: bool,
     ) {
-        self.warnings.extend(span.future_warning());
         let file = ResultFile { part, span, key, taken: draft.sequence() };
         draft.manifest.results.push(file.clone());
         self.files.push(file);

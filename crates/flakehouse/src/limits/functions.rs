@@ -5,14 +5,16 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, Float64Type, IntervalMonthDayNanoType, TimeUnit};
-use datafusion::common::Result;
+use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{
-    ColumnarValue, Documentation, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    ColumnarValue, Documentation, Expr, ExprSchemable, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, create_udf,
 };
 
 use super::{Guard, size};
 
 const DAY_MS: f64 = 86_400_000.0;
+const JOINED: &str = "||";
 
 /// What the size of a result follows from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,20 +29,45 @@ enum Growth {
     Steps,
     /// The argument of this index, at worst once for every part of the first.
     Inserts(usize),
+    /// All the arguments, one after another.
+    Joins,
 }
 
-/// `function` with a check of its result's size, if it needs one and has none.
-pub(super) fn sized(function: &Arc<ScalarUDF>, guard: &Guard) -> Option<Arc<ScalarUDF>> {
-    let growth = match function.name() {
-        _ if function.inner().is::<SizeChecked>() => return None,
+fn growth(function: &ScalarUDF) -> Option<Growth> {
+    Some(match function.name() {
         "repeat" | "array_repeat" => Growth::Repeats,
         "array_resize" => Growth::Fills,
         "lpad" | "rpad" => Growth::Pads,
         "range" | "generate_series" => Growth::Steps,
         "replace" | "regexp_replace" | "array_replace_all" | "array_replace_n" => Growth::Inserts(2),
         "array_to_string" => Growth::Inserts(1),
+        "concat" | "concat_ws" | "make_array" | "array_concat" | JOINED => Growth::Joins,
         _ => return None,
-    };
+    })
+}
+
+/// Whether it can build a large value from small ones.
+pub(super) fn can_grow(function: &ScalarUDF) -> bool {
+    growth(function).is_some_and(|growth| growth != Growth::Joins)
+}
+
+/// `||` is no function, so its result passes through one that only checks it. A chain then stops at the limit.
+pub(super) fn sized_join(operand: Expr, schema: &DFSchema, guard: &Guard) -> Result<Expr> {
+    let kind = operand.get_type(schema)?;
+    let same = create_udf(
+        JOINED,
+        vec![kind.clone()],
+        kind,
+        Volatility::Immutable,
+        Arc::new(|values| Ok(values[0].clone())),
+    );
+    Ok(ScalarUDF::from(SizeChecked { inner: same.into(), growth: Growth::Joins, guard: guard.clone() })
+        .call(vec![operand]))
+}
+
+/// `function` with a check of its result's size, if it needs one and has none.
+pub(super) fn sized(function: &Arc<ScalarUDF>, guard: &Guard) -> Option<Arc<ScalarUDF>> {
+    let growth = growth(function).filter(|_| !function.inner().is::<SizeChecked>())?;
     Some(Arc::new(SizeChecked { inner: function.clone(), growth, guard: guard.clone() }.into()))
 }
 
@@ -97,7 +124,9 @@ impl ScalarUDFImpl for SizeChecked {
             ColumnarValue::Array(array) => size::of_widest(array),
             ColumnarValue::Scalar(constant) => size::of_widest(&constant.to_array()?),
         };
-        if arguments.iter().all(|argument| 2 * size::of_widest(argument) < built) {
+        if self.growth != Growth::Joins
+            && arguments.iter().all(|argument| 2 * size::of_widest(argument) < built)
+        {
             self.guard.allow_copies(built, &format!("{name}() builds"))?;
         }
         Ok(result)
@@ -122,6 +151,10 @@ impl Growth {
                 // The function itself refuses a step of 0.
                 let steps = (0..rows).map(|row| (at(&end, row) - at(&start, row)) / at(&step, row));
                 (steps.map(|steps| if steps.is_finite() { steps } else { 0.0 }).collect(), vec![8.0])
+            }
+            (Self::Joins, _) => {
+                let each = (0..arguments.len()).map(sizes);
+                return Ok(each.map(|sizes| (0..rows).map(|row| at(&sizes, row)).sum::<f64>()).sum());
             }
             // An item of a list takes about 8 bytes or more, and text is seldom replaced more densely.
             (Self::Inserts(index), _) => (sizes(0).iter().map(|bytes| bytes / 8.0).collect(), sizes(index)),

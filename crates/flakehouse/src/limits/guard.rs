@@ -11,10 +11,12 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use datafusion::optimizer::AnalyzerRule;
 use tokio::sync::watch;
 
+use super::expansion::Bounded;
 use super::{functions, gathering, size};
 
 /// The rows of a batch, to each of which one value may be copied.
@@ -68,6 +70,7 @@ impl Guard {
                 *function = sized;
             }
         }
+        builder.analyzer().get_or_insert_default().rules.insert(0, Arc::new(Bounded));
         builder
             .with_analyzer_rule(Arc::new(self.clone()))
             .with_physical_optimizer_rule(Arc::new(self.clone()))
@@ -147,6 +150,7 @@ impl AnalyzerRule for Guard {
             let names = NamePreserver::new(&node);
             let input =
                 if let LogicalPlan::Window(window) = &node { Some(window.input.clone()) } else { None };
+            let columns = merge_schema(&node.inputs());
             node.map_expressions(|expression| {
                 let name = names.save(&expression);
                 let guarded = expression.transform_up(|part| match (part, &input) {
@@ -155,6 +159,9 @@ impl AnalyzerRule for Guard {
                         let changed = sized.is_some();
                         call.func = sized.unwrap_or(call.func);
                         Ok(Transformed::new_transformed(Expr::ScalarFunction(call), changed))
+                    }
+                    (joined @ Expr::BinaryExpr(BinaryExpr { op: Operator::StringConcat, .. }), _) => {
+                        functions::sized_join(joined, &columns, self).map(Transformed::yes)
                     }
                     (Expr::WindowFunction(call), Some(input)) => {
                         gathering::metered(*call, input.schema(), self)

@@ -5,6 +5,7 @@
 //!
 //! | what escapes | what the guard does |
 //! |---|---|
+//! | the optimizer's copies of expressions | refuses a plan that could grow too large |
 //! | an operator that computes on without yielding | checks at every batch, join filter and window value |
 //! | the rows that a window keeps | counts them in the pool |
 //! | the values that a window gathers, as `array_agg` does | counts them before they are copied to each row |
@@ -15,6 +16,7 @@
 
 mod allowance;
 mod complexity;
+mod expansion;
 mod functions;
 mod gathering;
 mod guard;
@@ -23,8 +25,8 @@ mod operators;
 mod size;
 
 pub(crate) use allowance::Allowance;
-pub(crate) use complexity::plan_size;
 pub use complexity::{TooComplex, statement_size};
 #[cfg(doc)]
 use datafusion::error::DataFusionError;
+pub(crate) use expansion::plan_size;
 pub use guard::Guard;

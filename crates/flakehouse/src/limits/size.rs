@@ -11,23 +11,33 @@ pub(super) fn of_batch(rows: &RecordBatch) -> usize {
 }
 
 pub(super) fn of_array(array: &dyn Array) -> usize {
-    fixed(array).map_or_else(|| of_rows(array).iter().sum(), |width| width * array.len())
+    match array.as_string_view_opt() {
+        Some(text) => viewed(text.views()).sum(),
+        None => fixed(array).map_or_else(|| of_rows(array).iter().sum(), |width| width * array.len()),
+    }
 }
 
 pub(super) fn of_widest(array: &dyn Array) -> usize {
-    fixed(array).unwrap_or_else(|| of_rows(array).into_iter().max().unwrap_or(0))
+    let widest = match array.as_string_view_opt() {
+        Some(text) => viewed(text.views()).max(),
+        None => fixed(array).or_else(|| of_rows(array).into_iter().max()),
+    };
+    widest.unwrap_or(0)
+}
+
+fn viewed(views: &[u128]) -> impl Iterator<Item = usize> {
+    views.iter().map(|&view| SLOT + view as u32 as usize)
 }
 
 /// The size of each row.
 pub(super) fn of_rows(array: &dyn Array) -> Vec<usize> {
-    let viewed = |views: &[u128]| views.iter().map(|&view| SLOT + view as u32 as usize).collect();
     match array.data_type() {
         DataType::Utf8 => spans(array.as_string::<i32>().value_offsets()),
         DataType::LargeUtf8 => spans(array.as_string::<i64>().value_offsets()),
         DataType::Binary => spans(array.as_binary::<i32>().value_offsets()),
         DataType::LargeBinary => spans(array.as_binary::<i64>().value_offsets()),
-        DataType::Utf8View => viewed(array.as_string_view().views()),
-        DataType::BinaryView => viewed(array.as_binary_view().views()),
+        DataType::Utf8View => viewed(array.as_string_view().views()).collect(),
+        DataType::BinaryView => viewed(array.as_binary_view().views()).collect(),
         DataType::List(_) => nested(array.as_list::<i32>().value_offsets(), array.as_list::<i32>().values()),
         DataType::LargeList(_) => {
             nested(array.as_list::<i64>().value_offsets(), array.as_list::<i64>().values())

@@ -52,7 +52,7 @@ impl Checked {
 }
 
 impl Project {
-    /// Reads every file that the manifest lists, and builds the tables again to compare them with
+    /// Reads every file that the manifest lists and each Delta log, and builds the tables again to compare them with
     /// the stored ones. It changes nothing.
     pub async fn check(&self) -> Result<Checked> {
         restarting(|| async {
@@ -96,7 +96,8 @@ impl Project {
         if !self.check().await?.is_sound() {
             changes = changes.and(self.recompute().await?);
         }
-        self.sweep().await?;
+        restarting(|| async { self.draft().await?.repair_logs().await }).await?;
+        self.sweep(self.store.retention).await?;
         let second = self.check().await?;
         let gone =
             found.into_iter().filter(|finding| finding.is_damage && !second.findings.contains(finding));
@@ -107,7 +108,8 @@ impl Project {
 
 impl Snapshot {
     async fn check(&self, checked: &mut Checked) -> Result<()> {
-        let (manifest, views) = (&self.manifest, Views::of(self));
+        // They come first, since each later commit changes them.
+        let (logs, manifest, views) = (self.faulty_logs().await?, &self.manifest, Views::of(self));
         let attempts = manifest
             .results
             .iter()
@@ -130,6 +132,7 @@ impl Snapshot {
             }
         }
         let files_are_sound = checked.is_sound();
+        logs.into_iter().for_each(|(folder, fault)| checked.note(folder, fault, true));
 
         for arrival in self.arrivals().await? {
             let (object, part) =

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use crate::catalog::{CASE_SCORES, EXPIRED_RUNS};
+use crate::catalog::CASE_SCORES;
 use crate::defects::Scope;
 use crate::refresh::{Edit, Rebuild};
 use crate::scan::{Files, spool_attempts};
@@ -58,16 +58,36 @@ enum Removal {
     Launch(LaunchKey, Box<Record>),
 }
 
+fn check_horizon(date: DateTime<Utc>) -> Result<()> {
+    if date > Utc::now() { Err(TriageError::FutureHorizon(date).into()) } else { Ok(()) }
+}
+
 impl Project {
-    /// Merges small files and removes all that is superseded. It is safe beside any other work.
-    /// With `drop_before`, it also expires the attempts from before then; scores and defects stay.
+    /// Merges small files and removes what was superseded over an hour ago. It is safe beside any other work.
+    /// With `drop_before`, it also expires the attempts from before then; scores, defects and the trend stay.
     pub async fn compact(&self, drop_before: Option<DateTime<Utc>>) -> Result<Compacted> {
+        drop_before.map(check_horizon).transpose()?;
         let changes = self.refresh().await?;
         if self.version(0).await? == 0 {
             return Ok(Compacted::default());
         }
         let done = self.rewrite(&drop_before.map_or(Removal::Nothing, Removal::Before)).await?;
         Ok(Compacted { changes: changes.and(done.changes.clone()), ..done })
+    }
+
+    /// Whether the project has attempts, and none would be left after those from before `date`. Ask the
+    /// user before such a [`compact`](Self::compact). A date in the future is an error.
+    pub async fn would_drop_everything(&self, date: DateTime<Utc>) -> Result<bool> {
+        check_horizon(date)?;
+        self.refresh().await?;
+        Ok(self
+            .manifest()
+            .await?
+            .results
+            .iter()
+            .map(|file| file.span.last)
+            .max()
+            .is_some_and(|newest| newest < date))
     }
 
     /// Whether enough has piled up for a compaction to pay, while none is under way.
@@ -103,7 +123,7 @@ impl Project {
         let Some(launch) = launches.pop() else {
             // A deletion that was cut short has files left to remove, or they would block a new upload.
             if manifest.deleted_launches.iter().any(|deletion| named(&deletion.launch)) {
-                self.sweep().await?;
+                self.sweep(TimeDelta::zero()).await?;
             }
             return Err(TriageError::NoSuchLaunch(id.into()).into());
         };
@@ -144,7 +164,7 @@ impl Project {
                 inputs,
                 outputs,
                 removal,
-                kept_runs: OnceCell::new(),
+                outliving: OnceCell::new(),
             };
             Ok(rebuilt.and(self.rebuild(&swap, None).await?))
         });
@@ -155,7 +175,10 @@ impl Project {
             changes = changes.and(self.refresh().await?);
         }
         let done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Compacted { changes, objects_removed: self.sweep().await?, ..done })
+        // The files of a deleted launch would block a new upload of it.
+        let retention =
+            if matches!(removal, Removal::Launch(..)) { TimeDelta::zero() } else { self.store.retention };
+        Ok(Compacted { changes, objects_removed: self.sweep(retention).await?, ..done })
     }
 
     /// Takes the next epoch, which stops any earlier compaction from committing.
@@ -221,8 +244,9 @@ impl Project {
                 })
             };
             if let Some((mut part, span)) = spool_attempts(&reader, files, keep).await? {
+                part.describe(&reader).await?;
                 // The name is random, so an object that is there already came from this very request.
-                part.send(&self.store, self.layout.compacted(span.first, claimed.compaction_epoch)).await?;
+                part.send(&self.store, self.layout.compacted(claimed.compaction_epoch)).await?;
                 outputs.push(ResultFile { part, span, key: None, taken: claimed.sequence });
             }
         }
@@ -231,8 +255,8 @@ impl Project {
 
     /// Groups files that are neighbours in time, each group to become one file.
     fn plan(&self, manifest: &Manifest, affected: &[&ResultFile]) -> Vec<Vec<ResultFile>> {
-        let results = self.layout.results();
-        let forced = |file: &ResultFile| !file.part.path.prefix_matches(&results) || affected.contains(&file);
+        let forced =
+            |file: &ResultFile| !self.layout.is_original(&file.part.path) || affected.contains(&file);
         let mut files: Vec<&ResultFile> = manifest.results.iter().collect();
         files.sort_by_key(|file| file.span.first);
         let cases = manifest.parts(CASE_SCORES).iter().map(|part| part.rows).sum::<u64>();
@@ -267,8 +291,8 @@ struct Swap<'a> {
     inputs: Vec<ResultFile>,
     outputs: Vec<ResultFile>,
     removal: &'a Removal,
-    /// What windows still need of the runs that expire.
-    kept_runs: OnceCell<Part>,
+    /// What windows and periods still need of the runs that expire.
+    outliving: OnceCell<Vec<(&'static str, Part)>>,
 }
 
 #[async_trait]
@@ -285,9 +309,11 @@ impl Edit for Swap<'_> {
             Removal::Before(date) => {
                 // What has expired stays so, and an earlier date has nothing more to keep.
                 let date = draft.manifest.expired_before.map_or(*date, |earlier| earlier.max(*date));
-                let kept_runs = self.kept_runs.get_or_try_init(|| draft.runs_to_keep(date)).await?;
+                for (table, file) in self.outliving.get_or_try_init(|| draft.outliving(date)).await? {
+                    let files = Some(file.clone()).filter(|file| file.rows > 0);
+                    draft.manifest.tables.insert((*table).into(), files.into_iter().collect());
+                }
                 draft.manifest.expired_before = Some(date);
-                draft.manifest.tables.insert(EXPIRED_RUNS.into(), vec![kept_runs.clone()]);
                 Rebuild { checked: Scope::None, tables: true }
             }
             Removal::Launch(launch, record) => {
@@ -304,12 +330,12 @@ impl Edit for Swap<'_> {
             draft.replace(Log::RetiredUploads, &batch::from_structs(Log::RetiredUploads.schema(), &keys)?)?;
         }
         let Snapshot { manifest, project, .. } = &mut **draft;
-        let (gone, results) = (self.inputs.iter().map(|file| &file.part.path), project.layout.results());
+        let gone = self.inputs.iter().map(|file| &file.part.path);
         manifest.remove_results(&gone.clone().map(ToString::to_string).collect::<BTreeSet<_>>());
         manifest.results.splice(0..0, self.outputs.iter().cloned());
         manifest
             .superseded
-            .extend(gone.filter(|path| path.prefix_matches(&results)).map(ToString::to_string));
+            .extend(gone.filter(|path| project.layout.is_original(path)).map(ToString::to_string));
 
         // A log's last file is the one still written to.
         for log in [Log::Defects, Log::DefectEvents, Log::Triage] {
@@ -338,7 +364,7 @@ mod tests {
             Store::new(std::sync::Arc::new(object_store::memory::InMemory::new())).project("plan").unwrap();
         let file = |(day, launches): (i64, &u64)| {
             let (time, rows) = (DateTime::UNIX_EPOCH + TimeDelta::days(day), cases * launches);
-            let part = Part::stored(project.layout.compacted(time, 1), rows * 3 / 2, rows);
+            let part = Part::stored(project.layout.compacted(1), rows * 3 / 2, rows);
             ResultFile { part, span: Span { first: time, last: time, launch: None }, key: None, taken: 1 }
         };
         let scores = Part::stored("scores".into(), 1, cases);

@@ -6,7 +6,6 @@
 use std::io::Cursor;
 
 use chrono::Utc;
-use futures::{StreamExt, stream};
 use object_store::ObjectMeta;
 use object_store::path::Path;
 
@@ -63,25 +62,14 @@ impl Project {
         if !self.store.create(&last, Cursor::new(json)).await? || self.version(sequence).await? != sequence {
             return Ok(false);
         }
-        self.delete_objects(results.into_iter().chain(state).map(|object| object.location).collect()).await?;
+        self.store.remove(results.into_iter().chain(state).map(|object| object.location).collect()).await?;
         if !self.store.list(&self.layout.results()).await?.is_empty()
             || self.version(sequence).await? != sequence
         {
             return Ok(false);
         }
-        self.delete_objects(vec![last]).await?;
+        self.store.remove(vec![last]).await?;
         Ok(true)
-    }
-
-    async fn delete_objects(&self, paths: Vec<Path>) -> Result<()> {
-        let mut outcomes = self.store.objects().delete_stream(stream::iter(paths).map(Ok).boxed());
-        while let Some(outcome) = outcomes.next().await {
-            match outcome {
-                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
     }
 
     /// A local store would go on listing a project for its empty folders.

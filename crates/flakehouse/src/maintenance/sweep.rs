@@ -5,21 +5,21 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use chrono::{TimeDelta, Utc};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{Error as ObjectError, ObjectMeta, ObjectStoreExt};
 use sha2::{Digest, Sha256};
 
-use crate::store::Snapshot;
-use crate::store::layout;
+use crate::store::manifest::Manifest;
+use crate::store::{LOG_FOLDER, Snapshot, layout};
 use crate::{Project, Result, restarting};
 
 impl Project {
-    /// Returns how many objects were removed.
-    pub(super) async fn sweep(&self) -> Result<usize> {
+    /// Leaves the files that were in a Delta log within the `retention`. Returns how many objects were removed.
+    pub(super) async fn sweep(&self, retention: TimeDelta) -> Result<usize> {
         let snapshot = self.snapshot().await?;
-        let spent = self.spent_results(&snapshot).await?;
-        let mut removed = self.remove(spent.clone()).await?;
+        let spent = self.spent_results(&snapshot, retention).await?;
+        let mut removed = self.store.remove(spent.clone()).await?;
 
         // Once a path is forgotten, a file that appears there is looked at anew.
         let listed: HashSet<&str> = snapshot.listing.iter().map(|object| object.location.as_ref()).collect();
@@ -43,19 +43,19 @@ impl Project {
         })
         .await?;
 
-        removed += self.remove(self.spent_state().await?).await?;
+        removed += self.store.remove(self.spent_state(&snapshot.listing, retention).await?).await?;
         Ok(removed)
     }
 
-    async fn spent_results(&self, snapshot: &Snapshot) -> Result<Vec<Path>> {
-        let (manifest, results) = (&snapshot.manifest, self.layout.results());
+    async fn spent_results(&self, snapshot: &Snapshot, retention: TimeDelta) -> Result<Vec<Path>> {
+        let manifest = &snapshot.manifest;
         let listed: HashSet<_> =
             snapshot.listing.iter().map(|object| (&object.location, object.size)).collect();
         let (live, copies): (Vec<_>, Vec<_>) = manifest
             .results
             .iter()
             .map(|file| &file.part)
-            .partition(|part| part.path.prefix_matches(&results));
+            .partition(|part| self.layout.is_original(&part.path));
         // What is superseded may be the only copy of a file that has gone missing.
         let unseen = live.iter().filter(|part| !listed.contains(&(&part.path, part.bytes)));
         match snapshot.reader.open_all(&unseen.map(|&part| part.clone()).collect::<Vec<_>>()).await {
@@ -67,11 +67,11 @@ impl Project {
             .superseded
             .iter()
             .filter_map(|path| Path::parse(path).ok())
-            .filter(|path| !is_live(path))
+            .filter(|path| !is_live(path) && !manifest.holds(path, retention))
             .collect();
         for (path, examined) in &manifest.foreign {
             let Ok(path) = Path::parse(path) else { continue };
-            // Until its copy is under `results/`, a foreign file is what other engines see of its rows.
+            // Its copy would not outlast a `state/` that is restored from before it.
             if is_live(&path) || examined.rejected.is_none() && !copies.is_empty() {
                 continue;
             }
@@ -113,7 +113,7 @@ impl Project {
         self.store.create(&self.layout.state(&name), content).await.map(|_| true)
     }
 
-    async fn spent_state(&self) -> Result<Vec<Path>> {
+    async fn spent_state(&self, results: &[ObjectMeta], retention: TimeDelta) -> Result<Vec<Path>> {
         let manifest = self.manifest().await?;
         let mut live: HashSet<Path> = manifest.all_parts().map(|part| part.path.clone()).collect();
         live.extend(manifest.foreign.keys().filter_map(|path| Path::parse(path).ok()));
@@ -122,30 +122,26 @@ impl Project {
         for folder in ["tables", layout::COPIES] {
             objects.extend(self.store.list(&self.layout.state(folder)).await?);
         }
-        objects.retain(|object| {
-            let sequence = layout::sequence_of(&object.location);
-            sequence.is_some_and(|sequence| sequence <= manifest.sequence) && !live.contains(&object.location)
+        objects.extend(results.iter().filter(|object| layout::is_adopted(&object.location)).cloned());
+        objects.retain(|ObjectMeta { location, .. }| {
+            layout::sequence_of(location).is_some_and(|sequence| sequence <= manifest.sequence)
+                && !live.contains(location)
+                && !manifest.holds(location, retention)
+                && location.parts().all(|folder| folder.as_ref() != LOG_FOLDER)
         });
+        let logs = Snapshot::of(self, manifest).spent_logs().await?;
         let staged = self.store.list(&layout::STAGING.into()).await?;
         let abandoned =
             staged.into_iter().filter(|object| Utc::now() - object.last_modified > TimeDelta::days(1));
-        Ok(objects.into_iter().chain(abandoned).map(|object| object.location).collect())
-    }
-
-    pub(super) async fn remove(&self, paths: Vec<Path>) -> Result<usize> {
-        let count = paths.len();
-        let mut results = self.store.objects().delete_stream(stream::iter(paths).map(Ok).boxed());
-        while let Some(result) = results.next().await {
-            tolerate_missing(result.map(drop))?;
-        }
-        Ok(count)
+        Ok(objects.into_iter().chain(abandoned).map(|object| object.location).chain(logs).collect())
     }
 }
 
-/// Another sweep may have been first.
-fn tolerate_missing(result: object_store::Result<()>) -> Result<()> {
-    match result {
-        Ok(()) | Err(ObjectError::NotFound { .. }) => Ok(()),
-        Err(error) => Err(error.into()),
+impl Manifest {
+    /// Whether a reader that has begun may still want the file.
+    fn holds(&self, path: &Path, retention: TimeDelta) -> bool {
+        self.retired
+            .get(path.as_ref())
+            .is_some_and(|since| !retention.is_zero() && Utc::now() - *since < retention)
     }
 }

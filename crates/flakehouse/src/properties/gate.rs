@@ -21,7 +21,8 @@ fn history(random: &mut StdRng) -> String {
     for at in 1..=LAUNCHES {
         let environment = if at % 8 != 4 && random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.7) { "main".into() } else { format!("pr-{}", at / 12) };
-        let launch = format!("{at},{:?},{environment},{branch},c{}", time_of(at), at * 2 / 3);
+        let commit = (at * 2 / 3).saturating_sub(if at % 9 == 0 { 4 } else { 0 });
+        let launch = format!("{at},{:?},{environment},{branch},c{}", time_of(at), commit);
         for (case, habit) in habits.iter_mut().enumerate() {
             if random.random_ratio(1, 25) {
                 *habit =

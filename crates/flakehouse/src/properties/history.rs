@@ -22,7 +22,7 @@ pub(super) fn uploads(random: &mut StdRng, launches: usize) -> Vec<(Launch, Repo
         let mut launch = launch(number);
         launch.environment = ["linux", "linux", "mac"].choose(random).unwrap().to_string();
         launch.branch = Some(["main", "main", "main", "topic"].choose(random).unwrap().to_string());
-        launch.commit_sha = Some(format!("c{}", number / 2));
+        launch.commit_sha = Some(format!("c{}", if number % 7 == 0 { number / 4 } else { number / 2 }));
         let rerun = [(*CASES.choose(random).unwrap(), *['P', 'F', '.', '.'].choose(random).unwrap())];
         for (run_attempt, part) in [(1, &results[..2]), (1, &results[2..]), (2, &rerun[..])] {
             let (mut launch, mut report) = (launch.clone(), report(part));

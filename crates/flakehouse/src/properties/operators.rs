@@ -13,7 +13,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::history::uploads;
-use super::support::{assert_same, cells, decide, project, seeds, time_of};
+use super::support::{assert_same, cells, decide, project, seeds};
 use crate::catalog::LAUNCH_INDEX;
 use crate::scan::LaunchIndex;
 use crate::schema::ATTEMPTS;
@@ -49,7 +49,7 @@ async fn fill(project: &Project, random: &mut StdRng) -> RecordBatch {
     let environment = arrow::array::StringViewArray::from_iter_values(order.iter().map(|_| "unsorted"));
     let unsorted = batch::with(&batch::pick(&rows, &order).unwrap(), "environment", environment).unwrap();
     let (mut file, _) = AttemptsWriter::encode(&unsorted).unwrap().unwrap();
-    file.send(project.store(), project.layout.upload(time_of(1), &"0".repeat(32), false)).await.unwrap();
+    file.send(project.store(), project.layout.upload(&"0".repeat(32), false)).await.unwrap();
     let launches = LaunchIndex::read(&snapshot.reader, snapshot.manifest.parts(LAUNCH_INDEX)).await.unwrap();
     launches.fill(&batch::stack(&ATTEMPTS, [&rows, &unsorted]).unwrap(), ["launch_time"]).unwrap()
 }
@@ -175,7 +175,7 @@ async fn groups_and_windows_give_the_rows_of_plain_datafusion() {
         let ours = ours.map(|state| SessionContext::from(state.build()));
         for context in &ours {
             register(context, project.store()).unwrap();
-            context.sql("CREATE VIEW t AS SELECT * FROM attempts").await.unwrap();
+            context.sql("CREATE VIEW t AS SELECT * FROM aliased_attempts").await.unwrap();
         }
         for _ in 0..30 {
             let sql = query(&mut random);

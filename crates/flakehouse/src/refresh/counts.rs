@@ -81,8 +81,8 @@ impl Snapshot {
         decisions: &Decisions,
     ) -> Result<Option<Update>> {
         let launches = &listed.index;
-        let since =
-            listed.arrived.iter().map(|&launch| launches.rank(launch)).min().or(round.is_replay.then_some(0));
+        let changed = listed.arrived.iter().chain(&listed.moved);
+        let since = changed.map(|&launch| launches.rank(launch)).min().or(round.is_replay.then_some(0));
         let Some(since) = since.filter(|_| round.recounts) else { return Ok(None) };
         let files = [self.manifest.parts(OUTCOMES), &indexed.parts(OUTCOMES)].concat();
         let shares = in_ranges(&self.project.store, &files, |cases| {
@@ -158,15 +158,9 @@ impl Draft {
         program: &Program,
         launches: &LaunchIndex,
     ) -> Result<Incidents> {
-        let (step, mut inputs) = (program.step(INCIDENTS).await?, Inputs::default());
-        for (table, columns) in step.reads() {
-            let schema =
-                batch::only(&*self.manifest.definitions[&table].schema()?, |name| columns.contains(name));
-            let files = self.files(Models::built_in(&table));
-            inputs = inputs.with(&table, files.read_all(&self.reader, &schema, Keys::default()).await?);
-        }
+        let step = program.step(INCIDENTS).await?;
         let before = self.reader.read_all(self.manifest.parts(INCIDENTS), step.schema()).await?;
-        let found = step.run(&inputs, self.project.store.runtime()).await?;
+        let found = self.run_stored(step, Inputs::default(), Keys::default()).await?;
         // An expired launch cannot be judged again, and its runs may still be in a window.
         let horizon = self.manifest.expired_before.map_or(i64::MIN, |time| time.timestamp_micros());
         let keys = |rows: &RecordBatch| Launches::of(rows).owned().collect::<HashSet<_>>();

@@ -1,35 +1,57 @@
-//! What is kept of the runs that expire, so that scores and verdicts go on as they would have.
+//! What is kept of the runs that expire, so that scores and verdicts go on as they would have, and
+//! past periods keep their figures.
 
 use chrono::{DateTime, Utc};
-use futures::TryStreamExt;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::prelude::{DataFrame, lit};
+use futures::{StreamExt, TryStreamExt};
 
 use super::Rebuild;
 use super::program::Program;
-use crate::catalog::{LAUNCH_INDEX, OUTCOMES, constant};
-use crate::scan::{LaunchIndex, Merge, Outcomes};
+use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, OUTCOMES, Views, constant, own_context};
+use crate::scan::{LaunchIndex, Merge, Outcomes, spool};
+use crate::schema::Log;
 use crate::select::{Selector, tracks};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Keys, Part};
+use crate::store::{Draft, Keys, Part, Snapshot};
 use crate::{Result, batch};
 
 impl Draft {
-    /// The outcomes from before `date` that each case's windows can still reach.
-    pub(crate) async fn runs_to_keep(&self, date: DateTime<Utc>) -> Result<Part> {
+    /// The tables that take the place of the attempts from before `date`, each as one file.
+    pub(crate) async fn outliving(&self, date: DateTime<Utc>) -> Result<Vec<(&'static str, Part)>> {
         let mut built = self.clone();
         if built.has_unbuilt_tables() {
             built.replay(&Rebuild::UNBUILT, false, None).await?;
         }
-        let (settings, reader) = (&built.manifest.settings, &built.reader);
-        let launches = LaunchIndex::read(reader, built.manifest.parts(LAUNCH_INDEX)).await?;
+        let mut tables = vec![(EXPIRED_RUNS, built.runs_to_keep(date).await?)];
+        let horizon =
+            lit(ScalarValue::TimestampMicrosecond(Some(date.timestamp_micros()), Some("UTC".into())));
+        let horizon = LogicalPlanBuilder::empty(true).project([horizon.alias("horizon")])?.build()?;
+        let views = Views::of(&built).bind_plan("horizon", horizon);
+        for (log, file) in Log::EXPIRED {
+            let rows = DataFrame::new(own_context(&built.project.store).state(), views.plan(file)?);
+            let rows = rows.execute_stream().await?.map(move |rows| batch::conform(&rows?, &log.schema()));
+            tables.push((log.name(), spool(log.schema(), rows.boxed()).await?));
+        }
+        Ok(tables)
+    }
+}
+
+impl Snapshot {
+    /// The outcomes from before `date` that each case's windows can still reach.
+    async fn runs_to_keep(&self, date: DateTime<Utc>) -> Result<Part> {
+        let (settings, reader) = (&self.manifest.settings, &self.reader);
+        let launches = LaunchIndex::read(reader, self.manifest.parts(LAUNCH_INDEX)).await?;
         let is_before =
             |launch: &u32| batch::times(&launches.rows)[*launch as usize] < date.timestamp_micros();
-        let [all, counted] =
-            [&launches.order, &launches.counted].map(|order| &order[..order.partition_point(is_before)]);
+        let [all, counted, scored] = [&launches.order, &launches.counted, &launches.scored]
+            .map(|order| &order[..order.partition_point(is_before)]);
         let (tracks, window) = (tracks(&launches, all), constant("strip_runs").max(settings.window as usize));
 
-        let schema = Program::of(&built).columns(OUTCOMES).await?;
+        let schema = Program::of(self).columns(OUTCOMES).await?;
         let (stored, files) =
-            (Outcomes::stored(&schema), reader.open_all(built.manifest.parts(OUTCOMES)).await?);
+            (Outcomes::stored(&schema), reader.open_all(self.manifest.parts(OUTCOMES)).await?);
         let mut chunks =
             Merge::new(Outcomes::sources(&files, &launches, &stored, &Keys::default())).rows(stored);
         let mut writer = ParquetWriter::new(schema.clone())?;
@@ -38,7 +60,8 @@ impl Draft {
             let mut selector = Selector::new(&outcomes, &launches, settings, &[]);
             for rows in outcomes.cases() {
                 selector.turn_to(rows);
-                let mut runs: Vec<_> = selector.runs.newest_first(counted).take(window).collect();
+                let mut runs: Vec<_> = selector.runs.newest_first(scored).take(window).collect();
+                runs.extend(selector.runs.newest_first(counted).take(window));
                 runs.extend(selector.runs.newest_first(all).take(constant("context_runs")));
                 runs.extend(
                     tracks

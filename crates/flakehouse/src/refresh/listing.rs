@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::compute::kernels::cmp::distinct;
 use datafusion::prelude::{SessionContext, ident, lit};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -31,7 +32,7 @@ pub(super) struct Listed {
     pub(super) known: usize,
     /// Those that attempts have arrived for.
     pub(super) arrived: Vec<u32>,
-    /// Those of them that now have another time, commit or branch.
+    /// The known ones that now have another time, commit or branch, or count in another way.
     pub(super) moved: Vec<u32>,
     /// The known launches that are made anew, so that a re-run meets its first run.
     pub(super) stale: HashSet<LaunchKey>,
@@ -68,31 +69,28 @@ impl Draft {
             (ranges.into_iter().fold(Indexed::default(), Indexed::absorb), program.step(LAUNCH_INDEX).await?);
         let parts = self.reader.read_all(&listed.parts(LAUNCH_INDEX), step.schema()).await?;
         let grown: Vec<u32> = known.numbers(&parts).iter().flatten().unique().collect();
-        let found = self.combined(&[parts, batch::pick(&known.rows, &grown)?], &mut listed).await?;
+        let found = self.combined(&[parts.clone(), known.rows.clone()], &mut listed).await?;
         self.manifest.uneven.extend(listed.uneven);
 
         // A known launch keeps its number, and new ones follow in order of time.
-        let (mut rows, numbers): (Vec<_>, _) =
-            ((0..known.len() as u32).collect(), known.numbers(&found.rows));
-        let numbers: Vec<_> = numbers.iter().collect();
-        for &row in &found.order {
-            match numbers[row as usize] {
-                Some(number) => rows[number as usize] = known.len() as u32 + row,
-                None => rows.push(known.len() as u32 + row),
-            }
-        }
-        let index = LaunchIndex::new(&batch::pick(
-            &batch::stack(step.schema(), [&known.rows, &found.rows])?,
-            &rows,
-        )?)?;
-        if found.len() > 0 || round.is_replay {
+        let (mut rows, numbers) = (found.order.clone(), known.numbers(&found.rows));
+        rows.sort_by_key(
+            |&row| if numbers.is_valid(row as usize) { numbers.value(row as usize) } else { u32::MAX },
+        );
+        let index = LaunchIndex::new(&batch::pick(&found.rows, &rows)?)?;
+        if parts.num_rows() > 0 || round.is_replay {
             self.set_tables([Update::whole(LAUNCH_INDEX, &batch::conform(&index.rows, step.schema())?)?]);
         }
 
-        let differs =
-            |row: usize, name: &str| known.rows[name].slice(row, 1) != index.rows[name].slice(row, 1);
-        let has_moved = |launch: &u32| OF_LAUNCH.iter().any(|name| differs(*launch as usize, name));
-        let (moved, mut stale): (Vec<_>, _) = (grown.iter().copied().filter(has_moved).collect(), grown);
+        let mut moved = BTreeSet::new();
+        for name in OF_LAUNCH.into_iter().chain(["scored", "outdated"]) {
+            moved.extend(
+                distinct(&known.rows[name], &index.rows[name].slice(0, known.len()))?
+                    .values()
+                    .set_indices_u32(),
+            );
+        }
+        let (moved, mut stale) = (Vec::from_iter(moved), grown);
         if program.last_runs() > 0 {
             // The runs that a launch passes on its way back may now be among a model's last.
             for &launch in &moved {
@@ -105,7 +103,7 @@ impl Draft {
         let since = stale.iter().map(|&launch| batch::times(&index.rows)[launch as usize]).min();
         let stale: HashSet<_> = stale.into_iter().map(|launch| index.key(launch)).collect();
         let earlier = self.attempts_of(&round.earlier, &stale, since.unwrap_or(i64::MAX)).await?;
-        let arrived = index.numbers(&found.rows).values().to_vec();
+        let arrived = index.numbers(&parts).values().to_vec();
         Ok(Listed { index: Arc::new(index), known: known.len(), arrived, moved, stale, earlier })
     }
 }

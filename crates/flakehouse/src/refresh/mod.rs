@@ -4,6 +4,7 @@
 //! 2. [`index`] folds their attempts into the outcome index. Nothing later reads a clean pass.
 //! 3. [`per_launch`] runs the models by launch, and [`counts`] finds the incidents.
 //! 4. [`judge`] checks each case, on the few runs that [`select`](crate::select) picks.
+//! 5. [`stored`] writes the views that other engines read.
 //!
 //! [`update`] takes that way for what has arrived, and a [`job`] for all of history.
 
@@ -18,6 +19,7 @@ mod per_launch;
 mod program;
 mod remote;
 mod sieve;
+mod stored;
 mod tables;
 mod team;
 mod update;

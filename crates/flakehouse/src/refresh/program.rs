@@ -13,10 +13,11 @@ use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::index::LAUNCH_SUMS;
+use super::stored::{BY_LAUNCH, CASE_PRESENCE};
 use super::team::Team;
 use crate::catalog::{
-    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, MARKS,
-    Models, NOTABLE_ATTEMPTS, OUTCOMES, Views,
+    CASE_PATHS, CASE_SCORES, CASE_VERDICTS, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS,
+    LAUNCH_INDEX, MARKS, Models, NOTABLE_ATTEMPTS, OUTCOMES, Views,
 };
 use crate::engine::{Step, analyzed, input};
 use crate::scan::LaunchIndex;
@@ -25,7 +26,7 @@ use crate::store::Snapshot;
 use crate::{Result, Store, batch};
 
 /// Each file, with the views that a round gives it the rows of.
-const FILES: [(&str, &[&str]); 22] = [
+const FILES: [(&str, &[&str]); 26] = [
     (LAUNCH_INDEX, &["launch_parts"]),
     (NOTABLE_ATTEMPTS, &[]),
     (LAUNCH_SUMS, &["case_runs"]),
@@ -41,6 +42,10 @@ const FILES: [(&str, &[&str]); 22] = [
     (CASE_SCORES, &["checks", "case_states"]),
     ("unchecked_scores", &["previous_scores", "case_states"]),
     ("defects", &["case_steps"]),
+    (CASE_PRESENCE, &[]),
+    (CASE_VERDICTS, &[CASE_PRESENCE]),
+    (BY_LAUNCH[0], &[]),
+    (BY_LAUNCH[1], &[]),
     // These give only their columns.
     ("case_runs", &[]),
     ("launch_parts", &[]),
@@ -52,7 +57,7 @@ const FILES: [(&str, &[&str]); 22] = [
 ];
 
 /// The steps that a round needs late, the slowest to plan first.
-const LATE: [&str; 9] = [
+const LATE: [&str; 13] = [
     LATEST_TRACKS,
     LAUNCH_CHECKS,
     "checks",
@@ -62,6 +67,10 @@ const LATE: [&str; 9] = [
     "case_states",
     CASE_SCORES,
     "defects",
+    CASE_PRESENCE,
+    CASE_VERDICTS,
+    BY_LAUNCH[0],
+    BY_LAUNCH[1],
 ];
 
 pub(super) struct Program {

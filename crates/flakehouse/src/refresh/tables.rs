@@ -13,7 +13,7 @@ use super::index::Indexed;
 use super::listing::Listed;
 use super::program::Program;
 use crate::Result;
-use crate::catalog::{JOB_FAILURES, Model, Models, NOTABLE_ATTEMPTS, OUTCOMES};
+use crate::catalog::{JOB_FAILURES, Kept, Model, Models, NOTABLE_ATTEMPTS, OUTCOMES};
 use crate::scan::{Files, Merge, Outcomes, spool};
 use crate::schema::columns;
 use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
@@ -82,7 +82,8 @@ impl Snapshot {
     /// Fetches the tables all at once, since a round reads them in turn. A failure shows again there.
     pub(super) async fn prefetch_tables(&self) {
         let models = Models::of(&self.manifest);
-        let parts = models.materialized().flat_map(|model| match self.manifest.parts(&model.id) {
+        let read = models.materialized().filter(|model| model.kept != Kept::Stored);
+        let parts = read.flat_map(|model| match self.manifest.parts(&model.id) {
             [.., last] if model.id == NOTABLE_ATTEMPTS || model.id == JOB_FAILURES => {
                 std::slice::from_ref(last)
             }

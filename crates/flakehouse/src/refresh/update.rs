@@ -39,7 +39,7 @@ impl Project {
             let paths = || arrivals.iter().map(|arrival| arrival.object().location.clone());
             let first_seen: &HashSet<_> = first_seen.get_or_init(|| paths().collect());
             if !paths().any(|path| first_seen.contains(&path)) {
-                return Ok(Changes::default());
+                return draft.leave_logs_current().await.map(|()| Changes::default());
             }
             let _planning = Program::of(&draft).plan_ahead();
             let intake = Intake::take(&mut draft, arrivals, true).await?;
@@ -170,10 +170,15 @@ impl Draft {
 
         let judge =
             Judge::new(self, program.clone(), round, &listed, indexed.clone(), incidents, decisions).await?;
+        let few = judge.few_cases().await?;
         let ((by_case, spans), index) =
-            futures::try_join!(judge.run(), self.extended_index(&program, &listed, &indexed))?;
+            futures::try_join!(judge.run(few.clone()), self.extended_index(&program, &listed, &indexed))?;
         warnings
             .extend(self.set_tables(by_case.into_iter().chain(index)).into_iter().chain(indexed.warning()));
+
+        let (verdicts, by_launch) =
+            futures::try_join!(self.store_verdicts(&program, few), self.store_by_launch(&program))?;
+        self.set_tables(by_launch.into_iter().chain([verdicts]));
         Ok(Advanced { spans, warnings })
     }
 }

@@ -1,12 +1,13 @@
 //! Gives attempts the present name of their case, and keeps them in order of case.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 
 use super::held::Held;
 use super::{Merge, Opened};
@@ -30,10 +31,8 @@ impl Aliases {
 
     pub(super) async fn read(reader: &Reader, parts: &[Part]) -> Result<Option<Arc<Self>>> {
         let rows = reader.read_all(parts, &Log::CaseAliases.schema()).await?;
-        let mut present = HashSet::new();
-        let ids = batch::text(&rows, "case_id").iter().zip(0..);
-        let own: Vec<_> = ids.filter_map(|(id, row)| present.insert(id).then_some(row)).collect();
-        let own = batch::pick(&rows, &own)?;
+        let own = batch::text(&rows, "case_id").iter().zip(0..).unique_by(|(id, _)| *id);
+        let own = batch::pick(&rows, &own.map(|(_, row)| row).collect::<Vec<_>>())?;
         let own = batch::with(&own, "old_case_id", own["case_id"].clone())?;
         let rows = batch::stack(rows.schema_ref(), [&rows, &own])?;
         let old_ids: BTreeSet<_> =

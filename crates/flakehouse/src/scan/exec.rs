@@ -143,7 +143,7 @@ impl ScanExec {
 }
 
 /// The cases that alone can pass `filter`, if it names them.
-fn named_cases(filter: &Expr) -> Option<BTreeSet<String>> {
+pub(crate) fn named_cases(filter: &Expr) -> Option<BTreeSet<String>> {
     let is_key = |side: &Expr| side.try_as_col().is_some_and(|column| column.name == "case_id");
     let text = |side: &Expr| Some(side.as_literal()?.try_as_str()??.to_owned());
     match filter {

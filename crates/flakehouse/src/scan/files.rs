@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::aliases::Aliases;
 use super::merge::{Merge, share};
-use super::{LaunchIndex, outcomes, spool};
+use super::{LaunchIndex, failures, outcomes, schedules, spool};
 use crate::schema::{ATTEMPTS, columns};
 use crate::sizes::{CHUNK_ROWS, FAN_IN};
 use crate::store::writer::ParquetWriter;
@@ -41,9 +41,31 @@ pub(crate) enum Files {
         files: Vec<Part>,
         /// The files of `launch_index`.
         launches: Vec<Part>,
-        /// Only so many of each case's newest counted runs, and among them those that have expired.
-        newest: Option<usize>,
+        picked: Picked,
     },
+}
+
+/// What is read from the outcome index.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Picked {
+    Every,
+    /// Only so many of each case's newest scored runs, and among them those that have expired.
+    Newest(usize),
+    /// The table `placed_runs`.
+    Failures,
+    /// The table `case_schedules`.
+    Schedules,
+}
+
+impl Picked {
+    /// Its columns, where they are not those of `case_outcomes`.
+    pub(crate) fn schema(self) -> Option<SchemaRef> {
+        match self {
+            Self::Every | Self::Newest(_) => None,
+            Self::Failures => Some(failures::schema()),
+            Self::Schedules => Some(schedules::schema()),
+        }
+    }
 }
 
 /// Files that are ready to be read, any number of times.
@@ -59,7 +81,7 @@ pub(crate) struct Opened {
 #[derive(Clone)]
 enum Lookup {
     Columns(BTreeSet<String>),
-    Runs { newest: Option<usize> },
+    Runs(Picked),
 }
 
 impl Files {
@@ -85,9 +107,11 @@ impl Files {
     pub(crate) fn rows(&self) -> u64 {
         let rows: u64 = self.parts().map(|part| part.rows).sum();
         match self {
-            Self::Outcomes { launches, .. } => {
+            Self::Outcomes { launches, picked: Picked::Every | Picked::Newest(_), .. } => {
                 rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100)
             }
+            // Few of them are left to join, and a larger figure would have the join shuffle both sides.
+            Self::Outcomes { picked: Picked::Failures, .. } => rows.min(2 * CHUNK_ROWS as u64),
             _ => rows,
         }
     }
@@ -112,13 +136,10 @@ impl Files {
             Self::Unordered(files) => {
                 Ok(Opened { by_case: false, ..Opened::sorted(reader.open_all(files).await?) })
             }
-            Self::Outcomes { files, launches, newest } => {
+            Self::Outcomes { files, launches, picked } => {
                 let (files, launches) =
                     futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
-                Ok(Opened {
-                    launches: Some((launches, Lookup::Runs { newest: *newest })),
-                    ..Opened::sorted(files)
-                })
+                Ok(Opened { launches: Some((launches, Lookup::Runs(*picked))), ..Opened::sorted(files) })
             }
             Self::ByCase { files, unchecked, aliases, launches, uneven } => {
                 let mut parts = files.clone();
@@ -238,7 +259,14 @@ impl Opened {
         let (output, selection) =
             (selection.columns.clone(), Selection { by_case: self.by_case, ..selection });
         let rows = match (self.launches.clone(), &self.aliases) {
-            (Some((launches, Lookup::Runs { newest })), _) => {
+            (Some((launches, Lookup::Runs(Picked::Failures))), _) => {
+                failures::scan(&self.files, launches, selection)
+            }
+            (Some((launches, Lookup::Runs(Picked::Schedules))), _) => {
+                schedules::scan(&self.files, launches, selection)
+            }
+            (Some((launches, Lookup::Runs(picked))), _) => {
+                let newest = if let Picked::Newest(runs) = picked { Some(runs) } else { None };
                 outcomes::scan(&self.files, launches, newest, selection)
                     .unwrap_or_else(|error| stream::iter([Err(error)]).boxed())
             }

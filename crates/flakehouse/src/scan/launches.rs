@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
@@ -22,7 +22,7 @@ static COLUMNS: LazyLock<SchemaRef> = LazyLock::new(|| {
         ("launch_id environment", Utf8View),
         ("launch_time", time()),
         ("commit_sha branch source url", Utf8View),
-        ("expired counted on_main", Boolean),
+        ("expired on_main counted scored outdated", Boolean),
     ])
 });
 
@@ -30,8 +30,9 @@ pub(crate) struct LaunchIndex {
     pub(crate) rows: RecordBatch,
     /// The number of each launch, oldest first.
     pub(crate) order: Vec<u32>,
-    /// The same, of those that count.
+    /// The same, of those that count, and of those that the rule counts too.
     pub(crate) counted: Vec<u32>,
+    pub(crate) scored: Vec<u32>,
     /// By number, each launch's place in `order`.
     pub(crate) ranks: Vec<u32>,
     /// By environment and id.
@@ -52,16 +53,22 @@ impl LaunchIndex {
         });
         let mut ranks = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&launch, rank)| ranks[launch as usize] = rank);
-        let is_counted = rows["counted"].as_boolean();
-        let counted = order.iter().copied().filter(|&launch| is_counted.value(launch as usize)).collect();
-        Ok(Self { rows, order, counted, ranks, numbers })
+        let [counted, scored] = ["counted", "scored"].map(|name| {
+            let marks = rows[name].as_boolean();
+            order.iter().copied().filter(|&launch| marks.value(launch as usize)).collect()
+        });
+        Ok(Self { rows, order, counted, scored, ranks, numbers })
     }
 
-    /// The launches that some `runs` are of, as each one's first run has it.
-    pub(crate) fn of_runs(runs: &RecordBatch) -> Result<Self> {
+    /// The launches that some `runs` are of, as each one's first run has it, and those that are `outdated`.
+    pub(crate) fn of_runs(runs: &RecordBatch, outdated: &RecordBatch) -> Result<Self> {
         let firsts = (0..).zip(Launches::of(runs).of_row).unique_by(|(_, launch)| *launch);
         let firsts = batch::pick(runs, &firsts.map(|(row, _)| row).collect::<Vec<_>>())?;
-        Self::new(&batch::padded(&firsts, &COLUMNS, |_| true)?)
+        let index = Self::new(&batch::padded(&firsts, &COLUMNS, |_| true)?)?;
+        Ok(Self {
+            rows: batch::with(&index.rows, "outdated", BooleanArray::from(index.among(outdated)))?,
+            ..index
+        })
     }
 
     pub(crate) async fn read(reader: &Reader, parts: &[Part]) -> Result<Arc<Self>> {

@@ -61,6 +61,8 @@ impl Merge {
 
     /// The next keys: for each source, the batches with its rows of them.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Vec<RecordBatch>>>> {
+        // Work on local files may never wait otherwise, and so could not be stopped.
+        tokio::task::coop::consume_budget().await;
         try_join_all(self.sources.iter_mut().map(Source::fill)).await?;
         // The last key that a source has shown may go on in its next batch.
         let unfinished = self.sources.iter().filter(|source| source.stream.is_some());

@@ -6,6 +6,7 @@
 
 mod aliases;
 mod exec;
+mod failures;
 mod files;
 mod held;
 mod launches;
@@ -13,11 +14,12 @@ mod merge;
 mod outcomes;
 mod ranges;
 mod rewrite;
+mod schedules;
 mod table;
 
-pub(crate) use exec::JoinedCases;
 pub use exec::ScanExec;
-pub(crate) use files::{Files, Opened};
+pub(crate) use exec::{JoinedCases, named_cases};
+pub(crate) use files::{Files, Opened, Picked};
 pub(crate) use launches::LaunchIndex;
 pub(crate) use merge::Merge;
 pub(crate) use outcomes::{CaseRuns, LaunchSet, Outcomes, Run};

@@ -14,13 +14,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions, UInt32Array,
+    ArrayRef, AsArray, BinaryViewArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions,
+    UInt32Array,
 };
 use arrow::compute::take;
-use arrow::datatypes::DataType::{Binary, Boolean, Int32, Utf8View};
+use arrow::datatypes::DataType::{BinaryView, Boolean, Int32, Utf8View};
 use arrow::datatypes::{Int32Type, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
-use arrow::util::bit_chunk_iterator::UnalignedBitChunk;
 use arrow::util::bit_iterator::BitIndexIterator;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -75,8 +75,15 @@ impl<'a> LaunchSet<&'a [u8]> {
         BitIndexIterator::new(self.bytes, 0, 8 * self.bytes.len()).map(move |bit| (first + bit) as u32)
     }
 
-    fn len(&self) -> usize {
-        UnalignedBitChunk::new(self.bytes, 0, 8 * self.bytes.len()).count_ones()
+    /// Sets its launches among `bits`, which has one for every launch.
+    pub(super) fn add_to(&self, bits: &mut [u8]) {
+        bits.iter_mut().skip(self.skipped).zip(self.bytes).for_each(|(all, own)| *all |= own);
+    }
+
+    /// About how many launches it has, by a sample of its bytes.
+    fn weight(&self) -> usize {
+        let step = self.bytes.len() / 16 + 1;
+        step * self.bytes.iter().step_by(step).map(|byte| byte.count_ones() as usize).sum::<usize>()
     }
 }
 
@@ -91,14 +98,14 @@ pub(crate) struct Run {
 pub(crate) struct Outcomes {
     pub(crate) rows: RecordBatch,
     skipped: Int32Array,
-    bits: BinaryArray,
+    bits: BinaryViewArray,
 }
 
 impl Outcomes {
     /// `rows` are in order of case.
     pub(crate) fn new(rows: RecordBatch) -> Self {
         let (skipped, bits) =
-            (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary());
+            (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary_view());
         Self { skipped: skipped.clone(), bits: bits.clone(), rows }
     }
 
@@ -113,7 +120,7 @@ impl Outcomes {
                 ("case_id", Utf8View),
                 ("kept", Boolean),
                 ("skipped_bytes", Int32),
-                ("launches", Binary),
+                ("launches", BinaryView),
             ]),
         )
     }
@@ -130,7 +137,7 @@ impl Outcomes {
     /// Each of the marked `runs`, which are in order of case, as the outcome in a set of launches.
     pub(crate) fn of(runs: &RecordBatch, sets: &[LaunchSet]) -> Result<Self> {
         let skipped = Int32Array::from_iter_values(sets.iter().map(|set| set.skipped as i32));
-        let bits = BinaryArray::from_iter_values(sets.iter().map(|set| &set.bytes));
+        let bits = BinaryViewArray::from_iter_values(sets.iter().map(|set| &set.bytes));
         let rows = batch::with(&batch::with(runs, "skipped_bytes", skipped)?, "launches", bits)?;
         batch::conform(&rows, &Self::stored(runs.schema_ref())).map(Self::new)
     }
@@ -236,7 +243,7 @@ impl<'a> CaseRuns<'a> {
     /// Goes on to the case with these `rows`, which lie after the last one's.
     pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
         let outcomes = self.outcomes;
-        let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).len()).unwrap_or(rows.start);
+        let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).weight()).unwrap_or(rows.start);
         (self.first_row, self.commonest) =
             (rows.start as u32, (commonest as u32, outcomes.launches(commonest)));
         for row in rows.filter(|&row| row != commonest) {
@@ -272,7 +279,7 @@ pub(super) fn scan(
         |mask: &Option<BooleanArray>, row: u32| mask.as_ref().is_none_or(|mask| mask.value(row as usize));
     let chosen = passing(&launches.rows)?;
     let wanted: Arc<[u32]> = match newest {
-        Some(_) => launches.counted.as_slice().into(),
+        Some(_) => launches.scored.as_slice().into(),
         None => launches.order.iter().copied().filter(|&launch| passes(&chosen, launch)).collect(),
     };
     let chunks = Merge::new(Outcomes::sources(files, &launches, &stored, &keys)).rows(stored);

@@ -1,13 +1,15 @@
 //! The handle on a bucket or folder.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use chrono::{DateTime, TimeDelta, Utc};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -77,6 +79,10 @@ pub struct Store {
     memory_limit: Option<usize>,
     runtime: Arc<RuntimeEnv>,
     progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// How long a file stays after it has left a Delta log.
+    pub(crate) retention: TimeDelta,
+    /// By project, the commit whose Delta logs are known to be written.
+    pub(super) caught_up: Arc<Mutex<HashMap<String, DateTime<Utc>>>>,
 }
 
 impl fmt::Debug for Store {
@@ -128,8 +134,17 @@ impl Store {
     fn at(location: &str, objects: Arc<dyn ObjectStore>, folder: Option<PathBuf>) -> Self {
         let url = ObjectStoreUrl::parse(format!("flakehouse://{}", hex::encode(location)));
         let url = url.expect("hex digits make a valid host");
-        let store =
-            Self { objects, folder, url, memory_limit: None, runtime: Arc::default(), progress: None };
+        let (memory_limit, runtime, progress, caught_up) = Default::default();
+        let store = Self {
+            objects,
+            folder,
+            url,
+            memory_limit,
+            runtime,
+            progress,
+            retention: TimeDelta::hours(1),
+            caught_up,
+        };
         store.attach(&store.runtime);
         store
     }
@@ -147,6 +162,11 @@ impl Store {
             RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(bytes))).build_arc()?;
         self.attach(&self.runtime);
         Ok(self)
+    }
+
+    /// Has a compaction leave superseded files for this long, and not an hour, so that another engine's read can end.
+    pub fn with_retention(self, retention: TimeDelta) -> Self {
+        Self { retention, ..self }
     }
 
     /// Has `listener` told how imports, refreshes and compactions proceed.
@@ -185,6 +205,15 @@ impl Store {
             .filter(|location| !location.starts_with("custom://"))
     }
 
+    /// What another program takes for this `path`.
+    pub(super) fn address_of(&self, path: &Path) -> Option<String> {
+        let location = self.location()?;
+        Some(match self.folder() {
+            Some(folder) => folder.join(path.as_ref()).display().to_string(),
+            None => format!("{}/{}", location.trim_end_matches('/'), path.as_ref().replace('%', "%25")),
+        })
+    }
+
     /// The folder of a local store.
     pub(crate) fn folder(&self) -> Option<&std::path::Path> {
         self.folder.as_deref()
@@ -192,6 +221,19 @@ impl Store {
 
     pub(crate) async fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>> {
         Ok(self.objects.list(Some(prefix)).try_collect().await?)
+    }
+
+    /// Returns how many objects there were. Another process may have been first.
+    pub(crate) async fn remove(&self, paths: Vec<Path>) -> Result<usize> {
+        let count = paths.len();
+        let mut outcomes = self.objects.delete_stream(stream::iter(paths).map(Ok).boxed());
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(count)
     }
 
     pub(crate) fn attach(&self, runtime: &RuntimeEnv) {

@@ -92,7 +92,7 @@ impl Draft {
         for (table, files) in &mut manifest.tables {
             parts.extend(files.iter_mut().map(|part| (table.as_str(), part)));
         }
-        parts.extend(manifest.results.iter_mut().map(|file| ("adopted", &mut file.part)));
+        parts.extend(manifest.results.iter_mut().map(|file| ("attempts", &mut file.part)));
         parts.extend(manifest.bundles.iter_mut().map(|bundle| ("bundles", &mut bundle.part)));
         let mut sending = Vec::new();
         for (folder, part) in parts.into_iter().filter(|(_, part)| !part.is_stored()) {
@@ -105,9 +105,15 @@ impl Draft {
     /// Publishes the change. [`StoreError::Conflict`] means that it may or may not have been
     /// published, so every change is written to be run again.
     pub(crate) async fn commit(mut self) -> Result<()> {
-        self.send().await?;
-        let sequence = self.sequence();
-        let Snapshot { project, mut manifest, .. } = self.0;
+        self.gather_attempts().await?;
+        let (project, before) = (self.project.clone(), self.manifest.clone());
+        let sending = async {
+            self.describe_files().await?;
+            self.send().await
+        };
+        let (starts, ()) = futures::try_join!(project.catch_logs_up(&before), sending)?;
+        let (sequence, logs) = (self.sequence(), self.publish(&starts)?);
+        let mut manifest = self.0.manifest;
         (manifest.format, manifest.sequence, manifest.committed_at) = (FORMAT, sequence, Utc::now());
         let json = serde_json::to_vec(&manifest).map_err(std::io::Error::from)?;
         if !project.store.create(&project.layout.manifest(sequence), Cursor::new(&json)).await? {
@@ -120,7 +126,11 @@ impl Draft {
             tracing::warn!(%path, %cause, "the change is committed, but its manifest has no copy");
         }
         // A compaction frees old numbers, so a stalled writer can create one and still have lost.
-        if newest? == sequence { Ok(()) } else { Err(StoreError::Conflict.into()) }
+        if newest? != sequence {
+            return Err(StoreError::Conflict.into());
+        }
+        project.write_logs(logs).await;
+        Ok(())
     }
 }
 

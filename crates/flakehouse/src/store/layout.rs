@@ -1,6 +1,5 @@
 //! Where each kind of object lives, and what its name says.
 
-use chrono::{DateTime, Utc};
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use uuid::Uuid;
@@ -12,11 +11,13 @@ pub(crate) const ROOTS: [&str; 2] = ["results", "state"];
 pub(crate) const STAGING: &str = "staging";
 /// The folder of a project's state that holds the copies of its manifests.
 pub(crate) const COPIES: &str = "copies";
+/// How the name of a file of attempts ends if it is a sorted copy of another, until a compaction merges it.
+const ADOPTED: &str = ".adopted.parquet";
 /// The hex digits of an upload's key.
 pub(crate) const KEY_DIGITS: usize = 32;
 
 /// What Hive-style readers leave unescaped.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(super) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// What a file under `results/` is, going by its name.
 #[derive(Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub(crate) enum ResultName<'a> {
     Compacted { epoch: u64 },
     /// Parquet from another program.
     Foreign,
-    /// A marker, checksum or unfinished file of another program.
+    /// A Delta log, a sorted copy, or a marker, checksum or unfinished file of another program.
     Other,
 }
 
@@ -37,11 +38,9 @@ impl<'a> ResultName<'a> {
         let Some(stem) = path.filename().and_then(|name| name.strip_suffix(".parquet")) else {
             return Self::Other;
         };
-        let is_key =
-            |text: &str| text.len() == KEY_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let in_hidden_folder = path.parts().rev().skip(1).any(|part| hides(part.as_ref()));
         match crate::migration::present_name(stem).split('-').collect::<Vec<_>>()[..] {
-            _ if in_hidden_folder => Self::Other,
+            _ if in_hidden_folder || is_adopted(path) => Self::Other,
             [kind @ ("upload" | "backfill"), key] if is_key(key) => {
                 Self::Upload { key, backfill: kind == "backfill" }
             }
@@ -91,14 +90,25 @@ impl Layout {
         self.state(&format!("{COPIES}/{sequence:012}.json"))
     }
 
-    /// A new name for a state file of the commit `sequence`. Once that manifest exists, a file of
-    /// its number that no later manifest lists never will be listed.
-    pub(crate) fn part(&self, table: &str, sequence: u64) -> Path {
-        self.state(&format!("tables/{table}/{sequence:012}-{}.parquet", Uuid::new_v4().simple()))
+    /// The folder that has a table's files, and its Delta log.
+    pub(crate) fn table(&self, table: &str) -> Path {
+        if table == "attempts" { self.results() } else { self.state(&format!("tables/{table}")) }
     }
 
-    pub(crate) fn upload(&self, first: DateTime<Utc>, key: &str, backfill: bool) -> Path {
-        self.dated(first, &format!("{}-{key}", if backfill { "backfill" } else { "upload" }))
+    /// Whether a file of attempts is an upload's or a compaction's own, and no copy.
+    pub(crate) fn is_original(&self, path: &Path) -> bool {
+        path.prefix_matches(&self.results()) && !is_adopted(path)
+    }
+
+    /// A new name for a file of the commit `sequence`. Once that manifest exists, a file of
+    /// its number that no later manifest lists never will be listed.
+    pub(crate) fn part(&self, table: &str, sequence: u64) -> Path {
+        let ending = if table == "attempts" { ADOPTED } else { ".parquet" };
+        self.table(table).join(format!("{sequence:012}-{}{ending}", Uuid::new_v4().simple()))
+    }
+
+    pub(crate) fn upload(&self, key: &str, backfill: bool) -> Path {
+        self.results().join(format!("{}-{key}.parquet", if backfill { "backfill" } else { "upload" }))
     }
 
     /// Another place for an upload whose own is held by a damaged file.
@@ -109,18 +119,23 @@ impl Layout {
         parse(&parts.join("/"))
     }
 
-    pub(crate) fn compacted(&self, first: DateTime<Utc>, epoch: u64) -> Path {
-        self.dated(first, &format!("compact-{epoch}-{}", Uuid::new_v4().simple()))
-    }
-
-    fn dated(&self, first: DateTime<Utc>, stem: &str) -> Path {
-        parse(&format!("{}/date={}/{stem}.parquet", self.results(), first.format("%Y-%m-%d")))
+    pub(crate) fn compacted(&self, epoch: u64) -> Path {
+        self.results().join(format!("compact-{epoch}-{}.parquet", Uuid::new_v4().simple()))
     }
 }
 
 /// Takes the text as it is: `Path::from` would escape the percent signs again.
 fn parse(path: &str) -> Path {
     Path::parse(path).expect("names are escaped before they enter a path")
+}
+
+pub(crate) fn is_adopted(path: &Path) -> bool {
+    let stem = path.filename().and_then(|name| name.strip_suffix(ADOPTED));
+    sequence_of(path).is_some() && stem.and_then(|stem| stem.get(13..)).is_some_and(is_key)
+}
+
+fn is_key(text: &str) -> bool {
+    text.len() == KEY_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// The commit that a manifest or state file was written for.

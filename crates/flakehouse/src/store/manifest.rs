@@ -9,6 +9,7 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
+use super::delta::Published;
 use super::{Part, StoreError};
 use crate::{Result, Settings};
 
@@ -42,6 +43,12 @@ pub(crate) struct Manifest {
     pub(crate) bundles: Vec<Bundle>,
     /// Paths under `results/` whose rows are elsewhere, and which may still exist.
     pub(crate) superseded: BTreeSet<String>,
+    /// The Delta log of each table that has one.
+    #[serde(default)]
+    pub(crate) published: BTreeMap<String, Published>,
+    /// When each file left a Delta log, for as long as a reader may still want it.
+    #[serde(default)]
+    pub(crate) retired: BTreeMap<String, DateTime<Utc>>,
     /// Files that were examined and are not read in place, by path.
     pub(crate) foreign: BTreeMap<String, Examined>,
     pub(crate) deleted_launches: Vec<Deletion>,
@@ -108,18 +115,9 @@ pub(crate) struct Span {
     pub(crate) launch: Option<LaunchKey>,
 }
 
-impl Span {
-    /// What to tell the uploader of a launch that the macro `is_future` will leave out.
-    pub(crate) fn future_warning(&self) -> Option<String> {
-        (self.last > Utc::now() + chrono::TimeDelta::days(1)).then(|| {
-            let launch = self.launch.as_ref().map_or("a launch".into(), |launch| format!("launch {:?}", launch.launch_id));
-            format!(
-                "{launch} is dated in the future, at {}; trends leave it out, but it passes for the newest run of \
-                 its cases, so delete it with `flakehouse launch delete` and upload it with its true time",
-                self.last.format("%FT%TZ")
-            )
-        })
-    }
+/// The latest time that a launch can have at `now`. No clock is a day ahead by accident of time zone.
+pub(crate) fn latest_time(now: DateTime<Utc>) -> DateTime<Utc> {
+    now + chrono::TimeDelta::days(1)
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

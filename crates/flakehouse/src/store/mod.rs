@@ -3,6 +3,7 @@
 mod bucket;
 mod clouds;
 mod create;
+mod delta;
 mod draft;
 pub(crate) mod layout;
 pub(crate) mod manifest;
@@ -17,11 +18,12 @@ mod timeouts;
 pub(crate) mod writer;
 
 pub use bucket::{Progress, Store, StoreError};
+pub(crate) use delta::LOG_FOLDER;
 pub(crate) use draft::Draft;
 pub use draft::restarting;
 pub(crate) use part::Part;
 pub use project::Project;
-pub(crate) use reader::{OPENING, ParquetFile, Reader, with_text_views};
+pub(crate) use reader::{OPENING, ParquetFile, Reader, with_views};
 pub(crate) use row_groups::Batches;
 pub(crate) use selection::{KeySet, Keys, Predicate, Selection};
 pub(crate) use snapshot::{Arrival, Snapshot};

@@ -19,6 +19,9 @@ pub(crate) struct Part {
     pub(crate) path: Path,
     pub(crate) bytes: u64,
     pub(crate) rows: u64,
+    /// What a Delta log says of its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) statistics: Option<String>,
     /// The content, for as long as it is not stored. Such a file reads like any other.
     #[serde(skip)]
     pub(super) local: Option<Local>,
@@ -32,11 +35,14 @@ pub(super) enum Local {
 
 impl Part {
     pub(crate) fn stored(path: Path, bytes: u64, rows: u64) -> Self {
-        Self { path, bytes, rows, local: None }
+        Self { path, bytes, rows, statistics: None, local: None }
     }
 
     pub(super) fn unsent(content: Local, bytes: u64, rows: u64) -> Self {
-        Self { path: format!("unsent-{}", Uuid::new_v4()).into(), bytes, rows, local: Some(content) }
+        Self {
+            local: Some(content),
+            ..Self::stored(format!("unsent-{}", Uuid::new_v4()).into(), bytes, rows)
+        }
     }
 
     /// A file that another process encoded.

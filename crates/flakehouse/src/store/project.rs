@@ -35,7 +35,7 @@ impl Project {
 
     /// The present settings. [`Self::decide`] changes them.
     pub async fn settings(&self) -> Result<Settings> {
-        Ok(self.manifest().await?.settings)
+        Ok(super::Snapshot::of(self, self.manifest().await?).migrated().await?.manifest.settings)
     }
 
     /// The number of the project's last commit, or 0. Every change of a materialized table raises it.

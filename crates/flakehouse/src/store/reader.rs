@@ -171,7 +171,7 @@ impl ParquetFile {
         }
         let metadata = footer.finish().and_then(|footer| {
             let plain = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())?;
-            ArrowReaderMetadata::try_new(plain.metadata().clone(), with_text_views(plain.schema()))
+            ArrowReaderMetadata::try_new(plain.metadata().clone(), with_views(plain.schema()))
         });
         Ok(Self {
             metadata: metadata.map_err(|source| unreadable(name, source))?,
@@ -209,10 +209,11 @@ impl ParquetFile {
     }
 }
 
-/// Has text read as views, which point into a page's dictionary and copy nothing.
-pub(crate) fn with_text_views(schema: &Schema) -> ArrowReaderOptions {
+/// Has text and bytes read as views, which point into a page's dictionary and copy nothing.
+pub(crate) fn with_views(schema: &Schema) -> ArrowReaderOptions {
     let fields = schema.fields().iter().map(|field| match field.data_type() {
         DataType::Utf8 => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
+        DataType::Binary => Arc::new(field.as_ref().clone().with_data_type(DataType::BinaryView)),
         _ => field.clone(),
     });
     ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())))

@@ -91,6 +91,8 @@ pub enum TriageError {
     #[error("{text:?} matches {matches} cases; give an id or more of the name:{}",
         examples.iter().map(|case| format!("\n  {}  {case}", case.case_id)).join(""))]
     AmbiguousCase { text: String, matches: usize, examples: Vec<Case> },
+    #[error("{} is in the future, so every attempt is from before it; nothing was removed", .0.format("%FT%TZ"))]
+    FutureHorizon(chrono::DateTime<chrono::Utc>),
     #[error("there is no defect {0:?}")]
     NoSuchDefect(String),
     #[error("the defect {0} is already closed")]
@@ -242,13 +244,13 @@ impl Project {
         let earlier = self.refresh().await?;
         let known = restarting(|| async { self.snapshot().await?.launches().await }).await?;
         if !Launches::of(&known).keys.contains(&(&launch.id, &launch.environment)) {
-            launch.branch = launch.branch.or(self.settings().await?.branches.into_iter().next());
+            launch.branch = launch.branch.or(self.settings().await?.listed_branches().first().cloned());
         }
         let message = record.note.clone().filter(|_| status.is_failure());
         let (suite, name) = (case.suite.clone(), case.name.clone());
         let attempt = Attempt { suite, name, file: None, attempt: 1, status, duration_ms: None, message };
         let content = format!("manual {} {status}", case.case_id);
-        self.upload_attempts(&launch, "manual", &[attempt], &[], content.as_bytes()).await?;
+        self.upload_attempts(&launch, "manual", &[attempt], (&[], &[]), content.as_bytes()).await?;
 
         (record.action, record.case, record.detail) = ("manual_result", Some(case), Some(status.to_string()));
         (record.launch_id, record.environment) = (Some(launch.id), Some(launch.environment));

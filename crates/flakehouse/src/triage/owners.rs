@@ -29,6 +29,7 @@ static WILDCARD: LazyLock<Regex> = LazyLock::new(|| regex(r"\\.|\*+|."));
 #[derive(Debug, Clone, Default)]
 pub struct CodeOwners {
     pub(super) rows: Vec<Rule>,
+    skipped: Vec<String>,
 }
 
 /// A row of `owner_rules`. A line with several owners has several, and one with none has one.
@@ -46,8 +47,14 @@ pub(super) struct Rule {
 }
 
 impl CodeOwners {
-    /// Reads GitHub's patterns and GitLab's sections. An error names the file as `name`.
+    /// Reads the file by GitLab's rules if it has a section or an exclusion, or if `name` is in `.gitlab`,
+    /// and else by GitHub's. An error names the file as `name`.
     pub fn read(name: &str, content: impl Read) -> Result<Self, TriageError> {
+        Self::read_as(name, content, name.contains(".gitlab"))
+    }
+
+    /// Like [`Self::read`], where the caller may know that the file `is_gitlabs`.
+    pub fn read_as(name: &str, content: impl Read, is_gitlabs: bool) -> Result<Self, TriageError> {
         let refuse = |place: String, cause: String| TriageError::Owners { place, cause };
         let mut bytes = Vec::new();
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
@@ -63,14 +70,30 @@ impl CodeOwners {
         }
         // Only a pattern must be UTF-8: a comment may be in any encoding.
         let text = String::from_utf8_lossy(&bytes);
-        let (mut rows, mut section, mut defaults) = (Vec::new(), String::new(), Vec::new());
-        for (line, words) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
+        let text = text.replace("\r\n", "\n");
+        let lines = || text.split(['\n', '\r']).map(str::trim);
+        let is_gitlabs = is_gitlabs
+            || !name.contains(".github")
+                && lines().any(|line| SECTION.is_match(line) || line.starts_with('!'));
+        let (mut rows, mut section, mut defaults, mut skipped) =
+            (Vec::new(), String::new(), Vec::new(), Vec::new());
+        for (line, words) in (1..).zip(lines()) {
             let at_line = |cause| refuse(format!("{name}, line {line}"), cause);
+            let mut named = |text: &str| {
+                let (named, other) = owners(text, is_gitlabs);
+                let fate = if is_gitlabs { "that word" } else { "the line" };
+                skipped.extend(other.map(|word| format!(
+                    "{name}, line {line}: {fate} is skipped, as an owner is @user, @org/team or an email address, \
+                     not {word:?}; a space in a path needs a \\ before it"
+                )));
+                // GitHub skips the whole line.
+                (is_gitlabs || other.is_none()).then_some(named)
+            };
             if let Some(found) = SECTION.captures(words) {
                 section = found[1].trim().to_lowercase();
-                defaults = owners(found.get(2).map_or("", |rest| rest.as_str())).map_err(at_line)?;
+                defaults = named(found.get(2).map_or("", |rest| rest.as_str())).unwrap_or_default();
             } else if let Some(found) = RULE.captures(words).filter(|_| !words.starts_with('#')) {
-                let (pattern, named) = (&found[1], owners(&found[2]).map_err(at_line)?);
+                let (pattern, Some(named)) = (&found[1], named(&found[2])) else { continue };
                 let glob = pattern.strip_prefix('!').unwrap_or(pattern);
                 if glob.len() > PATTERN_BYTES {
                     return Err(at_line(format!("a pattern has at most {PATTERN_BYTES} bytes")));
@@ -86,7 +109,7 @@ impl CodeOwners {
                     pattern: pattern.into(),
                     owner: None,
                     excludes: glob != pattern,
-                    regex: expression(glob),
+                    regex: expression(glob, is_gitlabs),
                     segment: plain.unwrap_or_default().into(),
                 };
                 match if named.is_empty() { &defaults } else { &named }.as_slice() {
@@ -97,14 +120,23 @@ impl CodeOwners {
             }
         }
         if rows.iter().all(|rule| rule.owner.is_none()) {
-            return Err(refuse(name.into(), "no rule names an owner, as `/tests/ @team` would".into()));
+            let hint = skipped.first().map_or(String::new(), |first| format!(" ({first})"));
+            return Err(refuse(
+                name.into(),
+                format!("no rule names an owner, as `/tests/ @team` would{hint}"),
+            ));
         }
         // An account's name ignores case, so its first spelling stands for all.
         let mut spellings = HashMap::new();
         for owner in rows.iter_mut().filter_map(|rule| rule.owner.as_mut()) {
             *owner = spellings.entry(owner.to_lowercase()).or_insert_with(|| owner.clone()).clone();
         }
-        Ok(Self { rows })
+        Ok(Self { rows, skipped })
+    }
+
+    /// What was skipped, as its host skips it. Each names its line.
+    pub fn warnings(&self) -> &[String] {
+        &self.skipped
     }
 
     /// How many lines are rules.
@@ -113,21 +145,28 @@ impl CodeOwners {
     }
 }
 
-fn owners(text: &str) -> Result<Vec<String>, String> {
-    let words = text.split_whitespace().take_while(|word| !word.starts_with('#'));
-    let owners = words.map(|word| match OWNER.is_match(word) {
-        true => Ok(word.to_owned()),
-        false => Err(format!(
-            "an owner is @user, @org/team or an email address, not {word:?}; a space in a path needs a \\ before it"
-        )),
-    });
-    owners.collect()
+/// The owners after a pattern, and the first other word. GitLab has no comments there, and reads on.
+fn owners(text: &str, is_gitlabs: bool) -> (Vec<String>, Option<&str>) {
+    let uncommented = || text.split_whitespace().take_while(|word| !word.starts_with('#'));
+    let named: Vec<_> = match is_gitlabs {
+        true => text
+            .split(|c: char| c.is_whitespace() || ",;()#".contains(c))
+            .map(|word| word.trim_end_matches('.'))
+            .collect(),
+        false => uncommented().collect(),
+    };
+    let named = named.into_iter().filter(|word| OWNER.is_match(word)).map(String::from).collect();
+    (
+        named,
+        uncommented()
+            .find(|word| !OWNER.is_match(if is_gitlabs { word.trim_end_matches(',') } else { word })),
+    )
 }
 
 /// The regular expression for the paths that a pattern owns.
-fn expression(glob: &str) -> String {
+fn expression(glob: &str, is_gitlabs: bool) -> String {
     let parts: Vec<_> = glob.split('/').filter(|part| !part.is_empty()).collect();
-    let is_anchored = glob.starts_with('/') || parts.len() > 1;
+    let is_anchored = glob.starts_with('/') || parts.len() > 1 && !is_gitlabs;
     let mut regex = String::from(if is_anchored { "(?s)^" } else { "(?s)(?:^|/)" });
     for (place, part) in parts.iter().enumerate() {
         let is_last = place + 1 == parts.len();
@@ -169,11 +208,11 @@ mod tests {
             ("app/[id]/t?st.ts", "app/[id]/test.ts", "app/i/test.ts app/[id]/t/st.ts"),
             ("größe/", "x/größe/a", "grosse/a"),
         ] {
-            let regex = Regex::new(&expression(glob)).unwrap();
+            let regex = Regex::new(&expression(glob, false)).unwrap();
             assert!(owned.split_whitespace().all(|path| regex.is_match(path)), "{glob}");
             assert!(!others.split_whitespace().any(|path| regex.is_match(path)), "{glob}");
         }
-        assert!(Regex::new(&expression(r"my\ tests/")).unwrap().is_match("my tests/a"));
+        assert!(Regex::new(&expression(r"my\ tests/", false)).unwrap().is_match("my tests/a"));
     }
 
     #[test]
@@ -195,11 +234,28 @@ mod tests {
         assert!(error.starts_with("f, line 2: the pattern is not UTF-8"), "{error}");
     }
 
+    fn read(name: &str, text: &str) -> (Vec<String>, usize) {
+        let owners = CodeOwners::read(name, text.as_bytes()).unwrap();
+        let is_match = |rule: &&Rule| Regex::new(&rule.regex).unwrap().is_match("shop/cart/test_sum.py");
+        (
+            owners.rows.iter().filter(is_match).filter_map(|rule| rule.owner.clone()).collect(),
+            owners.warnings().len(),
+        )
+    }
+
+    #[test]
+    fn each_host_has_its_own_paths_comments_and_bad_lines() {
+        let text = "cart/test_sum.py @deep\n*.py @py # or ask @help.\n/shop/ writers @shop\n";
+        assert_eq!(read(".github/CODEOWNERS", text), (vec!["@py".into()], 1));
+        let gitlabs = (["@deep", "@py", "@help", "@shop"].map(String::from).to_vec(), 1);
+        assert_eq!(read(".gitlab/CODEOWNERS", text), gitlabs);
+        assert_eq!(read("CODEOWNERS", &format!("[Tests]\n{text}")), gitlabs);
+    }
+
     #[test]
     fn an_error_names_the_file_and_the_line() {
         let error = |text: &str| CodeOwners::read("CODEOWNERS", text.as_bytes()).unwrap_err().to_string();
-        assert!(error("* @a\nmy tests/ @b").starts_with("CODEOWNERS, line 2: an owner is"));
-        assert!(error("* @a, @b").contains(r#"not "@a,""#));
+        assert!(error("* @a, @b").contains(r#"line 1: the line is skipped"#));
         assert!(error("# none\n").starts_with("CODEOWNERS: no rule names an owner"));
         assert!(error(&"* @a\n".repeat(700_000)).contains("limit of 3 MiB"));
     }

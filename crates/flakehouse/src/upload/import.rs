@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use arrow::array::{Int32Array, RecordBatch, TimestampMicrosecondArray};
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use flakehouse_reports::table::{Column, Mapping, Options};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use sha2::{Digest, Sha256};
@@ -21,7 +21,7 @@ use super::{UploadError, Uploaded};
 use crate::scan::{Files, spool_attempts};
 use crate::schema::ATTEMPTS;
 use crate::store::Part;
-use crate::store::manifest::{LaunchKey, Span};
+use crate::store::manifest::{LaunchKey, Span, latest_time};
 use crate::store::order::{Launches, Sorted};
 use crate::store::writer::AttemptsWriter;
 use crate::{Project, Result, Store, batch};
@@ -96,7 +96,7 @@ impl Project {
     async fn publish_import(&self, (prepared, key): (Prepared, String)) -> Result<Uploaded> {
         let Prepared { part, span, left_out } = prepared;
         let backfill = span.launch.is_none();
-        Ok(Uploaded { left_out, ..self.publish((part, span), &key, backfill).await? })
+        Ok(Uploaded { left_out, ..self.publish(part, &key, backfill).await? })
     }
 }
 
@@ -156,6 +156,14 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepar
     }
 
     let times = launches.finish(has_times);
+    if let Some((launch, &time)) = times.iter().max_by_key(|(launch, time)| (**time, &launch.launch_id))
+        && let Some(time) =
+            DateTime::from_timestamp_micros(time).filter(|time| *time > latest_time(Utc::now()))
+    {
+        return Err(
+            UploadError::Future { what: format!("{name}: the launch {:?}", launch.launch_id), time }.into()
+        );
+    }
     let (files, total, mut done) =
         (Files::by_case(sorted.into_iter().map(|(part, _): (Part, Span)| part).collect()), done, 0);
     let reader = store.reader();
@@ -249,7 +257,7 @@ fn read_text(
     let left_out = options.read(name, content, |row, labels| {
         found.times |= row.launch_time.is_some();
         found.attempts |= row.attempt.is_some();
-        let pushed = rows.push(&row, labels.iter());
+        let pushed = rows.push(&row, None, labels.iter());
         outcome = pushed.and_then(|()| if rows.len() == BATCH_ROWS { send(&mut rows) } else { Ok(true) });
         if matches!(outcome, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
@@ -272,7 +280,7 @@ fn read_parquet(
     if options.is_none() {
         columns.check_types(&schema)?;
     }
-    let options = crate::store::with_text_views(&schema);
+    let options = crate::store::with_views(&schema);
     let builder =
         ParquetRecordBatchReaderBuilder::try_new_with_options(content, options).map_err(unreadable)?;
     for rows in builder.with_batch_size(BATCH_ROWS).build().map_err(unreadable)? {

@@ -21,7 +21,7 @@ impl Project {
     /// its source branch is called.
     pub async fn keep_off_main(&self, launch: &mut Launch, pull_request: &str) -> Result<()> {
         let source = launch.branch.as_deref().unwrap_or_default();
-        let main = Regex::new(&any_of(&self.settings().await?.main_branches));
+        let main = Regex::new(&any_of(&self.manifest().await?.settings.main_branches));
         if source.is_empty() || main.is_ok_and(|main| main.is_match(source)) {
             launch.branch = Some(ci::pull_request_branch(pull_request, source));
         }

@@ -1,17 +1,22 @@
 //! Stores the reports of one launch.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
-use flakehouse_reports::{Attempt, Labels, Report};
+use flakehouse_reports::{Attempt, Labels, Origin, Report, Status};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use super::replays::REPLAYED;
+use super::reruns::Standing;
 use super::rows::Rows;
+use crate::catalog::present_views;
 use crate::store::layout::KEY_DIGITS;
-use crate::store::manifest::Span;
+use crate::store::manifest::latest_time;
 use crate::store::writer::AttemptsWriter;
 use crate::store::{Part, order};
-use crate::{Error, Project, Result};
+use crate::{Error, Project, Result, case_id, restarting};
 
 /// The launch that a report belongs to. Uploads with one id and environment form one launch.
 #[derive(Debug, Clone, Serialize)]
@@ -29,6 +34,12 @@ pub struct Launch {
     pub branch: Option<String>,
     /// Which re-run of the CI job this is, from 1.
     pub run_attempt: u32,
+    /// The CI job's name, which its re-runs share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    /// What tells this run of that job from its others, where CI does not count them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_run: Option<String>,
     /// A link to the CI job.
     #[serde(skip)]
     pub url: Option<String>,
@@ -51,6 +62,8 @@ impl Launch {
             commit_sha: None,
             branch: None,
             run_attempt: 1,
+            job: None,
+            job_run: None,
             url: None,
             backfill: false,
             labels: Labels::new(),
@@ -78,9 +91,6 @@ pub struct Uploaded {
     /// The columns of an imported table that were not stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
-    /// What the refresh that takes it will warn of.
-    #[serde(skip)]
-    pub(crate) warnings: Vec<String>,
 }
 
 /// An upload that cannot be stored.
@@ -92,6 +102,8 @@ pub enum UploadError {
     NoLaunchId,
     #[error("the run attempt must be from 1 to 65535, not {0}")]
     RunAttempt(u32),
+    #[error("{what} is dated in the future, at {}, where it would hide every later result; give its true time", time.format("%FT%TZ"))]
+    Future { what: String, time: DateTime<Utc> },
     #[error("{0} holds no test results")]
     Empty(String),
     #[error("{file}: {source}")]
@@ -116,7 +128,7 @@ impl Project {
     /// Stores a report as one immutable file. Sent twice, it counts once.
     /// Scores and defects follow at the next [`refresh`](Self::refresh).
     pub async fn upload(&self, launch: &Launch, report: &Report) -> Result<Uploaded> {
-        self.upload_attempts(launch, "automated", &report.attempts, &[], &report.digest).await
+        self.upload_attempts(launch, "automated", &report.attempts, (&[], &[]), &report.digest).await
     }
 
     pub(crate) async fn upload_attempts(
@@ -124,7 +136,7 @@ impl Project {
         launch: &Launch,
         source: &str,
         attempts: &[Attempt],
-        labels: &[Labels],
+        (labels, origins): (&[Labels], &[Origin]),
         digest: &[u8],
     ) -> Result<Uploaded> {
         launch.check_id()?;
@@ -134,9 +146,29 @@ impl Project {
         fn filled(text: &Option<String>) -> Option<&str> {
             text.as_deref().filter(|text| !text.is_empty())
         }
+        let placed = match launch.may_be_rerun() {
+            true => if_allowed(
+                restarting(|| async { self.among_reruns(&present_views(self).await?, launch).await }).await,
+            )?,
+            false => None,
+        };
+        let (launch, standing) = &placed.unwrap_or_else(|| (launch.clone(), Standing::new()));
         let (time, key) = (launch.time.unwrap_or_else(Utc::now), upload_key(launch, digest)?);
-        let mut rows = Rows::default();
-        for (at, attempt) in attempts.iter().enumerate() {
+        if time > latest_time(Utc::now()) {
+            return Err(UploadError::Future { what: format!("the launch {:?}", launch.id), time }.into());
+        }
+        let (mut rows, job_id) = (Rows::default(), launch.job_id(&key));
+        let replayed = self.replayed(launch, attempts, origins).await?;
+        let starts: HashMap<_, _> =
+            origins.iter().map(|origin| (origin.attempts.start, origin.started_at)).collect();
+        for (at, attempt) in
+            attempts.iter().enumerate().filter(|(at, attempt)| !replayed[*at] || attempt.attempt == 1)
+        {
+            // Beside another job's failure, a pass is a second account of it, and no retry.
+            let beside = (!standing.is_empty())
+                .then(|| standing.get(&case_id(&attempt.suite, &attempt.name)))
+                .flatten();
+            let (run_attempt, number) = beside.copied().unwrap_or((launch.run_attempt, attempt.attempt));
             let row = Row {
                 launch_id: &launch.id,
                 launch_time: Some(time),
@@ -147,35 +179,37 @@ impl Project {
                 url: filled(&launch.url),
                 suite: &attempt.suite,
                 name: &attempt.name,
-                run_attempt: launch.run_attempt,
-                attempt: Some(attempt.attempt),
+                run_attempt,
+                attempt: Some(number),
                 status: attempt.status,
                 duration_ms: attempt.duration_ms,
                 message: attempt.message.as_deref(),
                 file: attempt.file.as_deref(),
-                job_id: Some(&key),
+                job_id: Some(&job_id),
             };
-            rows.push(&row, launch.labels.over(labels.get(at).unwrap_or(&launch.labels)))?;
+            let labels = launch.labels.over(labels.get(at).unwrap_or(&launch.labels));
+            match replayed[at] {
+                true => rows.push(
+                    &Row { status: Status::Skipped, duration_ms: None, message: Some(REPLAYED), ..row },
+                    None,
+                    labels,
+                )?,
+                false => rows.push(&row, starts.get(&at).copied().flatten(), labels)?,
+            }
         }
         let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
-        let file = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
+        let (file, _) = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
         self.publish(file, &key, launch.backfill).await
     }
 
-    pub(super) async fn publish(
-        &self,
-        (file, span): (Part, Span),
-        key: &str,
-        backfill: bool,
-    ) -> Result<Uploaded> {
-        let (mut path, mut sent) = (self.layout.upload(span.first, key, backfill), file.clone());
+    pub(super) async fn publish(&self, file: Part, key: &str, backfill: bool) -> Result<Uploaded> {
+        let (mut path, mut sent) = (self.layout.upload(key, backfill), file.clone());
         let mut created = sent.send(&self.store, path.clone()).await?;
         if !created && self.has_set_aside(&path).await? {
             (path, sent) = (self.layout.resent(&path), file);
             created = sent.send(&self.store, path.clone()).await?;
         }
-        let warnings = span.future_warning().into_iter().collect();
-        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new(), warnings })
+        Ok(Uploaded { path: path.to_string(), attempts: sent.rows, created, left_out: Vec::new() })
     }
 
     async fn has_set_aside(&self, path: &object_store::path::Path) -> Result<bool> {

@@ -1,10 +1,12 @@
-//! Turns reports and tables into sorted files under `results/`. An uploader reads nothing there.
+//! Turns reports and tables into sorted files under `results/`. An uploader need not read anything.
 
 mod columns;
 mod import;
 mod job;
 mod labels;
 mod launch;
+mod replays;
+mod reruns;
 mod rows;
 
 pub(crate) use import::{Table, prepare};

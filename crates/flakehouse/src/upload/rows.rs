@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::compute::take;
 use arrow::datatypes::Int64Type;
+use chrono::{DateTime, Utc};
 use datafusion::common::HashMap;
 use flakehouse_reports::table::Row;
 
@@ -33,6 +34,7 @@ const TEXTS: [&str; 12] = [
 pub(super) struct Rows {
     texts: [StringViewBuilder; TEXTS.len()],
     times: Int64Builder,
+    starts: Int64Builder,
     run_attempts: Int32Builder,
     attempts: Int32Builder,
     durations: Int64Builder,
@@ -44,6 +46,7 @@ impl Default for Rows {
         Self {
             texts: TEXTS.map(|_| StringViewBuilder::new().with_deduplicate_strings()),
             times: Int64Builder::new(),
+            starts: Int64Builder::new(),
             run_attempts: Int32Builder::new(),
             attempts: Int32Builder::new(),
             durations: Int64Builder::new(),
@@ -57,6 +60,7 @@ impl Rows {
     pub(super) fn push<'a>(
         &mut self,
         row: &Row,
+        started_at: Option<DateTime<Utc>>,
         labels: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<()> {
         let texts = [
@@ -75,6 +79,7 @@ impl Rows {
         ];
         self.texts.iter_mut().zip(texts).for_each(|(column, text)| column.append_option(text));
         self.times.append_value(row.launch_time.map_or(0, |time| time.timestamp_micros()));
+        self.starts.append_option(started_at.map(|time| time.timestamp_micros()));
         self.run_attempts.append_value(row.run_attempt as i32);
         self.attempts.append_value(row.attempt.unwrap_or(1) as i32);
         self.durations.append_option(row.duration_ms);
@@ -87,11 +92,12 @@ impl Rows {
 
     /// The rows so far, leaving none.
     pub(super) fn take(&mut self) -> Result<RecordBatch> {
-        let Self { texts, mut times, mut run_attempts, mut attempts, mut durations, labels } =
+        let Self { texts, mut times, mut starts, mut run_attempts, mut attempts, mut durations, labels } =
             std::mem::take(self);
         let texts = TEXTS.into_iter().zip(texts.map(|mut column| Arc::new(column.finish()) as ArrayRef));
-        let others: [(&str, ArrayRef); 5] = [
+        let others: [(&str, ArrayRef); 6] = [
             ("launch_time", Arc::new(times.finish())),
+            ("started_at", Arc::new(starts.finish())),
             ("run_attempt", Arc::new(run_attempts.finish())),
             ("attempt", Arc::new(attempts.finish())),
             ("duration_ms", Arc::new(durations.finish())),

@@ -9,7 +9,7 @@ use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 
 use crate::support::{
-    assert_same, cells, decide, dump, launch, memory, pairs, paths, report, rows, time_of, upload,
+    assert_same, cells, decide, dump, launch, memory, pairs, paths, report, rows, time_of, unretained, upload,
 };
 use crate::watched::{Fault, Watched};
 
@@ -66,6 +66,7 @@ async fn a_deletion_cut_short_leaves_the_project_whole_or_empty() {
 }
 
 async fn suite(store: &Store) {
+    let store = &unretained(store.clone());
     names_stay_names(store).await;
     an_upload_counts_once(store).await;
     writers_race(store).await;

@@ -6,7 +6,7 @@ use flakehouse::{Project, Projects, Store};
 use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 
-use crate::support::{assert_same, cells, dump, paths, read, rows, upload, write};
+use crate::support::{assert_same, cells, dump, paths, read, rows, unretained, upload, write};
 
 const TABLES: &[&str] = &["case_scores", "case_verdicts", "launches", "recent_runs"];
 
@@ -17,7 +17,7 @@ fn shop(objects: InMemory) -> Project {
 /// Ten launches in one file, and one more in its own.
 async fn sound() -> InMemory {
     let objects = Arc::new(InMemory::new());
-    let project = Store::new(objects.clone()).project("shop").unwrap();
+    let project = unretained(Store::new(objects.clone())).project("shop").unwrap();
     upload(&project, 1, &[("a", "PFPFPFPFPF"), ("b", "PPPPPPPPPP")]).await;
     project.compact(None).await.unwrap();
     upload(&project, 11, &[("a", "P"), ("b", "P")]).await;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use flakehouse::{Decision, Project, Store};
+use flakehouse::{CodeOwners, Decision, Project, Store};
 use object_store::memory::InMemory;
 use rand::Rng;
 use rand::rngs::StdRng;
@@ -27,6 +27,8 @@ const TABLES: &[&str] = &[
     "daily_metrics",
     "incidents",
     "job_failures",
+    "blamed_failures",
+    "launch_owners",
     "recent_runs",
 ];
 
@@ -83,6 +85,8 @@ fn shop(objects: &Arc<InMemory>) -> Project {
 async fn with_settings(seed: u64) -> Arc<InMemory> {
     let settings = ["detector=evidence", "window=12 threshold=20", "branches=main"][seed as usize % 3];
     let objects = Arc::new(InMemory::new());
+    let owners = CodeOwners::read("CODEOWNERS", "cart.py @cart\nmoved.py @moved\n".as_bytes()).unwrap();
+    decide(&shop(&objects), Decision::Owners(owners)).await.unwrap();
     decide(&shop(&objects), Decision::Settings(pairs(&format!("verdict_window=50 {settings}"))))
         .await
         .unwrap();
@@ -176,7 +180,9 @@ async fn expiry_changes_no_later_score_or_verdict() {
             (shop(&with_settings(seed).await), shop(&with_settings(seed).await), uploads(&mut random));
         let (older, newer) = uploads.split_at(uploads.len() - 30);
         tokio::join!(add(&whole, older), add(&cut, older));
+        let periods = ["blamed_failures", "launch_owners", "trend"];
         assert!(cut.compact(Some(time_of(LAUNCHES - 40))).await.unwrap().attempts_dropped > 5_000);
+        assert_same(&dump(&cut, &periods).await, &dump(&whole, &periods).await, &format!("seed {seed}"));
         tokio::join!(add(&whole, newer), add(&cut, newer));
         let tables = ["case_scores", "case_verdicts", "case_paths", "recent_runs"];
         assert_same(&dump(&cut, &tables).await, &dump(&whole, &tables).await, &format!("seed {seed}"));

@@ -7,7 +7,8 @@ use flakehouse::{Decision, Error, Project, Result, Store, StoreError, TriageErro
 use futures::FutureExt;
 use object_store::memory::InMemory;
 
-use crate::support::{assert_same, decide, dump, launch, pairs, paths, report, rows, upload};
+use crate::delta::assert_published;
+use crate::support::{assert_same, decide, dump, launch, pairs, paths, report, rows, unretained, upload};
 use crate::watched::{Fault, Watched};
 
 const TABLES: &[&str] = &[
@@ -46,7 +47,7 @@ impl Operation {
 }
 
 fn project_in(objects: &Arc<InMemory>) -> Project {
-    Store::new(objects.clone()).project("shop").unwrap()
+    unretained(Store::new(objects.clone())).project("shop").unwrap()
 }
 
 /// The defect of `b` is open. The waiting launch closes it, and opens one for `a`.
@@ -63,9 +64,10 @@ async fn start(operation: Operation) -> InMemory {
     objects.fork()
 }
 
-/// The tables, and the number of files that another engine would read.
+/// The tables, which a Delta reader must find too, and the number of files of attempts.
 async fn outcome(project: &Project) -> Vec<String> {
     project.refresh().await.unwrap();
+    assert_published(project, &["attempts", "case_scores", "defects"]).await;
     let mut lines = dump(project, TABLES).await;
     lines.push(format!("{} files", paths(project.store(), "results").await.len()));
     lines

@@ -113,7 +113,7 @@ async fn a_file_caught_while_being_written_is_taken_once_it_is_whole() {
 }
 
 #[tokio::test]
-#[ignore = "needs Python with duckdb and pyarrow"]
+#[ignore = "needs Python with deltalake, duckdb and pyarrow"]
 async fn duckdb_and_pyarrow_write_to_a_store_and_read_it() {
     let folder = tempfile::tempdir().unwrap();
     let python = |verb: &str| {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use flakehouse::{Project, Store};
+use flakehouse::{Decision, Project, Store};
 
 use crate::slt::run_file;
-use crate::support::{assert_same, dump, rows};
+use crate::support::{assert_same, decide, dump, pairs, rows};
 
 const SCORES: &str =
     "SELECT name, executions, failures, flagged, archived, critical FROM case_scores ORDER BY name";
@@ -84,6 +84,9 @@ async fn work_goes_on_in_format_1() {
 async fn format_2_opens_whole_and_work_goes_on_in_it() {
     let folder = tempfile::tempdir().unwrap();
     let project = copy_into(folder.path(), 2);
+    assert_eq!(rows(&project, "SELECT branches FROM settings").await, ["auto"]);
+    // That release's answers are those of its own default.
+    edit_manifest(folder.path(), |manifest| manifest["settings"]["branches"] = serde_json::json!(["all"]));
     // Launch 123 waits for a refresh, and changes none of these.
     let settled = [
         "(SELECT * FROM launches WHERE launch_id <> '123')",
@@ -105,4 +108,42 @@ async fn format_2_opens_whole_and_work_goes_on_in_it() {
     project.compact(None).await.unwrap();
     let checked = project.check().await.unwrap();
     assert!(checked.is_sound(), "{checked:?}");
+}
+
+/// Changes the newest manifest of the project `shop`.
+fn edit_manifest(folder: &Path, edit: impl Fn(&mut serde_json::Value)) {
+    let manifests = std::fs::read_dir(folder.join("state/project=shop/manifests")).unwrap();
+    let path = manifests.map(|entry| entry.unwrap().path()).max().unwrap();
+    let mut manifest = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    edit(&mut manifest);
+    std::fs::write(path, manifest.to_string()).unwrap();
+}
+
+#[tokio::test]
+async fn a_stored_launch_from_the_future_gets_the_time_of_the_last_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let project = copy_into(folder.path(), 1);
+    let first = rows(&project, "SELECT to_char(min(launch_time), '%FT%TZ') FROM attempts").await.concat();
+    edit_manifest(folder.path(), |manifest| manifest["committed_at"] = first.as_str().into());
+    let counts = format!(
+        "SELECT count(*), count(*) FILTER (WHERE launch_id <> '10' AND launch_time > TIMESTAMP '{first}' + INTERVAL '1 day') FROM attempts"
+    );
+    assert_eq!(rows(&project, &counts).await, ["34 0"]);
+    project.compact(None).await.unwrap();
+    assert_eq!(rows(&project, &counts).await, ["34 0"]);
+    assert!(project.check().await.unwrap().is_sound());
+}
+
+#[tokio::test]
+async fn all_branches_stay_only_where_someone_chose_them() {
+    for (change, after) in [("main_branches=main", "auto"), ("window=30 branches=all", "all")] {
+        let folder = tempfile::tempdir().unwrap();
+        let project = Store::open(folder.path().to_str().unwrap()).unwrap().project("shop").unwrap();
+        decide(&project, Decision::Settings(pairs(change))).await.unwrap();
+        edit_manifest(folder.path(), |manifest| {
+            (manifest["format"], manifest["settings"]["branches"]) = (2.into(), serde_json::json!([]));
+        });
+        assert_eq!(rows(&project, "SELECT branches FROM settings").await, [after]);
+        assert_eq!(project.settings().await.unwrap().branches.is_empty(), after == "auto");
+    }
 }

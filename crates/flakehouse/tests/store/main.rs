@@ -2,6 +2,7 @@
 
 mod back_ends;
 mod damage;
+mod delta;
 mod episodes;
 mod events;
 mod faults;

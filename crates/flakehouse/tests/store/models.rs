@@ -66,7 +66,11 @@ async fn a_model_that_cannot_be_kept_up_is_refused_with_the_reason() {
         (PER_CASE, "SELECT case_id FROM defects", "it reads defects"),
         (PER_CASE, "SELECT name AS case_id FROM case_runs", "own case_id"),
         (PER_LAUNCH, "SELECT launch_id, count(*) AS runs FROM case_runs GROUP BY launch_id", "environment"),
-        (PER_LAUNCH, "SELECT launch_id, environment, flagged FROM score_history", "a window"),
+        (
+            PER_LAUNCH,
+            "SELECT launch_id, environment, lag(status) OVER (ORDER BY launch_time) AS s FROM case_runs",
+            "a window",
+        ),
         ("", "SELECT * FROM 'secrets.csv'", "no table"),
         ("", "SELECT * FROM m", "reads itself"),
         ("", "COPY attempts TO 'out.csv'", "SELECT"),
@@ -136,4 +140,26 @@ async fn a_model_by_case_reads_the_verdict_of_each_environment() {
     upload(&project, 5, &[("a", "F")]).await;
     assert_eq!(project.refresh().await.unwrap().warnings, [""; 0]);
     assert_eq!(rows(&project, "SELECT name, failures FROM places ORDER BY 1").await, ["a 4", "b 0"]);
+}
+
+#[tokio::test]
+async fn a_view_reads_a_named_query() {
+    let project = with_history().await;
+    let sql = "SELECT launches, red_launches, (SELECT count(*) FROM fix_first) AS to_fix FROM trend";
+    add_model(&project, "weeks", sql).await.unwrap();
+    assert_eq!(rows(&project, "SELECT launches, red_launches, to_fix FROM weeks").await, ["4 3 0"]);
+    let refusal = add_model(&project, "one", "SELECT * FROM case_summary").await.unwrap_err().to_string();
+    assert!(refusal.contains("needs a value for case_id"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_query_over_a_model_is_of_the_projects_that_have_it() {
+    let (shop, folder) = (with_history().await, tempfile::tempdir().unwrap());
+    upload(&shop.store().project("other").unwrap(), 1, &[("a", "F")]).await;
+    add_model(&shop, "fails", FAILS).await.unwrap();
+    std::fs::write(folder.path().join("worst.sql"), "SELECT max(fails) AS fails FROM fails").unwrap();
+    let queries = flakehouse::Queries::built_in().with_folder(folder.path()).unwrap();
+    let session = shop.store().session(flakehouse::Projects::All).await.unwrap().with_queries(&queries);
+    let found = session.sql("SELECT * FROM worst").await.unwrap().collect().await.unwrap();
+    assert_eq!(cells(&found), [["shop", "3"]]);
 }

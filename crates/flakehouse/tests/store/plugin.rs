@@ -1,7 +1,12 @@
 //! The tables on a caller's own session, and named queries.
 
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use flakehouse::{ParameterType, Projects, Queries, case_id};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 
 use crate::support::{cells, memory, pairs, project, upload};
 
@@ -30,6 +35,57 @@ async fn the_tables_stand_beside_the_callers_and_follow_the_store() {
         case_verdicts verdict_history triage settings owners teams";
     for table in expected.split_whitespace() {
         assert!(listed.iter().any(|name| name == table), "{table} is not among {listed:?}");
+    }
+}
+
+#[tokio::test]
+async fn every_way_in_gives_the_same_rows_for_random_joins() {
+    let project = project();
+    upload(&project, 1, &[("a", "PFPF"), ("b", "PPP-"), ("c", "FF")]).await;
+    project.refresh().await.unwrap();
+    let plain = SessionContext::new();
+    flakehouse::register(&plain, project.store()).unwrap();
+    let (own, given) =
+        (project.session().await.unwrap(), project.store().session_in(SessionContext::new(), Projects::All));
+    let ways = [plain, own.context().clone(), given.await.unwrap().context().clone()];
+    // Copies of the tables, in a session that moves no filter.
+    let state = SessionStateBuilder::new_with_default_features();
+    let rules =
+        PhysicalOptimizer::new().rules.into_iter().filter(|rule| !rule.name().starts_with("FilterPushdown"));
+    let reference = SessionContext::from(state.with_physical_optimizer_rules(rules.collect()).build());
+    for table in ["case_scores", "case_runs"] {
+        let copy = ways[0].table(table).await.unwrap().cache().await.unwrap();
+        reference.register_table(table, copy.into_view()).unwrap();
+    }
+    for context in ways.iter().chain([&reference]) {
+        let rows = format!("('{}', 1), ('other', 0), ('another', 2)", case_id("cart", "b"));
+        ask(context, &format!("CREATE TABLE own (case_id TEXT, n BIGINT) AS VALUES {rows}")).await;
+    }
+    let ours = [
+        "(SELECT case_id, failures AS n FROM case_scores WHERE failures > 0)",
+        "(SELECT case_id, retries AS n FROM case_runs WHERE outcome IS NOT NULL)",
+    ];
+    let (mut random, tables) =
+        (StdRng::seed_from_u64(1), [ours[0], ours[1], "own", "(SELECT * FROM own WHERE n > 0)"]);
+    for _ in 0..60 {
+        let (mut from, joined) =
+            (format!("{} t0", ours.choose(&mut random).unwrap()), random.random_range(2..4));
+        for n in 1..joined {
+            let [kind, table] =
+                [["INNER", "LEFT", "RIGHT", "FULL"], tables].map(|all| *all.choose(&mut random).unwrap());
+            from += &format!(
+                " {kind} JOIN {table} t{n} ON t{}.case_id = t{n}.case_id",
+                random.random_range(0..n)
+            );
+        }
+        let column = ["case_id", "n"].choose(&mut random).unwrap();
+        let sql = format!(
+            "SELECT count(*), count(t0.n) FROM {from} WHERE t{}.{column} IS NULL",
+            random.random_range(0..joined)
+        );
+        for way in &ways {
+            assert_eq!(ask(way, &sql).await, ask(&reference, &sql).await, "{sql}");
+        }
     }
 }
 
@@ -69,6 +125,11 @@ async fn every_named_query_runs_on_an_empty_project_and_on_a_filled_one() {
             project.refresh().await.unwrap();
         }
         let session = project.session().await.unwrap();
+        let plain = project
+            .store()
+            .session_in(SessionContext::new(), Projects::Only(vec![project.name().into()]))
+            .await
+            .unwrap();
         for query in Queries::built_in().iter() {
             let required = query.parameters.iter().filter(|parameter| parameter.required).map(|parameter| {
                 let value = match parameter.kind {
@@ -77,13 +138,16 @@ async fn every_named_query_runs_on_an_empty_project_and_on_a_filled_one() {
                 };
                 (parameter.name.clone(), value)
             });
-            let frame = session.query(query, &required.collect::<Vec<_>>()).await;
+            let required: Vec<_> = required.collect();
+            let frame = session.query(query, &required).await;
             if !filled && frame.as_ref().is_err_and(|error| error.to_string().contains("the project has no"))
             {
                 continue;
             }
             let rows = frame.unwrap_or_else(|error| panic!("{}: {error}", query.name)).collect().await;
             assert!(rows.is_ok() && !query.description.is_empty(), "{}: {rows:?}", query.name);
+            let theirs = plain.query(query, &required).await.unwrap().collect().await.unwrap();
+            assert_eq!(cells(&theirs), cells(&rows.unwrap()), "{} in a caller's session", query.name);
         }
     }
 }

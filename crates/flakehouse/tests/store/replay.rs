@@ -132,7 +132,8 @@ async fn a_launch_has_one_time_however_many_files_bring_it() {
     let since = "(SELECT name FROM case_runs WHERE launch_time >= '2026-01-02T00:00:00Z')";
     let until = "(SELECT name FROM case_runs WHERE launch_time < '2026-01-02T00:00:00Z')";
     let tables =
-        [TABLES, &["attempts", "case_runs", "failure_costs", "message_signatures", since, until]].concat();
+        [TABLES, &["aliased_attempts", "case_runs", "failure_costs", "message_signatures", since, until]]
+            .concat();
     assert_same(&dump(&apart, &tables).await, &dump(&together, &tables).await, "in two files");
     assert_eq!(rows(&apart, "SELECT date, executions FROM daily_metrics").await, ["2026-01-01 2"]);
 }

@@ -22,10 +22,11 @@ impl Script {
         let options = pairs(options);
         let option = |name: &str| options.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone());
         let before = option("from").map_or(self.launches, |from| from.parse::<usize>().unwrap() - 1);
-        let [environment, branch] = ["environment", "branch"].map(|name| option(name).unwrap_or_default());
+        let [environment, branch, file] =
+            ["environment", "branch", "file"].map(|name| option(name).unwrap_or_default());
         let run = option("run").unwrap_or("1".into());
         let mut table =
-            "launch_id,launch_time,environment,branch,commit_sha,run_attempt,suite,name,status,duration_ms\n"
+            "launch_id,launch_time,environment,branch,commit_sha,run_attempt,suite,name,file,status,duration_ms\n"
                 .to_owned();
         for (name, letters) in lines.lines().map(|line| line.split_once(' ').expect("NAME LETTERS")) {
             for (letter, launch) in letters.replace(' ', "").chars().zip(before + 1..) {
@@ -35,7 +36,7 @@ impl Script {
                 for status in statuses(seconds.map_or(letter, |_| 'P')) {
                     writeln!(
                         table,
-                        "{launch},{time:?},{environment},{branch},{commit},{run},cart,{name},{status},{ms}"
+                        "{launch},{time:?},{environment},{branch},{commit},{run},cart,{name},{file},{status},{ms}"
                     )
                     .unwrap();
                 }

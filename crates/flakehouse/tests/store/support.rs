@@ -21,7 +21,12 @@ use rand::{Rng, SeedableRng};
 use sha2::{Digest, Sha256};
 
 pub(crate) fn memory() -> Store {
-    Store::new(Arc::new(InMemory::new()))
+    unretained(Store::new(Arc::new(InMemory::new())))
+}
+
+/// A compaction then removes at once what it supersedes.
+pub(crate) fn unretained(store: Store) -> Store {
+    store.with_retention(TimeDelta::zero())
 }
 
 pub(crate) fn project() -> Project {
@@ -186,10 +191,11 @@ pub(crate) fn assert_same(found: &[String], expected: &[String], context: &str) 
     );
 }
 
-/// The paths of the store's objects under `prefix`, sorted.
+/// The paths of the store's objects under `prefix`, sorted, and without the Delta logs in it.
 pub(crate) async fn paths(store: &Store, prefix: &str) -> Vec<String> {
     let listing = store.objects().list(Some(&prefix.into())).map_ok(|object| object.location.to_string());
     let mut paths: Vec<_> = listing.try_collect().await.unwrap();
+    paths.retain(|path| !path[prefix.len()..].contains("_delta_log"));
     paths.sort();
     paths
 }

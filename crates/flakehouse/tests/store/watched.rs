@@ -65,7 +65,7 @@ impl Watched {
     }
 
     pub(crate) fn store(&self) -> flakehouse::Store {
-        flakehouse::Store::new(Arc::new(self.clone()))
+        crate::support::unretained(flakehouse::Store::new(Arc::new(self.clone())))
     }
 
     /// Each request so far, as its verb and path.

@@ -116,7 +116,7 @@ fn add(case: &mut Case, later: Execution, meaning: Meaning, dialect: Dialect) {
         }
         // pytest gives a second element to a failed test whose teardown fails too.
         Some(earlier) if earlier.status.is_failure() && !in_teardown(earlier) && in_teardown(&later) => {
-            return;
+            return earlier.failed_too(later.message.as_deref());
         }
         Some(earlier) if earlier.status == Status::Passed && dialect == Dialect::Pytest => {
             earlier.status = Status::Failed

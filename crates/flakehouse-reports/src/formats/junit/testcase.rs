@@ -17,7 +17,12 @@ pub(super) struct Content {
     pub(super) failures: u64,
 }
 
-pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Result<Content, Fault> {
+pub(super) fn read(
+    xml: &mut Xml<'_>,
+    test: &Element,
+    suite: &Element,
+    cases: &mut Cases,
+) -> Result<Content, Fault> {
     let (mut carried, mut count) = (Carried::default(), 0);
     let ms = number::seconds(test.get("time"));
     let (mut before, mut failures, mut after) = (Vec::new(), Vec::new(), Vec::new());
@@ -38,7 +43,9 @@ pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Resu
                 continue;
             }
             "skipped" => {
-                status = if child.is("type", "todo") { Status::Pending } else { Status::Skipped };
+                // Catch2 writes this before a failure that it allows.
+                let is_allowed = child.is("type", "todo") || child.get("message").contains("!mayfail");
+                status = if is_allowed { Status::Pending } else { Status::Skipped };
                 continue;
             }
             _ => continue,
@@ -46,6 +53,13 @@ pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Resu
         count += 1;
         if list.len() > limits::ATTEMPT as usize {
             return Err(Cause::TooManyRetries.at(child.line));
+        }
+        // doctest lists its warnings as failures. Boost lists those that it expects, and does not count them.
+        if child.is("type", "WARN") {
+            continue;
+        }
+        if child.is("type", "assertion error") && suite.is("failures", "0") && suite.is("errors", "0") {
+            status = Status::Pending;
         }
         // nextest can be told to fail a test that passed on a retry; the pass is still the fact.
         if child.name == "failure" && child.is("type", "flaky failure") {
@@ -56,7 +70,10 @@ pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Resu
             cases.run_error(&format!("{} in {}", child.get("message"), test.get("name")));
         }
         let text = message::join(child.get("message"), &xml.text(&child)?);
-        let execution = Execution::new(failed, number::seconds(child.get("time")), &text);
+        let mut execution = Execution::new(failed, number::seconds(child.get("time")), &text);
+        for further in further_errors(&text) {
+            execution.failed_too(Some(further));
+        }
         cases.hold(execution.bytes()).map_err(|cause| cause.at(child.line))?;
         list.push(execution);
     }
@@ -64,12 +81,14 @@ pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Resu
     if test.is("flaky", "true") && before.is_empty() && after.is_empty() {
         before.append(&mut failures);
     }
-    // Several failures are soft assertions of one attempt. Node writes one beside a `todo`.
-    let own = match failures.into_iter().min_by_key(|failure| failure.message.is_none()) {
-        Some(failure) if status != Status::Pending => {
-            Execution { duration_ms: ms.and_then(number::whole_ms), ..failure }
+    // Several failures are soft assertions of one attempt, or its teardown's. Node writes one beside a `todo`.
+    failures.sort_by_key(|failure| failure.message.is_none());
+    let own = match failures.first().filter(|_| status != Status::Pending) {
+        Some(first) => {
+            let messages = failures.iter().filter_map(|failure| failure.message.as_deref());
+            Execution::new(first.status, ms, &message::several(messages))
         }
-        _ => Execution::new(status, ms, ""),
+        None => Execution::new(status, ms, ""),
     };
     // With no failure of its own, the element describes the last attempt and not the first.
     if !own.status.is_failure() {
@@ -77,6 +96,21 @@ pub(super) fn read(xml: &mut Xml<'_>, test: &Element, cases: &mut Cases) -> Resu
     }
     let failures = count.max(u64::from(own.status.is_failure()));
     Ok(Content { executions: before.into_iter().chain([own]).chain(after).collect(), carried, failures })
+}
+
+/// The other errors of an attempt, which Playwright and JUnit 5 write after the first one's stack.
+fn further_errors(text: &str) -> impl Iterator<Item = &str> {
+    let is_error = |line: &&str| {
+        line.split_once(": ").is_some_and(|(kind, _)| kind.ends_with("Error") && !kind.contains(' '))
+    };
+    let indented = text
+        .lines()
+        .filter(|_| text.contains("──"))
+        .filter_map(|line| line.strip_prefix("    "))
+        .filter(is_error);
+    let suppressed = text.lines().filter_map(|line| line.strip_prefix("\tSuppressed: "));
+    let first = text.lines().next().unwrap_or_default();
+    indented.chain(suppressed).filter(move |line| !line.ends_with(first)).take(10)
 }
 
 /// Surefire and Ant list the JVM's system properties, which label nothing and may be secret.

@@ -1,23 +1,18 @@
 //! A case's defects, the decisions taken about it, and the form that takes another.
 
-use futures::future::OptionFuture;
 use maud::{Markup, html};
 
 use super::summary::Case;
 use crate::pages::defects::Defect;
-use crate::pages::fix::Check;
 use crate::pages::parts::format::moment;
 use crate::pages::parts::{marks, panels};
 use crate::pages::refusal::Refusal;
 use crate::pages::triage::{self, Action, Record};
-use crate::pages::visit::Visit;
+use crate::pages::visit::{Answer, Visit};
 
-pub(super) async fn panel(visit: &Visit, case: &Case) -> Result<Markup, Refusal> {
+pub(super) async fn panel(visit: &Visit, case: &Case, decisions: &Answer<Record>) -> Result<Markup, Refusal> {
     let this = [("case_id", case.case_id.as_str())];
     let defects = visit.ask::<Defect>("defects", &this).await?;
-    let decisions = visit.ask::<Record>("decisions", &this).await?;
-    let is_claimed = decisions.iter().any(|record| record.action == "fixed" || record.action == "alias");
-    let fix = OptionFuture::from(is_claimed.then(|| visit.ask::<Check>("fix_checks", &this))).await;
     let open = defects.iter().find(|defect| defect.is_open());
 
     let mut actions = open.map_or(Vec::new(), |_| vec![Action::Close, Action::FalsePositive]);
@@ -59,14 +54,7 @@ pub(super) async fn panel(visit: &Visit, case: &Case) -> Result<Markup, Refusal>
         }
     };
     Ok(html! {
-        @match &fix {
-            Some(Ok(checks)) => @for check in checks.iter() {
-                (panels::panel("Fix", "", &checks.sql, html! { div.body { (check.describe()) } }))
-            },
-            Some(Err(refusal)) => (refusal.in_place_of("Fix")),
-            None => {},
-        }
         (panels::panel("Defects and triage", "", &defects.sql, content))
-        (triage::log("Decisions", &decisions))
+        (triage::log("Decisions", decisions))
     })
 }

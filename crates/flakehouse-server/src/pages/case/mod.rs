@@ -1,5 +1,6 @@
 //! One case: what is known about it, its runs, and what can be decided.
 
+mod cost;
 mod decide;
 mod runs;
 mod summary;

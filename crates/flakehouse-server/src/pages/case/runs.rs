@@ -44,6 +44,7 @@ pub(super) fn chart(history: &Answer<Run>, threshold: u32) -> Markup {
     let mut slots: Vec<_> = counted_runs
         .map(|run| Slot {
             value: run.flaky_score,
+            whole: None,
             above: run.flagged == Some(true),
             mark: Some(run.mark()),
             label: run.launch_time.format("%-d %b").to_string(),

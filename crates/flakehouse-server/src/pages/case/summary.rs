@@ -7,13 +7,14 @@ use futures::future::OptionFuture;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{decide, runs, times};
+use super::{cost, decide, runs, times};
 use crate::pages::link::Link;
 use crate::pages::parts::format::{burden, commit, count, counted, day, duration, label, moment, percent};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::marks;
 use crate::pages::parts::panels::{issue_link, owners, panel, tile};
 use crate::pages::refusal::Refusal;
+use crate::pages::triage::Record;
 use crate::pages::visit::{Answer, Visit};
 
 #[derive(Deserialize)]
@@ -53,6 +54,8 @@ struct Verdict {
     since: Option<DateTime<Utc>>,
     runs: i64,
     failures: i64,
+    runs_since: i64,
+    failures_since: i64,
     failure_rate: Option<f64>,
     failure_rate_low: Option<f64>,
     failure_rate_high: Option<f64>,
@@ -112,18 +115,23 @@ pub(crate) async fn show(
             .await
             .map_err(|refusal| refusal.leading_to(visit.home.clone()))?;
         let found = visit.ask::<Case>("case", &this).await?;
+        let decisions = visit.ask::<Record>("decisions", &this).await?;
+        let is_claimed = decisions.iter().any(|record| record.action == "fixed" || record.action == "alias");
         Ok::<_, Refusal>((
             identity,
             found,
+            decisions,
+            cost::panels(&visit, &case_id, is_claimed).await,
             visit.ask("case_history", &this).await,
             visit.ask("case_duration", &this).await,
         ))
     };
     let (record, diagnosis) = tokio::join!(record, diagnosis);
-    let ((identity, found, history, times), (verdict, causes, places, heirs)) = (record?, diagnosis?);
+    let ((identity, found, decisions, cost, history, times), (verdict, causes, places, heirs)) =
+        (record?, diagnosis?);
     let identity = identity.first().ok_or_else(missing)?;
     let Some(case) = found.first() else { return uncounted(&visit, identity).await };
-    let triage = decide::panel(&visit, case).await?;
+    let triage = decide::panel(&visit, case, &decisions).await?;
     let threshold = visit.settings().await?.threshold;
 
     let facts = html! {
@@ -136,6 +144,7 @@ pub(crate) async fn show(
     };
     let content = html! {
         (heading(&visit, identity, facts))
+        (cost)
         (tiles(case, &found.sql))
         div.columns {
             (panel("The rule", "", &found.sql, html! {
@@ -227,11 +236,18 @@ fn judgement(verdict: &Answer<Verdict>) -> Markup {
                 }
                 @if found.failures > 0 {
                     p.muted {
-                        "Failed in " (count(found.failures)) " of " (counted(found.runs, "run", "runs")) ": "
+                        "Failed in " (count(found.failures)) " of its last " (counted(found.runs, "run", "runs")) ": "
                         (percent(found.failure_rate)) " (95% interval " (percent(found.failure_rate_low)) " to "
                         (percent(found.failure_rate_high)) ")."
-                        @if let Some(since) = found.since {
-                            " " (label(&found.verdict)) " since " (day(since.date_naive())) "."
+                    }
+                    @if let Some(since) = found.since {
+                        p.muted {
+                            (label(&found.verdict)) " since " (day(since.date_naive()))
+                            @if found.runs_since > 0 {
+                                ": from then on it failed in " (count(found.failures_since)) " of "
+                                (counted(found.runs_since, "run", "runs")) " on a main branch"
+                            }
+                            "."
                         }
                     }
                 }

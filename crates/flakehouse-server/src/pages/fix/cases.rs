@@ -2,13 +2,16 @@
 
 use axum::response::Response;
 use chrono::{DateTime, Utc};
+use futures::future::OptionFuture;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::frame::list;
-use crate::pages::parts::format::{NONE, commit, count, duration, moment};
+use super::checks::badge;
+use super::frame::{Basis, list};
+use crate::pages::parts::format::{NONE, commit, count, decimal, duration, moment};
 use crate::pages::parts::marks;
 use crate::pages::parts::panels::{case_name, none_found, owners};
+use crate::pages::parts::trend::trend;
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::Visit;
 
@@ -21,7 +24,10 @@ pub(crate) struct Flake {
     verdict: String,
     owners: Option<String>,
     last_run_at: DateTime<Utc>,
+    fix: Option<String>,
     red_launches: i64,
+    red_share: f64,
+    failed_launches: i64,
     pull_requests: i64,
     reruns: i64,
     ci_ms: i64,
@@ -41,19 +47,26 @@ pub(crate) struct Broken {
 
 pub(crate) async fn flakes(visit: Visit) -> Result<Response, Refusal> {
     let days = visit.days();
-    let rows = visit.ask("fix_first", &visit.filters(&[("days", &days)])).await?;
-    let period = visit.here.get("since").map_or(format!("in {days} days"), |since| format!("since {since}"));
+    let range = visit.filters(&[("days", &days)]);
+    let chart = OptionFuture::from(visit.here.get("owner").map(|_| trend(&visit)));
+    let (rows, chart) = tokio::join!(visit.ask("fix_first", &range), chart);
     let about = format!(
-        "Critical cases, then by cost {period}: the launches that each alone made red, then CI time."
+        "Critical cases, then by each one’s share of the launches that flakes made red, then by CI time. {}.",
+        visit.range_in_words()
     );
-    list(&visit, ("Flakes", &about), &rows, |visit, rows| flakes_table(visit, rows, true)).await
+    let basis = Basis::Range(chart.transpose()?.unwrap_or_default());
+    list(&visit, ("Flakes", &about), basis, &rows?, |visit, rows| flakes_table(visit, rows, true)).await
 }
 
 pub(crate) async fn broken(visit: Visit) -> Result<Response, Refusal> {
     let rows = visit.ask("broken_cases", &visit.filters(&[])).await?;
-    list(&visit, ("Broken", "Cases that fail on a main branch and do not recover."), &rows, |visit, rows| {
-        broken_table(visit, rows, true)
-    })
+    list(
+        &visit,
+        ("Broken", "Cases that fail on a main branch and do not recover."),
+        Basis::Main,
+        &rows,
+        |visit, rows| broken_table(visit, rows, true),
+    )
     .await
 }
 
@@ -63,24 +76,27 @@ pub(crate) fn flakes_table(visit: &Visit, cases: &[Flake], wide: bool) -> Markup
         return none_found(
             visit,
             "No flake found",
-            "No case that still runs is judged flaky, or has lately needed a retry.",
+            "No case that still runs is judged flaky, unless its fix is confirmed.",
         );
     }
     html! {
         table.cards {
             thead { tr {
-                th { "Case" } th { "Verdict" } th.number { "Red launches" }
-                @if wide { th.number { "Pull requests" } th.number { "Re-runs" } }
+                th { "Case" } th { "Verdict" } th.number title="Those in which only flakes failed, shared among them" { "Red launches" }
+                @if wide { th.number { "Alone" } th.number { "Failed in" } th.number { "Pull requests" } th.number { "Re-runs" } }
                 th.number { "CI time" }
             } }
             tbody { @for case in cases { tr {
                 td.lead {
                     (case_name(&visit.home, &case.case_id, &case.suite, &case.name))
                     small { (owners(case.owners.as_deref())) " · last run " (moment(case.last_run_at)) }
+                    @if let Some(status) = &case.fix { small { "Fix: " (badge(status)) } }
                 }
                 td { span.badges { (marks::verdict(Some(&case.verdict))) (marks::critical(case.critical)) } }
-                td.number data-label="Red launches" { (count(case.red_launches)) }
+                td.number data-label="Red launches" { (decimal(case.red_share, 1)) }
                 @if wide {
+                    td.number data-label="Alone" { (count(case.red_launches)) }
+                    td.number data-label="Failed in" { (count(case.failed_launches)) }
                     td.number data-label="Pull requests" { (count(case.pull_requests)) }
                     td.number data-label="Re-runs" { (count(case.reruns)) }
                 }

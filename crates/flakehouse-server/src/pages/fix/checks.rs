@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::frame::list;
+use super::frame::{Basis, list};
 use crate::pages::parts::format::{commit, count, moment, percent};
 use crate::pages::parts::panels::{case_name, none_found};
 use crate::pages::refusal::Refusal;
@@ -26,17 +26,18 @@ pub(crate) struct Check {
     claimed_at: DateTime<Utc>,
 }
 
-impl Check {
-    fn badge(&self) -> Markup {
-        html! {
-            @match self.status.as_str() {
-                "confirmed" => span.badge.pass { "✓ Confirmed" },
-                "refuted" => span.badge.fail { "✕ Refuted" },
-                _ => span.badge { "Watching" },
-            }
+pub(super) fn badge(status: &str) -> Markup {
+    html! {
+        @match status {
+            "confirmed" => span.badge.pass { "✓ Confirmed" },
+            "refuted" => span.badge.fail { "✕ Refuted" },
+            "relapsed" => span.badge.fail { "✕ Relapsed" },
+            _ => span.badge { "Watching" },
         }
     }
+}
 
+impl Check {
     fn rates(&self) -> [String; 2] {
         [(self.rate_before, self.runs_before), (self.rate_after, self.runs_after)].map(|(rate, runs)| {
             if runs == 0 { "no runs".into() } else { format!("{} of {}", percent(rate), count(runs)) }
@@ -47,7 +48,7 @@ impl Check {
     pub(crate) fn describe(&self) -> Markup {
         let [before, after] = self.rates();
         html! {
-            p { (self.badge()) " " (self.reason) }
+            p { (badge(&self.status)) " " (self.reason) }
             p.facts {
                 span { "Failed before " b { (before) } } span { "Since " b { (after) } }
                 @if let Some(sha) = &self.commit_sha { span { "Commit " (commit(sha)) } }
@@ -61,6 +62,7 @@ pub(crate) async fn fixes(visit: Visit) -> Result<Response, Refusal> {
     list(
         &visit,
         ("Fixes", "Cases marked fixed, and whether their runs on a main branch bear that out."),
+        Basis::Main,
         &rows,
         table,
     )
@@ -82,7 +84,7 @@ fn table(visit: &Visit, checks: &[Check]) -> Markup {
                 @let [before, after] = check.rates();
                 tr {
                     td.lead { (case_name(&visit.home, &check.case_id, &check.suite, &check.name)) small { (check.reason) } }
-                    td { (check.badge()) }
+                    td { (badge(&check.status)) }
                     td.number data-label="Failed before" { (before) }
                     td.number data-label="Since" { (after) }
                     td.muted data-label="Claimed" { (moment(check.claimed_at)) }

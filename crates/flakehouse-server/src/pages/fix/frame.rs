@@ -3,7 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 
-use crate::pages::parts::filters::filter_form;
+use crate::pages::parts::filters::{filter_form, owner_form};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::notices::main_branch_notice;
 use crate::pages::parts::paging::Paging;
@@ -19,17 +19,30 @@ const LISTS: [(&str, &str); 5] = [
     ("owners", "Owners"),
 ];
 
+/// What decides a list, and so what its page offers.
+pub(super) enum Basis {
+    /// The main branches, as they are now.
+    Main,
+    /// The costs in a range. This stands above the list.
+    Range(Markup),
+}
+
 /// The page of the list `title`, with one page of its rows drawn by `table`.
 pub(super) async fn list<T>(
     visit: &Visit,
     (title, about): (&str, &str),
+    basis: Basis,
     rows: &Answer<T>,
     table: impl Fn(&Visit, &[T]) -> Markup,
 ) -> Result<Response, Refusal> {
     let paging = Paging::of(&visit.here).within(rows.len());
-    let (notice, filters) = (main_branch_notice(visit).await?, filter_form(visit).await?);
+    let notice = main_branch_notice(visit).await?;
+    let (filters, ranges, above) = match basis {
+        Basis::Main => (owner_form(visit).await?, html! {}, html! {}),
+        Basis::Range(above) => (filter_form(visit).await?, visit.ranges(), above),
+    };
     let content = html! {
-        div.heading { div { h1 { (title) } p.muted { (about) " " (sql_link(&rows.sql, title)) } } }
+        div.heading { div { h1 { (title) } p.muted { (about) " " (sql_link(&rows.sql, title)) } } (ranges) }
         (notice)
         div.toolbar {
             nav.choices aria-label="List" {
@@ -39,6 +52,7 @@ pub(super) async fn list<T>(
             }
             (filters)
         }
+        (above)
         section.panel {
             (table(visit, paging.cut(rows)))
             @if !rows.is_empty() { footer { (paging.links(rows.len(), "content")) } }

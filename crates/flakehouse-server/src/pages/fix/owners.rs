@@ -4,7 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::frame::list;
+use super::frame::{Basis, list};
 use crate::pages::parts::filters::owner_name;
 use crate::pages::parts::format::{count, duration, percent};
 use crate::pages::parts::panels::none_found;
@@ -26,10 +26,10 @@ pub(crate) async fn owners(visit: Visit) -> Result<Response, Refusal> {
     let days = visit.days();
     let rows = visit.ask("owners", &visit.filters(&[("days", &days)])).await?;
     let about = match visit.has_owners().await? {
-        true => "Each owner’s flake rate over the rule’s window, and what their flakes cost.",
+        true => "Each owner’s flake rate over the rule’s window, and what their flakes cost in this range.",
         false => "No case has an owner yet. Run “flakehouse owners set CODEOWNERS”.",
     };
-    list(&visit, ("Owners", about), &rows, owners_table).await
+    list(&visit, ("Owners", about), Basis::Range(html! {}), &rows, owners_table).await
 }
 
 pub(crate) fn owners_table(visit: &Visit, owners: &[Owner]) -> Markup {
@@ -40,7 +40,7 @@ pub(crate) fn owners_table(visit: &Visit, owners: &[Owner]) -> Markup {
         table.cards {
             thead { tr {
                 th { "Owner" }
-                @for heading in ["Cases", "Flaky", "Broken", "Flake rate", "Red launches", "CI time"] { th.number { (heading) } }
+                @for heading in ["Cases", "Flaky", "Broken", "Flake rate", "Red through flakes", "CI time"] { th.number { (heading) } }
             } }
             tbody { @for row in owners {
                 @let list = |page| visit.filtered(page).with("owner", &row.owner);
@@ -50,7 +50,7 @@ pub(crate) fn owners_table(visit: &Visit, owners: &[Owner]) -> Markup {
                     td.number data-label="Flaky" { (count(row.flaky_cases)) }
                     td.number data-label="Broken" { (count(row.broken_cases)) }
                     td.number data-label="Flake rate" { (percent(row.flake_rate)) }
-                    td.number data-label="Red launches" { (count(row.red_launches)) }
+                    td.number data-label="Red through flakes" { (count(row.red_launches)) }
                     td.number data-label="CI time" { (duration(row.ci_ms)) }
                 }
             } }

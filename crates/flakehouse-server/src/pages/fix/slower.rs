@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::frame::list;
+use super::frame::{Basis, list};
 use crate::pages::parts::format::{NONE, commit, measured, moment};
 use crate::pages::parts::panels::{case_name, none_found, owners};
 use crate::pages::refusal::Refusal;
@@ -28,6 +28,7 @@ pub(crate) async fn slower(visit: Visit) -> Result<Response, Refusal> {
     list(
         &visit,
         ("Slower", "Cases whose median time on a main branch rose and stayed up, while the others’ did not."),
+        Basis::Main,
         &rows,
         table,
     )

@@ -90,8 +90,7 @@ fn environments(visit: &Visit, all: &Answer<Launch>, chosen: Option<&str>) -> Ma
 
 fn tiles(visit: &Visit, launch: &Launch, sql: &Link) -> Markup {
     let listed = |number| html! { a href=(visit.here.anchored("failures")) { (count(number)) } };
-    let flagged =
-        html! { a href=(visit.home.at("cases").with("show", "flagged")) { (count(launch.flaky_cases)) } };
+    let flagged = html! { a href=(visit.home.at("cases").with("show", "flagged")) { (count(launch.flaky_cases.unwrap_or_default())) } };
     html! {
         dl.tiles {
             (tile("Failed", sql, listed(launch.failed), format!("of {}", counted(launch.cases, "case", "cases"))))

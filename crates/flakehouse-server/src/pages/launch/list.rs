@@ -29,7 +29,7 @@ pub(super) struct Launch {
     pub(super) failed: i64,
     pub(super) skipped: i64,
     pub(super) flaky_runs: i64,
-    pub(super) flaky_cases: i64,
+    pub(super) flaky_cases: Option<i64>,
     pub(super) first_attempt_red: bool,
     pub(super) final_red: bool,
 }
@@ -79,7 +79,7 @@ pub(crate) async fn list(visit: Visit) -> Result<Response, Refusal> {
                 table.cards {
                     thead { tr {
                         th { "Launch" } th { "Result" } th { "Time (UTC)" } th { "Branch" } th { "Commit" }
-                        th.number.optional { "Cases" } th.number { "Failed" } th.number { "On retry" } th.number { "Flagged" }
+                        th.number.optional { "Cases" } th.number { "Failed" } th.number { "On retry" } @if launches[0].flaky_cases.is_some() { th.number { "Flagged" } }
                     } }
                     tbody {
                         @for launch in paging.cut(&launches) {
@@ -95,7 +95,7 @@ pub(crate) async fn list(visit: Visit) -> Result<Response, Refusal> {
                                 td.number.optional { (count(launch.cases)) }
                                 (figure("Failed", launch.failed))
                                 (figure("On retry", launch.flaky_runs))
-                                (figure("Flagged", launch.flaky_cases))
+                                @if let Some(flagged) = launch.flaky_cases { (figure("Flagged", flagged)) }
                             }
                         }
                     }

@@ -11,14 +11,13 @@ use super::lists::{SHORT, excerpt, most_retried, newly_flagged};
 use crate::pages::fix::{broken_table, flakes_table, owners_table};
 use crate::pages::link::Link;
 use crate::pages::parts::filters::filter_form;
-use crate::pages::parts::format::{burden, count, counted, day, duration, percent};
+use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::notices::{detector_notice, main_branch_notice};
-use crate::pages::parts::panels::{choices, no_results, none_found, tile};
+use crate::pages::parts::panels::{no_results, none_found, tile};
+use crate::pages::parts::trend::trend;
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::Visit;
-
-const RANGES: [(&str, &str); 4] = [("7", "7 days"), ("30", "30 days"), ("90", "90 days"), ("365", "1 year")];
 
 #[derive(Deserialize)]
 struct Headline {
@@ -26,7 +25,7 @@ struct Headline {
     last_day: Option<NaiveDate>,
     executions: i64,
     flaky_runs: i64,
-    retries: i64,
+    retries_recorded: bool,
     retry_ms: i64,
     flake_rate: Option<f64>,
     success_rate: Option<f64>,
@@ -38,6 +37,11 @@ struct Headline {
     open_defects: i64,
     flaky_cases: i64,
     broken_cases: i64,
+    launches: i64,
+    red_launches: i64,
+    red_by_flakes: i64,
+    failed_by_flakes: i64,
+    red_by_flakes_rate: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +63,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         Ok::<_, Refusal>((
             to_fix,
             broken,
+            trend(&visit).await?,
             OptionFuture::from(owners.then(|| visit.ask("owners", &range))).await.transpose()?,
         ))
     };
@@ -76,9 +81,11 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
             detector_notice(&visit).await?,
         ))
     };
-    let ((to_fix, broken, owners), ((headline, filters), (flaky_days, retry_days), newly, retried, advice)) =
-        tokio::try_join!(costs, others)?;
-    let Some(now @ &Headline { first_day: Some(first), last_day: Some(last), .. }) = headline.first() else {
+    let (
+        (to_fix, broken, trend, owners),
+        ((headline, filters), (flaky_days, retry_days), newly, retried, advice),
+    ) = tokio::try_join!(costs, others)?;
+    let Some(now) = headline.first().filter(|now| now.last_day.is_some() || now.launches > 0) else {
         let content = html! {
             h1 { "Overview" }
             @if all.is_empty() && !visit.cautions.nothing_counts {
@@ -106,22 +113,29 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
             div {
                 h1 { "Overview" }
                 p.muted {
-                    @if first < last { (day(first)) " to " }
-                    (day(last)) " · " (counted(now.executions, "execution", "executions"))
+                    @if let Some((first, last)) = now.first_day.zip(now.last_day) {
+                        @if first < last { (day(first)) " to " }
+                        (day(last)) " · " (counted(now.executions, "execution", "executions"))
+                    } @else {
+                        "The attempts of this range have expired. Its trend and its costs are kept."
+                    }
                 }
             }
-            div.toolbar { (filters) (choices("Time range", &visit.here.with("since", ""), ("days", &days), RANGES)) }
+            div.toolbar { (filters) (visit.ranges()) }
         }
         (notice)
         (advice)
         (tiles(&visit, now, &headline.sql))
+        (trend)
         div.columns.uneven {
             (excerpt(&visit, ("Fix first", "Critical cases, then flakes by their cost in this range", "flakes"), &to_fix, |rows| flakes_table(&visit, rows, false)))
             (excerpt(&visit, ("Broken", "Failing on a main branch, with no recovery", "broken"), &broken, |rows| broken_table(&visit, rows, false)))
         }
-        div.columns.wide {
-            (flakiness(&flaky_days, now.target_flake_rate))
-            (retry_burden(&retry_days))
+        @if now.retries_recorded {
+            div.columns.wide {
+                (flakiness(&flaky_days, now.target_flake_rate))
+                (retry_burden(&retry_days))
+            }
         }
         @if let Some(owners) = &owners {
             (excerpt(&visit, ("By owner", "Flake rate over the rule’s window, and cost in this range", "owners"), owners, |rows| owners_table(&visit, rows)))
@@ -137,12 +151,16 @@ fn tiles(visit: &Visit, now: &Headline, sql: &Link) -> Markup {
     let against_target = html! {
         @match now.flake_rate {
             Some(rate) if rate > now.target_flake_rate => span.over { "▲ Above the " (target) " target" },
-            Some(_) if now.retries == 0 && now.flaky_cases > 0 => "With no retries, it cannot show the flakes",
+            Some(_) if now.flaky_runs == 0 && now.failed_by_flakes > 0 => "No retry caught the flakes",
             Some(_) => span.within { "✓ Within the " (target) " target" },
             None => { "The target is " (target) },
         }
         br;
         (count(now.flaky_runs)) " passed on retry"
+    };
+    let red = html! {
+        (count(now.red_by_flakes)) " of " (counted(now.launches, "launch", "launches")) br;
+        (count(now.red_launches)) " red in all, " (count(now.failed_by_flakes)) " with a flake"
     };
     let first_tries =
         html! { "of executions passed" br; (percent(now.first_attempt_failure_rate)) " failed at first try" };
@@ -151,14 +169,19 @@ fn tiles(visit: &Visit, now: &Headline, sql: &Link) -> Markup {
     let defects = html! {
         "of " (counted(now.cases, "case", "cases")) " · "
         a href=(visit.filtered("defects")) { (counted(now.open_defects, "open defect", "open defects")) } br;
-        "By the verdict, " (cases("verdict", "flaky", format!("{} flaky", count(now.flaky_cases))))
+        "To fix: " a href=(visit.filtered("flakes")) { (count(now.flaky_cases)) " flaky" }
         " and " (cases("verdict", "broken", format!("{} broken", count(now.broken_cases))))
     };
     html! {
         dl.tiles {
-            (tile("Flake rate", sql, cases("show", "retried", percent(now.flake_rate)), against_target))
+            (tile("Red through flakes", sql, html! { a href=(visit.filtered("flakes")) { (percent(now.red_by_flakes_rate)) } }, red))
+            @if now.retries_recorded {
+                (tile("Flake rate", sql, cases("show", "retried", percent(now.flake_rate)), against_target))
+                (tile("Retry burden", sql, cases("sort", "retry_time", burden(now.retry_burden)), time))
+            } @else {
+                (tile("Flake rate", sql, NONE, "No retries are recorded in this range, so it cannot show flakes"))
+            }
             (tile("Success rate", sql, cases("show", "failed", percent(now.success_rate)), first_tries))
-            (tile("Retry burden", sql, cases("sort", "retry_time", burden(now.retry_burden)), time))
             (tile("Flagged", sql, cases("show", "flagged", count(now.flagged_cases)), defects))
         }
     }

@@ -19,6 +19,7 @@ pub(super) struct NewlyFlagged {
     name: String,
     flaky_score: Option<f64>,
     flagged: bool,
+    verdict: Option<String>,
     passes: i64,
     failures: i64,
     opened_at: DateTime<Utc>,
@@ -39,12 +40,12 @@ pub(super) fn newly_flagged(visit: &Visit, cases: &Answer<NewlyFlagged>) -> Mark
             (none_found(visit, "Nothing new in this range", "A case appears here when a check opens a defect for it. Try a longer range."))
         } @else {
             table.cards {
-                thead { tr { th { "Case" } th { "Score" } th.number { "Passed" } th.number { "Failed" } th { "Flagged (UTC)" } } }
+                thead { tr { th { "Case" } th { "Score and verdict" } th.number { "Passed" } th.number { "Failed" } th { "Flagged (UTC)" } } }
                 tbody {
                     @for case in cases.iter().take(SHORT) {
                         tr {
                             td.lead { (case_name(&visit.home, &case.case_id, &case.suite, &case.name)) }
-                            td { (marks::score(case.flaky_score, case.flagged)) }
+                            td { (marks::score(case.flaky_score, case.flagged)) " " (marks::verdict(case.verdict.as_deref())) }
                             td.number data-label="Passed" { (count(case.passes)) }
                             td.number data-label="Failed" { (count(case.failures)) }
                             td.muted data-label="Flagged" { (moment(case.opened_at)) }
@@ -67,7 +68,7 @@ pub(super) fn excerpt<T>(
     rows: &Answer<T>,
     table: impl Fn(&[T]) -> Markup,
 ) -> Markup {
-    let whole = visit.filtered(page).with("days", visit.here.get("days").unwrap_or_default());
+    let whole = visit.filtered(page);
     let content = html! {
         (table(&rows[..rows.len().min(SHORT)]))
         @if !rows.is_empty() { footer { a href=(whole) { "See all " (count(rows.len() as i64)) } } }

@@ -9,6 +9,8 @@ use super::marks::Mark;
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) value: Option<f64>,
+    /// A pale bar, of which the value is a part.
+    pub(crate) whole: Option<f64>,
     /// Whether the query found it past the limit.
     pub(crate) above: bool,
     pub(crate) mark: Option<Mark>,
@@ -41,14 +43,15 @@ const LABELS: usize = 6;
 
 impl Chart<'_> {
     pub(crate) fn draw(&self) -> Markup {
-        let values = self.slots.iter().filter_map(|slot| slot.value);
+        let values = self.slots.iter().filter_map(|slot| slot.whole.or(slot.value));
         let ticks = ticks(values.chain(self.limit.as_ref().map(|limit| limit.0)).fold(self.reach, f64::max));
         let top = ticks[ticks.len() - 1];
         let y = |value: f64| 100.0 - value / top * 100.0;
         let width = 100.0 / self.slots.len() as f64;
         let x = |index: usize, within: f64| (index as f64 + within) * width;
         let has_marks = self.slots.iter().any(|slot| slot.mark.is_some());
-        let is_flat = self.slots.iter().all(|slot| slot.value.is_none_or(|value| value == 0.0));
+        let is_flat =
+            self.slots.iter().all(|slot| slot.whole.or(slot.value).is_none_or(|value| value == 0.0));
         // A few slots must not swell into slabs.
         let fill = (6.0 / width).min(0.72);
         let left = |index| share(x(index, (1.0 - fill) / 2.0));
@@ -68,8 +71,8 @@ impl Chart<'_> {
                 }
                 @match self.shape {
                     Shape::Bars => @for (index, slot) in self.slots.iter().enumerate() {
-                        @if let Some(value) = slot.value {
-                            rect.bar.above[slot.above] x=(left(index)) width=(share(width * fill))
+                        @for (value, is_whole) in slot.whole.zip(Some(true)).into_iter().chain(slot.value.zip(Some(false))) {
+                            rect.bar.above[slot.above].pale[is_whole] x=(left(index)) width=(share(width * fill))
                                 y=(share(y(value))) height=(share(100.0 - y(value))) rx="1.5" {}
                         }
                     },

@@ -49,14 +49,28 @@ pub(crate) fn kept(here: &Link, own: &[&str]) -> Markup {
 }
 
 pub(crate) async fn filter_form(visit: &Visit) -> Result<Markup, Refusal> {
-    let branches = visit.ask::<Branch>("branches", &[("limit", OFFERED)]).await?;
+    form(visit, &visit.ask::<Branch>("branches", &[("limit", OFFERED)]).await?).await
+}
+
+/// For a list that only the main branches decide.
+pub(crate) async fn owner_form(visit: &Visit) -> Result<Markup, Refusal> {
+    form(visit, &[]).await
+}
+
+/// It has a field only where there is something to choose.
+async fn form(visit: &Visit, branches: &[Branch]) -> Result<Markup, Refusal> {
     let owners = visit.ask::<Owner>("owner_names", &[]).await?;
     let (here, active) = (&visit.here, visit.filters(&[]));
+    let fields = [("branch", !branches.is_empty()), ("owner", owners.len() > 1)];
+    let fields: Vec<_> =
+        fields.into_iter().filter_map(|(key, is_offered)| is_offered.then_some(key)).collect();
     Ok(html! {
         form.actions.filters action=(here.bare()) aria-label="Filters" {
-            input type="search" name="branch" list="branches" value=[here.get("branch")] aria-label="Branch"
-                placeholder="All branches" title="A branch, or a pattern such as release/*";
-            datalist #branches { @for known in branches.iter() { option value=(known.branch) {} } }
+            @if !branches.is_empty() {
+                input type="search" name="branch" list="branches" value=[here.get("branch")] aria-label="Branch"
+                    placeholder="All branches" title="A branch, or a pattern such as release/*";
+                datalist #branches { @for known in branches { option value=(known.branch) {} } }
+            }
             @if owners.len() > 1 {
                 select name="owner" aria-label="Owner" {
                     option value="" { "All owners" }
@@ -65,9 +79,9 @@ pub(crate) async fn filter_form(visit: &Visit) -> Result<Markup, Refusal> {
                     }
                 }
             }
-            (kept(here, &["branch", "owner"]))
-            button { "Filter" }
-            @for (key, value) in active.iter().filter(|(key, _)| !["branch", "owner"].contains(key)) {
+            (kept(here, &fields))
+            @if !fields.is_empty() { button { "Filter" } }
+            @for (key, value) in active.iter().filter(|(key, _)| !fields.contains(key)) {
                 code.clip { (key) "=" (value) }
             }
             @if !active.is_empty() {

@@ -2,9 +2,11 @@
 
 pub(super) mod chart;
 pub(super) mod filters;
-pub(super) mod format;
+pub(crate) mod format;
 pub(super) mod layout;
 pub(super) mod marks;
 pub(super) mod notices;
 pub(super) mod paging;
 pub(super) mod panels;
+pub(super) mod range;
+pub(super) mod trend;

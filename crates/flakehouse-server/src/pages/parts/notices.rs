@@ -4,22 +4,29 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::format::{count, counted};
-use super::panels::{launch_link, sql_link};
+use super::panels::sql_link;
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::Visit;
 
+/// The row of the query `main_branches`.
 #[derive(Deserialize)]
-struct MainBranches {
-    main_branches: String,
+pub(crate) struct MainBranches {
+    pub(crate) main_branches: String,
     main_launches: i64,
     launches: i64,
+}
+
+impl MainBranches {
+    pub(crate) fn has_no_launch(&self) -> bool {
+        self.launches > 0 && self.main_launches == 0
+    }
 }
 
 /// Stands above verdicts while no launch is on a main branch, since failures then count for nothing.
 pub(crate) async fn main_branch_notice(visit: &Visit) -> Result<Markup, Refusal> {
     let found = visit.ask::<MainBranches>("main_branches", &[]).await?;
     Ok(html! {
-        @if let Some(found) = found.first().filter(|found| found.launches > 0 && found.main_launches == 0) {
+        @if let Some(found) = found.first().filter(|found| found.has_no_launch()) {
             p.notice.wrong {
                 "No launch is on a main branch (" (found.main_branches) "), so a failure alone counts for nothing in a verdict. "
                 a href=(visit.home.at("settings")) { "Name the main branches" } "."
@@ -33,8 +40,6 @@ pub(crate) async fn main_branch_notice(visit: &Visit) -> Result<Markup, Refusal>
 pub(crate) struct Cautions {
     branches: String,
     pub(crate) nothing_counts: bool,
-    future_launches: i64,
-    future_launch_id: Option<String>,
 }
 
 impl Cautions {
@@ -45,14 +50,6 @@ impl Cautions {
                 p.notice.wrong role="alert" {
                     "The Branches setting, " code { (self.branches) } ", matches no launch, so nothing counts and the lists are empty. "
                     a href=(visit.home.at("settings")) { "Change the setting" } "."
-                }
-            }
-            @if let Some(id) = &self.future_launch_id {
-                p.notice.wrong role="alert" {
-                    "Launch " a href=(launch_link(&visit.home, id, "")) { (id) } " is dated in the future"
-                    @if self.future_launches > 1 { ", with " (count(self.future_launches - 1)) " more" }
-                    ". Trends leave it out, but it passes for the newest run of its cases, which upsets their verdicts. "
-                    "Remove it with " code { "flakehouse launch delete" } ", and upload it with its true time."
                 }
             }
         }

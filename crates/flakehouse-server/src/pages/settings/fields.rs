@@ -49,8 +49,9 @@ const RULE: &[Field] = &[
     Field {
         key: "branches",
         label: "Branches",
-        input: Input::Text("all"),
-        help: "Only launches on these branches count. Separate them with commas; * matches any text.",
+        input: Input::Text("auto"),
+        help: "Left empty, the rule counts main branches, and verdicts all. Write all, or the only branches that \
+            count, with commas; * matches any text.",
         value: |settings| settings.branches.join(", "),
     },
 ];

@@ -5,7 +5,7 @@ use flakehouse_server::{Delivery, Target};
 
 use super::delivery::{drain, flagged};
 use super::jira::{GATEWAY, SCOPED_TOKEN, SITE};
-use super::stand_in::{Fault, SECRET_PATH, StandIn};
+use super::stand_in::{Fault, POISON, SECRET_PATH, StandIn};
 use crate::pages::visitor::{HOME, Visitor};
 use crate::support::{Answer, FLAKY, Running, STABLE, column, config, owners};
 
@@ -59,6 +59,41 @@ async fn a_target_hears_once_of_each_type_that_it_asked_for() {
     assert_eq!(
         news(&plain.target_with("webhook-pay", &route), &project, &plain).await,
         ["flaky_test.detected adds"]
+    );
+}
+
+#[tokio::test]
+async fn a_case_that_breaks_and_recovers_between_two_rounds_is_announced() {
+    let ((server, project), receiver) = (flagged(&["adds"]).await, StandIn::start().await);
+    let target = receiver.target_with("webhook", &[("WEBHOOK_EVENTS", "broken")]);
+    server.seed("shop", &[("totals", STABLE), ("earlier", "PPFFPPPPPP")]).await;
+    assert!(news(&target, &project, &receiver).await.is_empty());
+    let calm = "P".repeat(30);
+    for (first, results, told) in [
+        (11, calm.clone(), 0),
+        (41, format!("FFF{calm}FF"), 2),
+        (76, format!("F{calm}FF"), 1),
+        (109, "FP".into(), 0),
+    ] {
+        server.seed_from(first, "shop", &[("totals", &results)]).await;
+        assert_eq!(
+            news(&target, &project, &receiver).await,
+            vec!["test.broken totals"; told],
+            "from {first}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_message_that_is_refused_holds_back_no_later_one() {
+    let (server, project) = flagged(&[POISON]).await;
+    server.seed("shop", &[("adds", FLAKY)]).await;
+    let (hook, slack) = (StandIn::start().await, StandIn::start().await);
+    assert_eq!(news(&hook.target_with("webhook", &[]), &project, &hook).await, ["flaky_test.detected adds"]);
+    drain(&slack.target_with("slack", &[]), &project).await;
+    let [brief, next] = &slack.taken()[..] else { panic!("{:?}", slack.taken()) };
+    assert!(
+        brief.to_string().contains(&flakehouse::case_id("cart", POISON)) && next.to_string().contains("adds")
     );
 }
 

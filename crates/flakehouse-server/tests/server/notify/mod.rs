@@ -4,3 +4,4 @@ mod delivery;
 mod events;
 mod jira;
 mod stand_in;
+mod weekly;

@@ -19,6 +19,9 @@ const KEY: &[u8] = b"a key that only these tests use!";
 pub(crate) const SECRET_PATH: &str = "/services/T0/B0/s3cr3t";
 pub(crate) const JIRA_TOKEN: &str = "jira-s3cr3t";
 
+/// A case of this name makes any message unacceptable.
+pub(crate) const POISON: &str = "poison";
+
 /// How the next message goes wrong.
 pub(crate) enum Fault {
     /// A 429 with this `Retry-After`.
@@ -86,7 +89,7 @@ impl StandIn {
         message: Value,
         act: impl FnOnce() -> T,
     ) -> Response {
-        if !valid {
+        if !valid || message.to_string().contains(POISON) {
             return StatusCode::BAD_REQUEST.into_response();
         }
         let fault = self.faults.lock().unwrap().pop_front();
@@ -118,6 +121,6 @@ async fn slack(State(this): State<StandIn>, Json(message): Json<Value>) -> Respo
         Some(elements) => (1..=10).contains(&elements.len()) && elements.iter().all(|text| has(text, 2000)),
         None => has(&block["text"], 3000),
     };
-    let blocks = message["blocks"].as_array().unwrap();
+    let blocks = message["blocks"].as_array().map_or(&[][..], Vec::as_slice);
     this.take(blocks.len() <= 50 && blocks.iter().all(fits) && has(&message, 40_000), message, || "ok")
 }

@@ -21,7 +21,7 @@ async fn the_overview_has_the_rates_of_the_chosen_range() {
         .says("Flagged SQL 2 of 3 cases · 2 open defects")
         .says("Target 1%")
         .says("2 Jan 2026 16 1 6.25%")
-        .says("totals cart Flagged 50% 6 6 3 Jan 2026, 06:00");
+        .says("totals cart Flagged 50% ↻ Flaky 6 6 3 Jan 2026, 06:00");
     let tile = visitor.open(HOME).await.links("6.25%").remove(0);
     visitor.open(&tile).await.says("checkout").says("1–1 of 1");
     let last_day = visitor.open(&format!("{HOME}?days=1")).await;
@@ -95,7 +95,7 @@ async fn paging_reaches_every_case_once() {
     let names: Vec<_> = (0..120).map(|number| format!("case{number:03}")).collect();
     server.seed("shop", &names.iter().map(|name| (name.as_str(), "F")).collect::<Vec<_>>()).await;
     let mut visitor = Visitor::of(&server);
-    visitor.open(HOME).await.says("Nothing was retried in this range");
+    visitor.open(HOME).await.says("No retries are recorded in this range");
     for list in ["cases", "launch?id=1"] {
         let (mut next, mut seen) = (Some(format!("{HOME}/{list}")), Vec::new());
         while let Some(path) = next {

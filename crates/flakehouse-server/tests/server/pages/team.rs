@@ -61,3 +61,21 @@ async fn a_lasting_slowdown_is_listed_and_drawn() {
     visitor.open(&format!("{HOME}/slower")).await.says("adds").says("c000025").omits("totals");
     visitor.open(&case_page("adds")).await.in_order(&["Duration", "c000025"]);
 }
+
+#[tokio::test]
+async fn with_no_retries_the_overview_leads_with_red_launches_and_links_keep_its_range() {
+    let server = Running::start(config()).await;
+    server.seed("shop", &[("adds", "PFPPPFPPPFPPPPPP"), ("totals", "PPPPPPPPPPPPPPPP")]).await;
+    server.decide("shop", owners()).await;
+    let mut visitor = Visitor::of(&server);
+    let page = visitor.open(&format!("{HOME}?since=2026-01-01&until=2026-01-03")).await;
+    page.in_order(&["Red through flakes", "25%", "2 of 8 launches", "No retries are recorded", "Trend"])
+        .omits("Within the");
+
+    let case = visitor.open(&page.links("adds")[0]).await;
+    case.in_order(&["From 2026-01-01, and before 2026-01-03", "It flaked in 2 runs", "Flaky score"]);
+    let list = visitor.open(&case.links("To fix")[0]).await;
+    list.says("From 2026-01-01, and before 2026-01-03").omits("Trend");
+    let teams = visitor.open(&list.links("Owners")[0]).await;
+    visitor.open(&teams.links("@pay")[0]).await.in_order(&["Trend", "2 Jan: 25%, 1 of 4 launches", "adds"]);
+}

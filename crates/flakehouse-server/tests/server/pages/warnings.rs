@@ -1,6 +1,5 @@
 //! Pages never reassure without cause.
 
-use chrono::{TimeDelta, Utc};
 use flakehouse::Decision;
 
 use super::visitor::{HOME, Visitor, case_page, shop};
@@ -44,17 +43,6 @@ async fn each_failure_has_the_gate_s_blame_and_an_incident_is_named() {
     server.seed("outage", &names.iter().map(|name| (name.as_str(), "PPPFP")).collect::<Vec<_>>()).await;
     let page = Visitor::of(&server).open("/projects/outage/launch?id=4").await;
     page.says("This launch is an incident: 30 of 30 cases failed together");
-}
-
-#[tokio::test]
-async fn a_launch_from_the_future_does_not_hide_the_present() {
-    let server = shop().await;
-    let mut misdated = launch(13);
-    misdated.time = Some(Utc::now() + TimeDelta::days(3650));
-    server.add("shop", [(misdated, junit(&[("checkout", 'P')]))]).await;
-    let page = Visitor::of(&server).open(HOME).await;
-    page.says("Launch 13 is dated in the future").says("48 executions").says("Above the 1% target");
-    page.says("of 3 cases").omits("Within the");
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use super::support::{postgres_client, psql};
 use crate::clients::start;
-use crate::support::{FLAKY, STABLE, config};
+use crate::support::{Answer, FLAKY, Running, STABLE, config};
 
 #[tokio::test]
 #[ignore = "needs psql"]
@@ -138,4 +138,19 @@ async fn the_answers_are_those_of_postgres() {
         }
         assert_eq!(found, expected);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs psql"]
+async fn a_query_over_a_model_is_of_the_projects_that_have_it() {
+    let (folder, mut config) = (tempfile::tempdir().unwrap(), config());
+    std::fs::write(folder.path().join("sizes.sql"), "SELECT count(*) AS cases FROM names").unwrap();
+    config.queries = config.queries.with_folder(folder.path()).unwrap();
+    config.postgres = Some("127.0.0.1:0".into());
+    let server = Running::start(config).await;
+    server.seed("blog", &[("posts", STABLE)]).await;
+    server.seed("shop", &[("adds", FLAKY), ("removes", STABLE)]).await;
+    let model = server.request(reqwest::Method::PUT, "/v1/projects/shop/models/names");
+    model.body("SELECT name FROM case_scores").ok().await;
+    assert_eq!(psql(&server, "", "SELECT * FROM sizes").await.unwrap().trim(), "shop|2");
 }

@@ -108,9 +108,9 @@ impl Judge {
         }))
     }
 
-    /// Gives the tables by case, and the defects of the cases that it met.
-    pub(super) async fn run(self: Arc<Self>) -> Result<(Vec<Update>, Vec<Part>)> {
-        let (snapshot, few, mut updates) = (&self.snapshot, self.few_cases().await?, Vec::new());
+    /// Gives the tables by case, and the defects of the cases that it met. It may be told that those are `few`.
+    pub(super) async fn run(self: Arc<Self>, few: Option<KeySet>) -> Result<(Vec<Update>, Vec<Part>)> {
+        let (snapshot, mut updates) = (&self.snapshot, Vec::new());
         let files = [snapshot.manifest.parts(OUTCOMES), &self.indexed.parts(OUTCOMES)].concat();
         let ranges = match &few {
             Some(few) => vec![self.clone().run_range(Keys::only(few.clone())).await?],
@@ -128,7 +128,7 @@ impl Judge {
     }
 
     /// The cases of the round, if it can touch no others and they are a small part of all.
-    async fn few_cases(&self) -> Result<Option<KeySet>> {
+    pub(super) async fn few_cases(&self) -> Result<Option<KeySet>> {
         let (new, rows) =
             (self.indexed.parts(OUTCOMES), |files: &[Part]| files.iter().map(|file| file.rows).sum());
         let (arrived, known): (u64, u64) = (rows(&new), rows(self.snapshot.manifest.parts(CASE_PATHS)));

@@ -6,7 +6,9 @@ use arrow::array::{AsArray, RecordBatch};
 
 use super::examine::Shown;
 use super::{Chunk, Findings, Judge};
-use crate::catalog::{CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, MODEL_RUNS};
+use crate::catalog::{
+    CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_INDEX, MODEL_RUNS,
+};
 use crate::engine::Inputs;
 use crate::refresh::team::last_runs;
 use crate::schema::OF_LAUNCH;
@@ -82,6 +84,7 @@ impl Judge {
             write(findings, MODEL_RUNS, last_runs(runs, &self.launches, self.program.last_runs())?, &[])?;
         inputs = inputs
             .with("case_runs", self.launches.fill(&runs, OF_LAUNCH)?)
+            .with(LAUNCH_INDEX, self.launches.rows.clone())
             .with(INCIDENTS, self.incidents.rows.clone());
         for model in &self.program.team(&self.snapshot.project.store).await?.models {
             let id = model.model.id.as_str();
