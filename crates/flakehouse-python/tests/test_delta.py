@@ -62,6 +62,13 @@ def test_readers_agree_through_changes_and_checkpoints(store, tmp_path):
     assert_same(house)
 
 
+def test_readers_open_a_project_whose_name_is_escaped(store):
+    house = flakehouse.connect(store, project="org/café 100%")
+    house.import_table(history(pays="PF" * 6))
+    assert set(locations(house)) == PUBLISHED
+    assert_same(house)
+
+
 def test_sail_reads_from_a_checkpoint_and_does_not_write(house):
     for day in range(22):
         house.import_table(history(day, pays="PF"[day % 2]))

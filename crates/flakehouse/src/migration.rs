@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use arrow::array::{Array, AsArray, RecordBatch, TimestampMicrosecondArray};
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::catalog::{CASE_SCORES, DECIDING_TRACKS, JOB_FAILURES, LAUNCH_CHECKS, Model, Views};
 use crate::scan::{Files, spool_attempts};
@@ -17,7 +18,7 @@ use crate::settings::ALL_BRANCHES;
 use crate::store::manifest::{Definition, FORMAT, ResultFile, latest_time};
 use crate::store::order::sort;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Part, Snapshot};
+use crate::store::{Draft, OPENING, Part, Snapshot};
 use crate::{Result, batch};
 
 /// The name of an upload's file. Format 2 put `_` before some, to hide their labels from format 1.
@@ -28,19 +29,30 @@ pub(crate) fn present_name(stem: &str) -> &str {
 }
 
 impl Draft {
-    /// Copies of other programs' files lay under `state/`, where the Delta log of `attempts` cannot name them.
-    pub(crate) async fn gather_attempts(&mut self) -> Result<()> {
-        let (results, mut apart) = (self.project.layout.results(), self.manifest.results.clone());
-        apart.retain(|file| file.part.is_stored() && !file.part.path.prefix_matches(&results));
-        for file in apart {
-            let copy = match spool_attempts(&self.reader, Files::by_case(vec![file.part.clone()]), Ok).await {
-                // `check --repair` must be able to commit.
-                Err(error) if error.unreadable_file().is_some() => continue,
-                copy => copy?,
-            };
-            self.manifest.remove_results(&BTreeSet::from([file.part.path.to_string()]));
-            self.manifest.results.extend(copy.map(|(part, span)| ResultFile { part, span, ..file }));
+    /// Copies each file that lies outside its table's folder, where no Delta log can name it. Copies of other
+    /// programs' files lay under `state/`, and every file under the percent-encoded name of its project.
+    pub(crate) async fn gather_files(&mut self) -> Result<()> {
+        let Snapshot { project, manifest, reader, .. } = &mut self.0;
+        let is_apart = |table: &str, part: &Part| {
+            part.is_stored() && !part.path.prefix_matches(&project.layout.table(table))
+        };
+        for file in manifest.results.iter_mut().filter(|file| is_apart("attempts", &file.part)) {
+            file.key = Some(file.identity().into());
         }
+        let (reader, mut copying) = (&*reader, Vec::new());
+        for (_, part) in manifest.named_parts().into_iter().filter(|(table, part)| is_apart(table, part)) {
+            copying.push(async move {
+                match reader.copy(part).await {
+                    // `check --repair` must be able to commit.
+                    Err(error) if error.unreadable_file().is_some() => Ok(None),
+                    copy => copy.map(|copy| Some(std::mem::replace(part, copy).path.to_string())),
+                }
+            });
+        }
+        let left: Vec<_> = stream::iter(copying).buffer_unordered(OPENING).try_collect().await?;
+        let left: BTreeSet<_> = left.into_iter().flatten().collect();
+        manifest.remove_results(&left);
+        manifest.superseded.extend(left.into_iter().filter(|path| path.starts_with("results/")));
         Ok(())
     }
 }

@@ -4,6 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::DataType::{self, Boolean, Int32, Int64, Utf8, Utf8View as Text};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimeUnit};
+use datafusion::common::ScalarValue;
+use datafusion::prelude::{Expr, lit};
 use md5::{Digest, Md5};
 
 /// The id of a case. In SQL: `left(md5(suite || chr(31) || name), 16)`.
@@ -22,6 +24,11 @@ pub(crate) fn time() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
 }
 
+/// A [`time`] as a literal.
+pub(crate) fn moment(micros: i64) -> Expr {
+    lit(ScalarValue::TimestampMicrosecond(Some(micros), Some("UTC".into())))
+}
+
 /// Builds a schema from space-separated names of one type. A trailing `!` forbids nulls.
 pub(crate) fn columns(groups: &[(&str, DataType)]) -> SchemaRef {
     let fields = groups.iter().flat_map(|(names, kind)| {
@@ -32,12 +39,15 @@ pub(crate) fn columns(groups: &[(&str, DataType)]) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// The columns of a plan as a table holds them: all text is of one type, whole numbers have a sign, as Delta
-/// needs, and any value may be null.
+/// The columns of a plan as a table holds them: all text is of one type, and any value may be null. As Delta
+/// needs, whole numbers have a sign, and times are in microseconds.
 pub(crate) fn stored(schema: &Schema) -> SchemaRef {
     let fields = schema.fields().iter().map(|field| match field.data_type() {
         kind if kind.is_string() || kind.is_null() => Field::new(field.name(), Text, true),
         kind if kind.is_unsigned_integer() => Field::new(field.name(), Int64, true),
+        DataType::Timestamp(_, zone) => {
+            Field::new(field.name(), DataType::Timestamp(TimeUnit::Microsecond, zone.clone()), true)
+        }
         kind => Field::new(field.name(), kind.clone(), true),
     });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))

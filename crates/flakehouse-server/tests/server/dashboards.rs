@@ -96,6 +96,19 @@ async fn rows_are_counted_downloaded_and_chosen_by_bound_values() {
 }
 
 #[tokio::test]
+async fn a_file_of_owners_can_be_said_to_be_gitlabs() {
+    let server = Running::start(config()).await;
+    server.seed("shop", &[("adds", FLAKY)]).await;
+    for (query, owners) in [("", "@pay"), ("?gitlab=true", "@help @pay")] {
+        server.request(Method::PUT, &format!("{SHOP}/owners{query}")).body("* @pay # or @help").ok().await;
+        let case = server.get(&format!("{SHOP}/cases/adds")).ok().await;
+        let mut found: Vec<_> = case["owners"].as_str().unwrap().split(' ').collect();
+        found.sort_unstable();
+        assert_eq!(found.join(" "), owners);
+    }
+}
+
+#[tokio::test]
 async fn a_case_has_a_route_and_its_fix_is_followed() {
     let server = Running::start(config()).await;
     server.seed("shop", &[("adds", FLAKY)]).await;

@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::catalog::empty::EmptyTable;
 use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
-use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::prelude::lit;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
@@ -106,6 +107,10 @@ impl Views {
 
     pub(crate) fn bind_plan(&self, id: &str, plan: LogicalPlan) -> Self {
         self.bind(id, Arc::new(ViewTable::new(plan, None)))
+    }
+
+    pub(crate) fn bind_rows(&self, id: &str, rows: RecordBatch) -> Result<Self> {
+        Ok(self.bind(id, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
     }
 
     /// Reads these files as the project's attempts.

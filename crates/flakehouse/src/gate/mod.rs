@@ -7,14 +7,12 @@ mod unrun;
 
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
-use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::{SortColumn, lexsort_to_indices, take_record_batch};
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::datasource::MemTable;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, ident};
 use flakehouse_reports::DetailedReport;
@@ -133,7 +131,9 @@ impl Project {
             let ids = OnceCell::new();
             let ids = || ids.get_or_try_init(|| self.stored_ids(&views, report));
             let reported = async { reported(&launch, report, ids().await?) };
-            let (mut failures, earlier_launches) = self.judge(&views, &launch.id, rules, reported).await?;
+            let (mut failures, gated) = self.judge(&views, &launch.id, rules, reported).await?;
+            let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
+            let views = views.bind_rows("gated", gated)?;
             failures.remove_column(failures.schema().index_of("environment")?);
             let is_excused = failures["excused"].as_boolean().false_count() == 0;
             let unrun_cases = match is_excused {
@@ -155,14 +155,14 @@ impl Project {
         }
     }
 
-    /// The gate's rows for the `reported` attempts, which are in order of case, and the count of earlier launches.
+    /// The gate's rows for the `reported` attempts, which are in order of case, and the row of `gated_launch`.
     async fn judge(
         &self,
         views: &Views,
         launch_id: &str,
         rules: &GateRules,
         reported: impl Future<Output = Result<RecordBatch>>,
-    ) -> Result<(RecordBatch, usize)> {
+    ) -> Result<(RecordBatch, RecordBatch)> {
         let planning = SpawnedTask::spawn(Steps::of(views.detached()));
         let gated = gated(views, launch_id, rules)?;
 
@@ -181,7 +181,6 @@ impl Project {
             Some(_) => incidents.slice(0, 0),
             None => self.rows(keys(views.scan(LAUNCH_INDEX)?.filter(ident("outdated"))?)?).await?,
         };
-        let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
 
         let earlier = index.map(|launches| Earlier::new(launches, &gated, &incidents));
         let picked = chunks.map(|chunk| {
@@ -217,7 +216,7 @@ impl Project {
         });
         let found: Vec<_> = judging.try_buffered(most_workers()).boxed().try_collect().await?;
         let steps = planning.join_unwind().await??;
-        Ok((sorted(&batch::stack(steps.schema(), &found)?, &["excused", "suite", "name"])?, earlier_launches))
+        Ok((sorted(&batch::stack(steps.schema(), &found)?, &["excused", "suite", "name"])?, gated))
     }
 
     /// The reported cases whose history is stored under another id, each with that id.
@@ -257,8 +256,7 @@ pub(crate) fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result
         ("launch_id", Utf8View),
         ("excuses_flake excuses_already_broken excuses_new_flake", Boolean),
     ]);
-    let stated = MemTable::try_new(schema.clone(), vec![vec![batch::from_structs(schema, &[row])?]])?;
-    Ok(views.bind("stated", Arc::new(stated)).plan("gated_launch")?)
+    Ok(views.bind_rows("stated", batch::from_structs(schema, &[row])?)?.plan("gated_launch")?)
 }
 
 /// The attempts of the cases that failed one, by case. Only their outcomes and messages count.

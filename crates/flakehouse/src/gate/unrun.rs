@@ -5,14 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType::Utf8View;
-use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
-use datafusion::datasource::MemTable;
 use datafusion::prelude::{ident, lit};
 use flakehouse_reports::{DetailedReport, Status};
 use itertools::Itertools;
 
-use super::{GateRules, gated};
 use crate::catalog::{OUTCOMES, Views};
 use crate::schema::columns;
 use crate::{Case, Launch, Project, Result, batch, case_id};
@@ -22,7 +19,7 @@ const NAMED: usize = 20;
 
 impl Project {
     /// The rows of `sql/gate/unrun_cases.sql`, for a report whose `failures` are all excused. `ids` has the
-    /// cases that are stored under another id.
+    /// cases that are stored under another id, and `views` has `gated`.
     pub(super) async fn unrun_cases(
         &self,
         views: &Views,
@@ -41,9 +38,7 @@ impl Project {
         let runs = views.scan(OUTCOMES)?.filter(ident("case_id").in_list(excused, false).and(is_here))?;
         let read = "case_id launch_id launch_time branch on_main commit_sha outcome".split(' ').map(ident);
         let stated = [text(&launch.branch).alias("job_branch"), text(&launch.commit_sha).alias("job_commit")];
-        let gated = table(self.rows(gated(views, &launch.id, &GateRules::default())?).await?)?;
-        let views =
-            views.bind("gated", gated).bind_plan("excused_runs", runs.project(read.chain(stated))?.build()?);
+        let views = views.bind_plan("excused_runs", runs.project(read.chain(stated))?.build()?);
         let usual = self.rows(views.plan("usual_launches")?).await?;
         let Some(&since) = batch::times(&usual).iter().min() else { return Ok(Vec::new()) };
 
@@ -64,15 +59,11 @@ impl Project {
             vec![Arc::new(StringViewArray::from_iter_values(ran))],
         )?;
         let views = views
-            .bind("usual_launches", table(usual)?)
-            .bind("job_results", table(results)?)
-            .bind("reported_cases", table(ran)?);
+            .bind_rows("usual_launches", usual)?
+            .bind_rows("job_results", results)?
+            .bind_rows("reported_cases", ran)?;
         batch::to_structs(&self.rows(views.plan("unrun_cases")?).await?)
     }
-}
-
-fn table(rows: RecordBatch) -> Result<Arc<dyn TableProvider>> {
-    Ok(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?))
 }
 
 /// The error of a run that left out these `cases`, if there are any.

@@ -28,13 +28,12 @@ impl Project {
         let mut found = None;
         for _ in 0..ROUNDS {
             let sequence = self.version(0).await? + 1;
-            let (results, state) =
-                (self.store.list(&prefixes[0]).await?, self.store.list(&prefixes[1]).await?);
+            let (results, state) = (self.list(&prefixes[0]).await?, self.list(&prefixes[1]).await?);
             let objects = results.len() + state.len();
             let found = *found.get_or_insert(objects);
             if objects == 0 || self.delete_listed(sequence, results, state).await? {
-                for prefix in &prefixes {
-                    self.remove_empty_folders(prefix).await?;
+                for prefix in prefixes.map(|prefix| self.layout.spellings(&prefix)).concat() {
+                    self.remove_empty_folders(&prefix).await?;
                 }
                 return Ok(found);
             }
@@ -63,9 +62,7 @@ impl Project {
             return Ok(false);
         }
         self.store.remove(results.into_iter().chain(state).map(|object| object.location).collect()).await?;
-        if !self.store.list(&self.layout.results()).await?.is_empty()
-            || self.version(sequence).await? != sequence
-        {
+        if !self.list(&self.layout.results()).await?.is_empty() || self.version(sequence).await? != sequence {
             return Ok(false);
         }
         self.store.remove(vec![last]).await?;

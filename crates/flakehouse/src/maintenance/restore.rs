@@ -33,7 +33,7 @@ impl Project {
             let restored = std::mem::replace(&mut manifest.sequence, sequence);
             // Attempts come back by themselves. What people decided since is only in these files.
             for log in crate::schema::Log::PUBLIC.into_iter().filter(|_| restored < sequence) {
-                for object in self.store.list(&self.layout.state(&format!("tables/{}", log.name()))).await? {
+                for object in self.list(&self.layout.table(log.name())).await? {
                     if layout::sequence_of(&object.location) > Some(restored) {
                         manifest.foreign.insert(object.location.to_string(), Examined::new(&object, Some("its manifest is lost".into())));
                     }

@@ -63,15 +63,16 @@ impl Project {
             opened => drop(opened?),
         }
         let is_live = |path: &Path| live.iter().any(|part| part.path == *path);
+        // A copy would not outlast a `state/` that is restored from before it.
+        let may_be_copied = |path: &Path| !copies.is_empty() && !self.layout.is_original(path);
         let mut spent: Vec<Path> = manifest
             .superseded
             .iter()
             .filter_map(|path| Path::parse(path).ok())
-            .filter(|path| !is_live(path) && !manifest.holds(path, retention))
+            .filter(|path| !is_live(path) && !may_be_copied(path) && !manifest.holds(path, retention))
             .collect();
         for (path, examined) in &manifest.foreign {
             let Ok(path) = Path::parse(path) else { continue };
-            // Its copy would not outlast a `state/` that is restored from before it.
             if is_live(&path) || examined.rejected.is_none() && !copies.is_empty() {
                 continue;
             }
@@ -120,7 +121,7 @@ impl Project {
         live.extend([self.layout.manifest(manifest.sequence), self.layout.manifest_copy(manifest.sequence)]);
         let mut objects = self.store.list(&self.layout.manifests()).await?;
         for folder in ["tables", layout::COPIES] {
-            objects.extend(self.store.list(&self.layout.state(folder)).await?);
+            objects.extend(self.list(&self.layout.state(folder)).await?);
         }
         objects.extend(results.iter().filter(|object| layout::is_adopted(&object.location)).cloned());
         objects.retain(|ObjectMeta { location, .. }| {

@@ -2,9 +2,8 @@
 //! past periods keep their figures.
 
 use chrono::{DateTime, Utc};
-use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlanBuilder;
-use datafusion::prelude::{DataFrame, lit};
+use datafusion::prelude::DataFrame;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Rebuild;
@@ -25,8 +24,7 @@ impl Draft {
             built.replay(&Rebuild::UNBUILT, false, None).await?;
         }
         let mut tables = vec![(EXPIRED_RUNS, built.runs_to_keep(date).await?)];
-        let horizon =
-            lit(ScalarValue::TimestampMicrosecond(Some(date.timestamp_micros()), Some("UTC".into())));
+        let horizon = crate::schema::moment(date.timestamp_micros());
         let horizon = LogicalPlanBuilder::empty(true).project([horizon.alias("horizon")])?.build()?;
         let views = Views::of(&built).bind_plan("horizon", horizon);
         for (log, file) in Log::EXPIRED {

@@ -41,6 +41,7 @@ struct Groups {
     sides: StringViewArray,
     /// Of its branch, of its environment's main branches, and of its commit, each within its environment.
     numbers: Vec<[usize; 3]>,
+    has_commit: Vec<bool>,
     count: usize,
 }
 
@@ -62,7 +63,8 @@ impl Groups {
             })
         });
         let (numbers, count) = (numbers.collect(), known.len());
-        Self { sides: sides.clone(), numbers, count }
+        let has_commit = commits.iter().map(|commit| commit.is_some_and(|it| !it.is_empty())).collect();
+        Self { sides: sides.clone(), numbers, has_commit, count }
     }
 
     fn pick(&self, outcomes: &Outcomes, launches: &LaunchIndex, wanted: &SchemaRef) -> Result<RecordBatch> {
@@ -73,9 +75,7 @@ impl Groups {
             .iter()
             .zip(flaky.values())
             .map(|(outcome, flaky)| outcome.map(|outcome| (outcome == "pass", outcome == "fail" || flaky)));
-        let (results, commits): (Vec<_>, _) = (results.collect(), batch::text(&launches.rows, "commit_sha"));
-        let has_commit: Vec<_> =
-            commits.iter().map(|commit| commit.is_some_and(|it| !it.is_empty())).collect();
+        let results: Vec<_> = results.collect();
         let (mut case, mut runs, mut commits_passed) =
             (CaseRuns::new(outcomes, launches), Vec::new(), Vec::new());
         let [mut places, mut last_places, mut main_places]: [Vec<i64>; 3] = Default::default();
@@ -101,7 +101,7 @@ impl Groups {
             for run in &runs[last_places.len()..] {
                 let [branch, _, commit] = self.numbers[run.launch as usize];
                 last_places.push(counts[branch]);
-                commits_passed.push(counts[commit] > 0 && has_commit[run.launch as usize]);
+                commits_passed.push(counts[commit] > 0 && self.has_commit[run.launch as usize]);
             }
         }
         let sides =

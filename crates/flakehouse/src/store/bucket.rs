@@ -210,7 +210,7 @@ impl Store {
         let location = self.location()?;
         Some(match self.folder() {
             Some(folder) => folder.join(path.as_ref()).display().to_string(),
-            None => format!("{}/{}", location.trim_end_matches('/'), path.as_ref().replace('%', "%25")),
+            None => format!("{}/{path}", location.trim_end_matches('/')),
         })
     }
 

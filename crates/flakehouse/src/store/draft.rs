@@ -88,14 +88,8 @@ impl Draft {
     pub(crate) async fn send(&mut self) -> Result<()> {
         let sequence = self.sequence();
         let Snapshot { project, manifest, .. } = &mut self.0;
-        let mut parts = Vec::new();
-        for (table, files) in &mut manifest.tables {
-            parts.extend(files.iter_mut().map(|part| (table.as_str(), part)));
-        }
-        parts.extend(manifest.results.iter_mut().map(|file| ("attempts", &mut file.part)));
-        parts.extend(manifest.bundles.iter_mut().map(|bundle| ("bundles", &mut bundle.part)));
         let mut sending = Vec::new();
-        for (folder, part) in parts.into_iter().filter(|(_, part)| !part.is_stored()) {
+        for (folder, part) in manifest.named_parts().into_iter().filter(|(_, part)| !part.is_stored()) {
             // The name is random, so an object that is there already came from this very request.
             sending.push(part.send(&project.store, project.layout.part(folder, sequence)));
         }
@@ -105,7 +99,7 @@ impl Draft {
     /// Publishes the change. [`StoreError::Conflict`] means that it may or may not have been
     /// published, so every change is written to be run again.
     pub(crate) async fn commit(mut self) -> Result<()> {
-        self.gather_attempts().await?;
+        self.gather_files().await?;
         let (project, before) = (self.project.clone(), self.manifest.clone());
         let sending = async {
             self.describe_files().await?;

@@ -1,5 +1,6 @@
 //! Where each kind of object lives, and what its name says.
 
+use itertools::Itertools;
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use uuid::Uuid;
@@ -57,7 +58,10 @@ impl<'a> ResultName<'a> {
 #[derive(Debug, Clone)]
 pub(crate) struct Layout {
     pub(crate) project: String,
+    /// Percent-encoded, as Hive-style writers have it.
     folder: String,
+    /// With `=` for each `%`, since Delta readers decode a table's address twice. It has the tables' files.
+    delta_folder: String,
 }
 
 impl Layout {
@@ -66,11 +70,22 @@ impl Layout {
         if encoded.is_empty() || encoded.len() > 200 {
             return Err(StoreError::ProjectName(project.into()));
         }
-        Ok(Self { project: project.into(), folder: format!("project={encoded}") })
+        let folder = format!("project={encoded}");
+        Ok(Self { project: project.into(), delta_folder: folder.replace('%', "="), folder })
+    }
+
+    /// One of the project's paths, under each spelling of its name. Most names have only one.
+    pub(crate) fn spellings(&self, path: &Path) -> Vec<Path> {
+        let spelled = |folder: &String| {
+            let mut parts: Vec<_> = path.as_ref().split('/').collect();
+            parts[1] = folder;
+            parse(&parts.join("/"))
+        };
+        [&self.delta_folder, &self.folder].into_iter().dedup().map(spelled).collect()
     }
 
     pub(crate) fn results(&self) -> Path {
-        parse(&format!("results/{}", self.folder))
+        parse(&format!("results/{}", self.delta_folder))
     }
 
     pub(crate) fn state(&self, folder: &str) -> Path {
@@ -92,7 +107,10 @@ impl Layout {
 
     /// The folder that has a table's files, and its Delta log.
     pub(crate) fn table(&self, table: &str) -> Path {
-        if table == "attempts" { self.results() } else { self.state(&format!("tables/{table}")) }
+        match table {
+            "attempts" => self.results(),
+            _ => parse(&format!("state/{}/tables/{table}", self.delta_folder)),
+        }
     }
 
     /// Whether a file of attempts is an upload's or a compaction's own, and no copy.
@@ -144,6 +162,7 @@ pub(crate) fn sequence_of(path: &Path) -> Option<u64> {
 }
 
 pub(crate) fn project_of(folder: &Path) -> Option<String> {
-    let name = percent_decode_str(folder.filename()?.strip_prefix("project=")?).decode_utf8().ok()?;
+    let encoded = folder.filename()?.strip_prefix("project=")?.replace('=', "%");
+    let name = percent_decode_str(&encoded).decode_utf8().ok()?;
     Layout::new(&name).ok().map(|layout| layout.project)
 }

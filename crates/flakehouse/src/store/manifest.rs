@@ -46,6 +46,9 @@ pub(crate) struct Manifest {
     /// The Delta log of each table that has one.
     #[serde(default)]
     pub(crate) published: BTreeMap<String, Published>,
+    /// The last version of each log that was taken away. A reader may remember it, so a new log begins above it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) withdrawn: BTreeMap<String, u64>,
     /// When each file left a Delta log, for as long as a reader may still want it.
     #[serde(default)]
     pub(crate) retired: BTreeMap<String, DateTime<Utc>>,
@@ -192,6 +195,17 @@ impl Manifest {
     pub(crate) fn all_parts(&self) -> impl Iterator<Item = &Part> {
         let attempts = self.results.iter().map(|file| &file.part);
         self.tables.values().flatten().chain(attempts).chain(self.bundles.iter().map(|bundle| &bundle.part))
+    }
+
+    /// The same, each with the name of its table.
+    pub(crate) fn named_parts(&mut self) -> Vec<(&str, &mut Part)> {
+        let mut parts = Vec::new();
+        for (table, files) in &mut self.tables {
+            parts.extend(files.iter_mut().map(|part| (table.as_str(), part)));
+        }
+        parts.extend(self.results.iter_mut().map(|file| ("attempts", &mut file.part)));
+        parts.extend(self.bundles.iter_mut().map(|bundle| ("bundles", &mut bundle.part)));
+        parts
     }
 
     /// The fewest files that hold each attempt once, oldest first.

@@ -8,10 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
+use tempfile::{SpooledData, SpooledTempFile};
 use uuid::Uuid;
 
 use super::Store;
 use crate::Result;
+
+/// A larger file waits on disk until it is stored.
+pub(super) const SPOOLED_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -38,7 +42,17 @@ impl Part {
         Self { path, bytes, rows, statistics: None, local: None }
     }
 
-    pub(super) fn unsent(content: Local, bytes: u64, rows: u64) -> Self {
+    /// All that has been written to `content`.
+    pub(super) fn spooled(mut content: SpooledTempFile, rows: u64) -> Result<Self> {
+        let bytes = content.stream_position()?;
+        let content = match content.into_inner() {
+            SpooledData::InMemory(buffer) => Local::Memory(buffer.into_inner().into()),
+            SpooledData::OnDisk(file) => Local::Disk(Arc::new(Mutex::new(file))),
+        };
+        Ok(Self::unsent(content, bytes, rows))
+    }
+
+    fn unsent(content: Local, bytes: u64, rows: u64) -> Self {
         Self {
             local: Some(content),
             ..Self::stored(format!("unsent-{}", Uuid::new_v4()).into(), bytes, rows)

@@ -1,8 +1,8 @@
 //! The handle on one project, and the way to its newest manifest.
 
 use futures::TryStreamExt;
-use object_store::ObjectStoreExt;
 use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::layout::{self, Layout};
 use super::manifest::Manifest;
@@ -31,6 +31,13 @@ impl Project {
     /// unless you choose a name that the store's format uses.
     pub fn state_folder(&self, name: &str) -> Path {
         self.layout.state("").join(name)
+    }
+
+    /// The objects in one of the project's folders, under any spelling of its name.
+    pub(crate) async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        let folders = self.layout.spellings(folder);
+        let listings: Vec<_> = folders.iter().map(|folder| self.store.list(folder)).collect();
+        Ok(futures::future::try_join_all(listings).await?.into_iter().flatten().collect())
     }
 
     /// The present settings. [`Self::decide`] changes them.

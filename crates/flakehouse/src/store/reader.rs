@@ -1,6 +1,7 @@
 //! Opens the Parquet files that Flakehouse wrote, with as few requests as it takes.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,10 +14,11 @@ use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
+use tempfile::SpooledTempFile;
 use tokio::sync::OnceCell;
 
 use super::manifest::Span;
-use super::part::Local;
+use super::part::{Local, SPOOLED_BYTES};
 use super::writer::SPAN_KEY;
 use super::{Part, StoreError};
 use crate::{Error, Result};
@@ -105,6 +107,15 @@ impl Reader {
     pub(crate) async fn open_all(&self, parts: &[Part]) -> Result<Vec<ParquetFile>> {
         let opening: Vec<_> = parts.iter().map(|part| self.open(part)).collect();
         stream::iter(opening).buffered(OPENING).try_collect().await
+    }
+
+    /// The same bytes, as a file that is not stored yet.
+    pub(crate) async fn copy(&self, part: &Part) -> Result<Part> {
+        let (file, mut content) = (self.open(part).await?, SpooledTempFile::new(SPOOLED_BYTES));
+        for start in (0..part.bytes).step_by(WHOLE_BYTES as usize) {
+            content.write_all(&file.read(start..part.bytes.min(start + WHOLE_BYTES), false).await?)?;
+        }
+        Part::spooled(content, part.rows)
     }
 
     async fn fetch(&self, part: &Part) -> Result<ParquetFile> {

@@ -58,7 +58,7 @@ impl Arrival {
 impl Project {
     pub(crate) async fn snapshot(&self) -> Result<Snapshot> {
         // In this order: a file that a compaction removes before the listing is in the manifest after it.
-        let mut listing = self.store.list(&self.layout.results()).await?;
+        let mut listing = self.list(&self.layout.results()).await?;
         listing.sort_by(|a, b| a.location.cmp(&b.location));
         Snapshot { listing, ..Snapshot::of(self, self.manifest().await?) }.migrated().await
     }

@@ -1,8 +1,5 @@
 //! Encodes Parquet, into memory or a temporary file, before anything touches the store.
 
-use std::io::Seek;
-use std::sync::{Arc, Mutex};
-
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use chrono::DateTime;
@@ -11,11 +8,11 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use tempfile::{SpooledData, SpooledTempFile};
+use tempfile::SpooledTempFile;
 
 use super::Part;
 use super::manifest::{LaunchKey, Span};
-use super::part::Local;
+use super::part::SPOOLED_BYTES;
 use crate::schema::ATTEMPTS;
 use crate::sizes::{ATTEMPTS_ROW_GROUP, TABLE_ROW_GROUP};
 use crate::{Result, batch};
@@ -54,7 +51,7 @@ impl ParquetWriter {
         let options =
             ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let writer =
-            ArrowWriter::try_new_with_options(SpooledTempFile::new(8 << 20), schema.clone(), options)?;
+            ArrowWriter::try_new_with_options(SpooledTempFile::new(SPOOLED_BYTES), schema.clone(), options)?;
         Ok(Self { writer, schema, rows: 0 })
     }
 
@@ -75,13 +72,7 @@ impl ParquetWriter {
     }
 
     pub(crate) fn finish(self) -> Result<Part> {
-        let mut content = self.writer.into_inner()?;
-        let bytes = content.stream_position()?;
-        let content = match content.into_inner() {
-            SpooledData::InMemory(buffer) => Local::Memory(buffer.into_inner().into()),
-            SpooledData::OnDisk(file) => Local::Disk(Arc::new(Mutex::new(file))),
-        };
-        Ok(Part::unsent(content, bytes, self.rows))
+        Part::spooled(self.writer.into_inner()?, self.rows)
     }
 }
 

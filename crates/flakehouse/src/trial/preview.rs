@@ -1,11 +1,9 @@
 //! What a recompute would change under other settings.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
-use datafusion::datasource::MemTable;
 use datafusion::prelude::DataFrame;
 use serde_json::json;
 
@@ -39,10 +37,9 @@ impl Project {
                 columns(&[("case_id", Utf8View), ("opens", Boolean)]),
                 &rows.collect::<Vec<_>>(),
             )?;
-            let changed = Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?);
 
             let views =
-                Views::of(&draft).bind_plan("previous_scores", stored).bind("changed_defects", changed);
+                Views::of(&draft).bind_plan("previous_scores", stored).bind_rows("changed_defects", rows)?;
             let plan = views.plan("flag_changes")?;
             let schema = schema::stored(plan.schema().as_arrow());
             batch::stack(&schema, &DataFrame::new(own_context(&self.store).state(), plan).collect().await?)

@@ -6,13 +6,13 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use datafusion::common::ScalarValue;
 use datafusion::prelude::{ident, lit};
 use flakehouse_reports::{Attempt, Cached, Origin};
 use serde::Deserialize;
 
 use super::if_allowed;
 use crate::catalog::present_views;
+use crate::schema::moment;
 use crate::{Launch, Project, Result, batch, case_id, restarting};
 
 /// The message of the skipped attempt that stands for a replayed case.
@@ -61,8 +61,7 @@ impl Project {
     ) -> Result<HashSet<Mark>> {
         // A report's time may be of any zone.
         let since = (since.min(launch.time.unwrap_or(since)) - TimeDelta::days(1)).timestamp_micros();
-        let is_since = ident("launch_time")
-            .gt_eq(lit(ScalarValue::TimestampMicrosecond(Some(since), Some("UTC".into()))));
+        let is_since = ident("launch_time").gt_eq(moment(since));
         let is_theirs =
             ident("case_id").in_list(marks.iter().map(|mark| lit(&mark.case_id)).collect(), false);
         let is_other = ident("launch_id")

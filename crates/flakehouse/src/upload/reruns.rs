@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
 use chrono::{TimeDelta, Utc};
-use datafusion::common::ScalarValue;
 use datafusion::prelude::{ident, lit};
 use itertools::Itertools;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::catalog::Views;
+use crate::schema::moment;
 use crate::{Launch, Project, Result, batch};
 
 /// No CI system lets a job be run again after longer than this.
@@ -54,10 +54,11 @@ impl Project {
         launches: impl Iterator<Item = &'a str>,
         since: i64,
     ) -> Result<RecordBatch> {
-        let since = lit(ScalarValue::TimestampMicrosecond(Some(since), Some("UTC".into())));
         let chosen = ident("launch_id").in_list(launches.unique().map(lit).collect(), false);
-        let chosen =
-            ident("launch_time").gt_eq(since).and(chosen).and(ident("environment").eq(lit(environment)));
+        let chosen = ident("launch_time")
+            .gt_eq(moment(since))
+            .and(chosen)
+            .and(ident("environment").eq(lit(environment)));
         let attempts = views.scan("aliased_attempts")?.filter(chosen)?.build()?;
         self.rows(views.bind_plan("aliased_attempts", attempts).plan("job_results")?).await
     }

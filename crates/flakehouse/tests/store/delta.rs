@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, new_null_array};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use bytes::Bytes;
 use flakehouse::{Decision, Project, Store};
 use object_store::ObjectStoreExt;
@@ -154,8 +154,18 @@ async fn a_models_log_follows_its_columns_and_goes_with_it() {
     }
     add_model(&project, "spans", &model("launch_time - launch_time AS span")).await.unwrap();
     assert_eq!(log(project.store(), "spans").await, [""; 0], "Delta has no such type");
+    add_model(&project, "twins", &model(r#"status, status || '' AS "Status""#)).await.unwrap();
+    assert_eq!(log(project.store(), "twins").await, [""; 0], "Delta's names have no case");
     project.remove_model("last", &signature()).await.unwrap();
     assert_eq!(log(project.store(), "last").await, [""; 0]);
+
+    // A reader that has kept versions 0 and 1 must not add to those.
+    add_model(&project, "last", &model("CAST(launch_time AS TIMESTAMP) AS ran_at")).await.unwrap();
+    assert_published(&project, &["last"]).await;
+    assert!(log(project.store(), "last").await[0] > format!("{}/_delta_log/{:020}", root("last"), 3));
+    let file = Delta::open(project.store(), "last").await.files.into_keys().next().unwrap();
+    let stored = batches(project.store(), &file).await[0]["ran_at"].data_type().clone();
+    assert_eq!(stored, DataType::Timestamp(TimeUnit::Microsecond, None));
 }
 
 #[tokio::test]
@@ -209,6 +219,7 @@ async fn each_file_has_its_bounds() {
     assert_eq!(rows(&project, "SELECT count(*), min(case_id), max(case_id) FROM attempts").await, [cases]);
     let times = ["minValues", "maxValues"].map(|bounds| shown(bounds, "launch_time"));
     assert_eq!(times, ["2026-01-01T00:00:00.000Z", "2026-01-03T18:00:00.000Z"]);
+    assert_eq!(found["nullCount"], serde_json::json!({"case_id": 0, "launch_time": 0}));
 }
 
 #[tokio::test]

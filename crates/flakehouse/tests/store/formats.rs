@@ -5,7 +5,7 @@ use std::path::Path;
 use flakehouse::{Decision, Project, Store};
 
 use crate::slt::run_file;
-use crate::support::{assert_same, decide, dump, pairs, rows};
+use crate::support::{assert_same, decide, dump, pairs, parquet, rows, unretained, write};
 
 const SCORES: &str =
     "SELECT name, executions, failures, flagged, archived, critical FROM case_scores ORDER BY name";
@@ -108,6 +108,54 @@ async fn format_2_opens_whole_and_work_goes_on_in_it() {
     project.compact(None).await.unwrap();
     let checked = project.check().await.unwrap();
     assert!(checked.is_sound(), "{checked:?}");
+}
+
+#[tokio::test]
+async fn files_leave_the_percent_encoded_folder_that_delta_readers_cannot_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = unretained(copy_into(folder.path(), 1).store().clone());
+    let tables = ["attempts", "case_scores", "defects", "triage"]
+        .map(|name| format!("(SELECT * EXCLUDE (project) FROM {name})"));
+    let tables = tables.each_ref().map(String::as_str);
+    let plain = tempfile::tempdir().unwrap();
+    let plain = copy_into(plain.path(), 1);
+    edit_manifest(folder.path(), |manifest| {
+        *manifest = manifest.to_string().replace("project=shop", "project=org%2Fshop").parse().unwrap();
+    });
+    let old = |root: &str| folder.path().join(root).join("project=org%2Fshop");
+    for root in ["results", "state"] {
+        std::fs::rename(folder.path().join(root).join("project=shop"), old(root)).unwrap();
+    }
+    let files = |folder| {
+        walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.path().is_file()).count()
+    };
+
+    // A Hive-style writer goes on using that folder.
+    let project = store.project("org/shop").unwrap();
+    let foreign =
+        "SELECT 'x' AS launch_id, TIMESTAMP '2026-01-02' AS launch_time, 'd' AS name, 'failed' AS status";
+    let foreign =
+        parquet(&plain.session().await.unwrap().sql(foreign).await.unwrap().collect().await.unwrap());
+    std::fs::write(old("results").join("x.parquet"), &foreign).unwrap();
+    write(plain.store(), "results/project=shop/x.parquet", foreign).await;
+    for each in [&project, &plain] {
+        assert_eq!(each.refresh().await.unwrap().uploads, 2);
+    }
+    let expected = dump(&plain, &tables).await;
+    assert_same(&dump(&project, &tables).await, &expected, "refreshed");
+    let locations = rows(&project, "SELECT location FROM tables WHERE location IS NOT NULL").await;
+    assert!(
+        locations.len() == 6 && locations.iter().all(|at| at.contains("/project=org=2Fshop")),
+        "{locations:?}"
+    );
+    assert_eq!(store.projects().await.unwrap(), ["org/shop"]);
+
+    project.compact(None).await.unwrap();
+    assert_eq!([old("results"), old("state").join("tables")].map(files), [0, 0]);
+    assert_same(&dump(&project, &tables).await, &expected, "compacted");
+    assert!(project.check().await.unwrap().is_sound());
+    project.delete().await.unwrap();
+    assert_eq!(store.projects().await.unwrap(), [""; 0]);
 }
 
 /// Changes the newest manifest of the project `shop`.

@@ -71,7 +71,8 @@ pub(super) fn relative(root: &Path, path: &str) -> String {
     utf8_percent_encode(path.strip_prefix(&format!("{root}/")).unwrap_or(path), ESCAPED).to_string()
 }
 
-/// The file's count of rows, and its bounds of `case_id` and `launch_time`.
+/// The file's count of rows, and its bounds of `case_id` and `launch_time`. Spark and Trino use no bounds
+/// without a count of nulls.
 pub(super) fn statistics(file: &ParquetFile) -> String {
     let footer = file.metadata.metadata();
     let bounds = |name| {
@@ -84,8 +85,9 @@ pub(super) fn statistics(file: &ParquetFile) -> String {
         if least.null_count() + greatest.null_count() > 0 {
             return None;
         }
+        let nulls: Option<u64> = column.row_group_null_counts(footer.row_groups()).ok()?.iter().sum();
         if let Some((least, greatest)) = least.as_string_view_opt().zip(greatest.as_string_view_opt()) {
-            return Some([min_string_view(least)?, max_string_view(greatest)?].map(String::from));
+            return Some(([min_string_view(least)?, max_string_view(greatest)?].map(String::from), nulls?));
         }
         let [least, greatest] =
             [&least, &greatest].map(|times| times.as_primitive_opt::<TimestampMicrosecondType>());
@@ -93,11 +95,12 @@ pub(super) fn statistics(file: &ParquetFile) -> String {
         let text = |micros| {
             Some(DateTime::from_timestamp_micros(micros)?.to_rfc3339_opts(SecondsFormat::Millis, true))
         };
-        Some([text(min(least?)?)?, text(max(greatest?)?.checked_add(999)?)?])
+        Some(([text(min(least?)?)?, text(max(greatest?)?.checked_add(999)?)?], nulls?))
     };
     let mut found = json!({"numRecords": file.rows(), "minValues": {}, "maxValues": {}, "nullCount": {}});
     for name in ["case_id", "launch_time"] {
-        if let Some([least, greatest]) = bounds(name) {
+        if let Some(([least, greatest], nulls)) = bounds(name) {
+            found["nullCount"][name] = nulls.into();
             (found["minValues"][name], found["maxValues"][name]) = (least.into(), greatest.into());
         }
     }

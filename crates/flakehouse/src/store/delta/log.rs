@@ -119,11 +119,17 @@ impl<'a> DeltaLog<'a> {
         Ok(pointed.map(drop)?)
     }
 
-    /// The objects that no reader needs: all from before the checkpoint before the last.
+    /// The checkpoint that readers are pointed to, if there is a pointer. Some look for no other.
+    pub(super) async fn named_checkpoint(&self) -> Result<Option<Option<u64>>> {
+        let pointer = self.read(self.folder.clone().join(LAST_CHECKPOINT)).await?;
+        Ok(pointer.map(|pointer| serde_json::from_slice::<Value>(&pointer).ok()?["version"].as_u64()))
+    }
+
+    /// The objects that no reader needs: all from before the checkpoint before that one.
     pub(super) async fn spent(&self) -> Result<Vec<Path>> {
-        let objects = self.list().await?;
-        let kept = newest_checkpoint(&objects).unwrap_or(0).saturating_sub(CHECKPOINT_VERSIONS);
-        Ok(before(objects, kept))
+        let (named, objects) = futures::try_join!(self.named_checkpoint(), self.list())?;
+        let kept = named.flatten().min(newest_checkpoint(&objects)).unwrap_or(0);
+        Ok(before(objects, kept.saturating_sub(CHECKPOINT_VERSIONS)))
     }
 
     /// The oldest objects go first, so that what is left at any time is unreadable or whole.

@@ -97,7 +97,8 @@ impl Project {
         let tables = manifest.open_tables()?.into_iter().filter(|(_, columns)| schema::of(columns).is_some());
         let starts = tables.map(|(table, _)| async move {
             let start = DeltaLog::of(self, &table).catch_up(manifest.published.get(&table)).await?;
-            Result::<_>::Ok(start.map(|version| (table, version)))
+            let least = manifest.withdrawn.get(&table).map_or(0, |version| version + 2);
+            Result::<_>::Ok(start.map(|version| (table, version.max(least))))
         });
         Ok(try_join_all(starts.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
     }
@@ -187,10 +188,12 @@ impl Draft {
             };
             let actions = writer.text(found);
             changes.push((table.clone(), Change::Version(version, actions.clone(), checkpoint)));
+            manifest.withdrawn.remove(&table);
             manifest.published.insert(table, Published { id, version, schema, files, actions });
         }
         for (table, last) in before {
             retired.extend(last.files);
+            manifest.withdrawn.insert(table.clone(), last.version);
             changes.push((table, Change::Withdrawn));
         }
         manifest.retired.retain(|_, since| now - *since < project.store.retention);

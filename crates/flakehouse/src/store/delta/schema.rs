@@ -1,18 +1,20 @@
 //! A table's columns in Delta's words.
 
-use arrow::datatypes::{DataType, Field, Fields, Schema};
+use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 /// The column that the files lack, and that a log gives as each one's partition value.
 pub(super) const PROJECT: &str = "project";
 
-/// Nothing, if a column has a type that Delta has not.
+/// Nothing, if a column has a type that Delta has not, or two names differ only in case.
 pub(super) fn of(columns: &Schema) -> Option<String> {
     let project = Field::new(PROJECT, DataType::Utf8, true).into();
     Some(record(&[project].into_iter().chain(columns.fields().iter().cloned()).collect())?.to_string())
 }
 
 fn record(fields: &Fields) -> Option<Value> {
+    fields.iter().map(|field| field.name().to_lowercase()).all_unique().then_some(())?;
     let fields = fields.iter().map(|field| {
         Some(
             json!({"name": field.name(), "type": kind(field.data_type())?, "nullable": true, "metadata": {}}),
@@ -32,8 +34,7 @@ fn kind(of: &DataType) -> Option<Value> {
         DataType::Float32 => "float".into(),
         DataType::Float64 => "double".into(),
         DataType::Date32 => "date".into(),
-        // Parquet has no unit of seconds, so such a column is stored as plain numbers.
-        DataType::Timestamp(unit, _) if *unit != arrow::datatypes::TimeUnit::Second => "timestamp".into(),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => "timestamp".into(),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "binary".into(),
         DataType::Decimal128(digits, scale @ 0..) => format!("decimal({digits},{scale})").into(),
         DataType::List(item) | DataType::LargeList(item) => {

@@ -70,14 +70,9 @@ impl DeltaLog<'_> {
         if newest != published.version {
             return Ok(Some(format!("the Delta log ends with version {newest}, not {}", published.version)));
         }
-        if let Some(pointer) = self.read(self.folder.clone().join(LAST_CHECKPOINT)).await? {
-            let named = serde_json::from_slice::<Value>(&pointer)
-                .ok()
-                .and_then(|pointer| pointer["version"].as_u64());
-            if named.is_none_or(|named| objects.iter().all(|(_, path)| *path != self.path(named, CHECKPOINT)))
-            {
-                return Ok(Some(format!("the Delta log's {LAST_CHECKPOINT} names no checkpoint")));
-            }
+        let exists = |named| objects.iter().any(|(_, path)| *path == self.path(named, CHECKPOINT));
+        if self.named_checkpoint().await?.is_some_and(|named| !named.is_some_and(exists)) {
+            return Ok(Some(format!("the Delta log's {LAST_CHECKPOINT} names no checkpoint")));
         }
         let commits = (checkpoint.unwrap_or(0)..=newest).map(|version| self.path(version, "json"));
         let paths: Vec<_> =
