@@ -8,7 +8,7 @@ from pathlib import Path
 
 from histories import Bench
 from measure import THREADS, Failure, show
-from parts import frames, growth, pages, queries, replays, uploads
+from parts import delta, frames, growth, pages, queries, replays, uploads
 
 Part = Callable[[Bench], None]
 
@@ -42,6 +42,8 @@ FURTHER: list[Part] = [
     growth.large,
     growth.table,
     uploads.uncompacted,
+    delta.delta_requests,
+    delta.delta_opening,
 ]
 PARTS = {part.__name__: part for part in USUAL + FURTHER}
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{MemTable, Session, TableProvider};
-use datafusion::common::Result;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::ViewTable;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use tokio::sync::OnceCell;
@@ -15,18 +17,26 @@ use crate::batch;
 
 #[derive(Debug)]
 pub(super) struct Remembered {
-    view: ViewTable,
+    view: Arc<ViewTable>,
     rows: OnceCell<MemTable>,
 }
 
 impl Remembered {
     pub(super) fn new(view: ViewTable) -> Self {
-        Self { view, rows: OnceCell::new() }
+        Self { view: view.into(), rows: OnceCell::new() }
     }
 
     /// The view's plan is final, and would not bear being optimized again inside another.
     async fn computed(&self, state: &dyn Session, filters: &[Expr]) -> Result<MemTable> {
-        let rows = collect(self.view.scan(state, None, filters, None).await?, state.task_ctx()).await?;
+        let (view, filters) = (self.view.clone(), filters.to_vec());
+        let state = state.as_any().downcast_ref::<SessionState>().cloned();
+        let state =
+            state.ok_or_else(|| internal_datafusion_err!("only a session of this process shares views"))?;
+        // On a task of its own, so that one view is planned while another is computed.
+        let rows = SpawnedTask::spawn(async move {
+            collect(view.scan(&state, None, &filters, None).await?, state.task_ctx()).await
+        });
+        let rows = rows.join_unwind().await.map_err(crate::Error::from)??;
         let rows = rows.iter().map(|rows| batch::conform(rows, &self.schema()));
         MemTable::try_new(self.schema(), vec![rows.collect::<crate::Result<_>>()?])
     }

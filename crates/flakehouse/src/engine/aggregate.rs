@@ -143,9 +143,38 @@ impl Function {
         if let Some(picked) = self.picked(rows, of_row, groups)? {
             return Ok(take(&evaluate(&self.call.expressions()[0], rows)?, &picked, None)?);
         }
+        if let Some(counts) = self.distinct_counts(rows, of_row, groups)? {
+            return Ok(Arc::new(counts));
+        }
         let mut accumulator = self.accumulator()?;
         self.update(accumulator.as_mut(), rows, of_row, groups)?;
         accumulator.evaluate(EmitTo::All)
+    }
+
+    /// The results, if the function counts distinct text. DataFusion makes a hash table for each group.
+    fn distinct_counts(
+        &self,
+        rows: &RecordBatch,
+        of_row: &[usize],
+        groups: usize,
+    ) -> Result<Option<Int64Array>> {
+        let counts =
+            self.call.is_distinct() && self.filter.is_none() && built_in(self.call.fun()) == Some("count");
+        let values = match &self.call.expressions()[..] {
+            [only] if counts && only.data_type(rows.schema_ref())? == DataType::Utf8View => {
+                evaluate(only, rows)?
+            }
+            _ => return Ok(None),
+        };
+        let keys: [ArrayRef; 2] = [
+            Arc::new(Int64Array::from_iter_values(of_row.iter().map(|&group| group as i64))),
+            values.clone(),
+        ];
+        let (all, mut counts) = (0..rows.num_rows(), vec![0; groups]);
+        for row in Groups::new(&[all], &keys)?.first_rows {
+            counts[of_row[row as usize]] += i64::from(values.is_valid(row as usize));
+        }
+        Ok(Some(counts.into()))
     }
 
     /// The row whose value each group has, if the function picks one by an order or as an extreme of

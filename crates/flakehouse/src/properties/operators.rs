@@ -100,6 +100,7 @@ fn query(random: &mut StdRng) -> String {
             "first_value(status ORDER BY @)",
             "last_value(duration_ms ORDER BY @)",
             "count(DISTINCT launch_id)",
+            "count(DISTINCT message)",
             "last_value(message ORDER BY @) FILTER (WHERE attempt = 1)",
             "array_agg(attempt ORDER BY @)",
         ]);
