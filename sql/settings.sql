@@ -8,4 +8,5 @@ SELECT
     $detector AS detector,
     $verdict_window AS verdict_window,
     $main_branch_list AS main_branches,
-    $show_newly_flagged AS show_newly_flagged
+    $show_newly_flagged AS show_newly_flagged,
+    $keep_output AS keep_output

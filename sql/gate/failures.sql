@@ -126,9 +126,16 @@ unanswered AS (
     GROUP BY case_id, job
 ),
 
+outputs AS (
+    SELECT case_id, environment, last_value(output ORDER BY attempt, output) AS output
+    FROM reported_attempts
+    WHERE output IS NOT NULL AND $keep_output
+    GROUP BY case_id, environment
+),
+
 weighed AS (
     SELECT
-        r.case_id, r.environment, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit,
+        r.case_id, r.environment, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit, o.output,
         s.reason, s.flake_chance, s.known_elsewhere,
         CASE WHEN s.counts THEN s.level ELSE unproven() END AS level,
         m.as_main, gated.lacks_main, gated.excuses_flake, gated.excuses_already_broken, gated.excuses_new_flake,
@@ -141,6 +148,7 @@ weighed AS (
     JOIN messages m ON r.case_id = m.case_id AND r.environment = m.job
     LEFT JOIN standing s ON r.case_id = s.case_id AND r.environment = s.job
     LEFT JOIN unanswered u ON r.case_id = u.case_id AND r.environment = u.job
+    LEFT JOIN outputs o ON r.case_id = o.case_id AND r.environment = o.environment
     WHERE r.outcome = 'fail' OR r.flaky_run AND NOT m.has_flaked
 ),
 
@@ -188,5 +196,6 @@ SELECT
     CASE WHEN blame = 'already_broken' THEN broken_since_commit END AS broken_since_commit,
     flaky_run AS new_flake,
     flake_chance,
+    output,
     environment
 FROM blamed

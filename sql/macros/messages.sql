@@ -7,3 +7,5 @@ CREATE MACRO duration_unit() AS '(?:[mnµu]?s|(?:milli|micro|nano)?sec(?:ond)?s?
 CREATE MACRO only_words(words) AS regexp_replace(without_numbers(words), '# ?' || duration_unit(), '#', 'g');
 
 CREATE MACRO only_numbers(words) AS regexp_replace(words, '[^0-9#]*([0-9#]+(?:[.,][0-9#]+)*)?', '$1 ', 'g');
+
+CREATE MACRO is_timeout(status, summary) AS status = 'timeout' OR regexp_like(summary, '(?i)timed? ?out|deadline|time limit');

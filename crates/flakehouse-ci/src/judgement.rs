@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::launch::beneath;
-use crate::output::{case_name, count, text};
+use crate::output::{case_name, count, last_lines, lines, text};
 
 /// The failures that a job summary lists, and the letters of a cell. GitHub refuses a summary over 1 MiB.
 const MARKDOWN_ROWS: usize = 200;
 const MARKDOWN_LETTERS: usize = 500;
-/// The lines of a message that a terminal shows.
+/// The lines that are shown of a message, and of the end of the output.
 const MESSAGE_LINES: usize = 5;
 
 /// What passes the gate.
@@ -96,9 +96,14 @@ impl Page<'_> {
         }
         for row in &self.judgement.failures {
             let why = format!("{}, was {}. {}", blame(row), text(row, "verdict"), text(row, "reason"));
-            let message = lines(row).take(MESSAGE_LINES).map(|line| format!("| {line}"));
-            let details: Vec<_> =
-                [why].into_iter().chain(message).chain(self.link(row).map(String::from)).collect();
+            let message = lines(row, "message").take(MESSAGE_LINES).map(|line| format!("| {line}"));
+            let output = last_lines(row, MESSAGE_LINES).into_iter().map(|line| format!("> {line}"));
+            let details: Vec<_> = [why]
+                .into_iter()
+                .chain(message)
+                .chain(output)
+                .chain(self.link(row).map(String::from))
+                .collect();
             page += &format!(
                 "{:7}  {}\n         {}\n\n",
                 ruling(row),
@@ -117,15 +122,21 @@ impl Page<'_> {
         for error in run_errors.iter().take(MARKDOWN_ROWS) {
             page += &format!("- {}\n\n", escaped(error));
         }
+        let has_output = failures.iter().any(|row| row["output"].is_string());
         if !failures.is_empty() {
-            page += "| gate | case | earlier verdict | blame | why | message |\n|---|---|---|---|---|---|\n";
+            let (title, rule) = if has_output { (" end of output |", "---|") } else { ("", "") };
+            page += &format!(
+                "| gate | case | earlier verdict | blame | why | message |{title}\n|---|---|---|---|---|---|{rule}\n"
+            );
         }
         for row in failures.iter().take(MARKDOWN_ROWS) {
             let name = escaped(&case_name(row));
             let name = self.link(row).map_or(name.clone(), |url| format!("[{name}](<{url}>)"));
-            let message = lines(row).take(MESSAGE_LINES).collect::<Vec<_>>().join(" ");
+            let message = lines(row, "message").take(MESSAGE_LINES).collect::<Vec<_>>().join(" ");
+            let output = has_output.then(|| last_lines(row, MESSAGE_LINES).join(" "));
             let cells =
-                [text(row, "verdict"), blame(row), text(row, "reason"), message].map(|cell| escaped(&cell));
+                [text(row, "verdict"), blame(row), text(row, "reason"), message].into_iter().chain(output);
+            let cells: Vec<_> = cells.map(|cell| escaped(&cell)).collect();
             page += &format!("| {} | {name} | {} |\n", ruling(row), cells.join(" | "));
         }
         if failures.len() > MARKDOWN_ROWS {
@@ -145,11 +156,6 @@ fn ruling(row: &Value) -> &'static str {
 
 fn blame(row: &Value) -> String {
     text(row, "blame").replace('_', " ")
-}
-
-fn lines(row: &Value) -> impl Iterator<Item = String> {
-    let lines = row["message"].as_str().unwrap_or_default().lines().filter(|line| !line.trim().is_empty());
-    lines.map(|line| printable(&line.replace('\t', "    ")).into_owned())
 }
 
 /// Test names and messages are text, never markup.

@@ -13,7 +13,7 @@ use crate::Stdout;
 /// The exit codes, for `--help`.
 pub const EXIT_CODES: &str = "Exit codes:
   0  done
-  1  the gate blocks, or `check` found damage
+  1  the gate blocks, `check` found damage, or `isolate` is undecided
   2  the command line is wrong
   3  a file, a name, a value or SQL is wrong; nothing was stored
   4  the store or the server failed; the command can be run again";
@@ -81,6 +81,18 @@ pub fn text(row: &Value, field: &str) -> String {
         Value::String(text) => printable(text).into_owned(),
         other => other.to_string(),
     }
+}
+
+/// The last `most` lines of a row's `output` that are not blank, safe to print.
+pub fn last_lines(row: &Value, most: usize) -> Vec<String> {
+    let lines = lines(row, "output").collect::<Vec<_>>();
+    lines[lines.len().saturating_sub(most)..].to_vec()
+}
+
+/// The lines of a row's field that are not blank, safe to print.
+pub(crate) fn lines(row: &Value, field: &str) -> impl Iterator<Item = String> {
+    let lines = row[field].as_str().unwrap_or_default().lines().filter(|line| !line.trim().is_empty());
+    lines.map(|line| printable(&line.replace('\t', "    ")).into_owned())
 }
 
 /// The suite and name of a row's case.

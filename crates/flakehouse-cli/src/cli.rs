@@ -11,8 +11,8 @@ use flakehouse::render::Format;
 
 use crate::app::App;
 use crate::commands::{
-    backfill, case, check, demo, digest, import, lists, maintain, model, notify, owners, project, repeat,
-    serve, settings, sql, token, triage,
+    backfill, case, check, demo, digest, import, isolate, lists, maintain, model, notify, owners, project,
+    repeat, serve, settings, sql, token, triage,
 };
 
 /// Flaky-test analytics over Parquet in your own bucket.
@@ -68,6 +68,8 @@ enum Command {
     Gate(flakehouse_ci::Gate),
     /// Run a test command many times, and show which cases fail how often
     Repeat(repeat::Repeat),
+    /// Find by experiment which test makes a case fail by running before it; exit 1 if undecided
+    Isolate(isolate::Isolate),
     /// Decide about a defect
     #[command(subcommand)]
     Defect(triage::Defect),
@@ -144,6 +146,7 @@ impl Cli {
             Command::Case(command) => command.run(app).await,
             Command::Gate(command) => return command.run(app).await,
             Command::Repeat(command) => command.run(app).await,
+            Command::Isolate(command) => return command.run(app).await,
             Command::Defect(command) => command.run(app).await,
             Command::Launch(command) => command.run(app).await,
             Command::Project(command) => command.run(app).await,

@@ -9,7 +9,7 @@ use datafusion::prelude::DataFrame;
 use flakehouse::render::{Format, RowWriter};
 use flakehouse::{Changes, restarting};
 use flakehouse_ci::Stdout;
-pub(crate) use flakehouse_ci::output::{case_name, count, text};
+pub(crate) use flakehouse_ci::output::{case_name, count, last_lines, text};
 use futures::TryStreamExt;
 use serde_json::Value;
 

@@ -2,9 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::Serialize;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
 
-use crate::Cause;
+use crate::{Cause, budget::OVERHEAD};
 
 /// One execution of a case.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,34 @@ pub struct Attempt {
     pub duration_ms: Option<i64>,
     /// Why it failed, cut to [`MESSAGE_BYTES`](crate::limits::MESSAGE_BYTES).
     pub message: Option<String>,
+    /// When and where it ran, and what it printed.
+    pub trace: Trace,
+}
+
+/// What a report tells of how an attempt ran. Each part is `None` where it does not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Trace {
+    /// Its place among the report's attempts, from 1, in the order of running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position: Option<u32>,
+    /// When it began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<DateTime<Utc>>,
+    /// The process or thread that ran it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<Box<str>>,
+    /// If it failed, what [`stored_output`](crate::stored_output) keeps of its output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Box<str>>,
+}
+
+impl Trace {
+    /// What its worker takes. Output has an allowance of its own.
+    pub(crate) fn bytes(&self) -> usize {
+        self.worker.as_deref().map_or(0, |worker| worker.len() + OVERHEAD)
+    }
 }
 
 /// How an attempt ended.

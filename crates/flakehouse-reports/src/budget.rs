@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use crate::{Cause, limits};
+use crate::{Cause, limits, stored_output};
 
 /// What the allocator and a map's entry add to a piece of text.
 pub(crate) const OVERHEAD: usize = 32;
@@ -17,6 +17,7 @@ struct Count {
     kept: Cell<usize>,
     held: Cell<usize>,
     parsed: Cell<usize>,
+    output: Cell<usize>,
 }
 
 impl Default for Budget {
@@ -49,6 +50,18 @@ impl Budget {
         self.check()
     }
 
+    /// The bytes of output that may still be kept. It has an eighth on top, so that it never gets a report refused.
+    pub(crate) fn output_room(&self) -> usize {
+        (self.0.limit / 8).saturating_sub(self.0.output.get())
+    }
+
+    /// What is stored of a failure's output, while there is room for any.
+    pub(crate) fn output(&self, text: &str) -> Option<Box<str>> {
+        let kept = stored_output(Some(text).filter(|_| self.output_room() > 0)?)?;
+        self.0.output.update(|output| output + kept.len() + OVERHEAD);
+        Some(kept.into())
+    }
+
     /// Ends a file: only its attempts are left.
     pub(crate) fn settle(&self) {
         self.0.held.set(0);
@@ -65,7 +78,7 @@ impl Budget {
     }
 
     fn check(&self) -> Result<(), Cause> {
-        let Count { limit, kept, held, parsed } = &*self.0;
+        let Count { limit, kept, held, parsed, .. } = &*self.0;
         let used = kept.get().saturating_add(held.get()).saturating_add(parsed.get());
         if used > *limit { Err(self.exceeded()) } else { Ok(()) }
     }

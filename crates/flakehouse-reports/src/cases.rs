@@ -4,13 +4,14 @@ use chrono::{DateTime, Datelike, Utc};
 use indexmap::{IndexMap, map::Entry};
 
 use crate::{
-    Attempt, Cached, Cause, Status,
+    Attempt, Cached, Cause, Status, Trace,
     budget::{Budget, OVERHEAD},
     identity,
     labels::Carried,
     limits, message,
     naming::Key,
     number,
+    order::Listed,
     runner::Runner,
     syntax::json::Text,
     time,
@@ -27,6 +28,9 @@ pub(crate) struct Execution {
     pub(crate) message: Option<String>,
     /// It is no retry of the one before, and shares its number: the graver of them stands.
     pub(crate) is_repeat: bool,
+    /// Its position follows from `listed` or else its time, once the whole launch is read.
+    pub(crate) trace: Trace,
+    pub(crate) listed: Option<Listed>,
 }
 
 impl Execution {
@@ -37,7 +41,22 @@ impl Execution {
             duration_ms: ms.and_then(number::whole_ms),
             message: status.is_failure().then(|| message::clean(message)).flatten(),
             is_repeat: false,
+            trace: Trace::default(),
+            listed: None,
         }
+    }
+
+    /// Notes when it began, and on which `worker` unless that is empty.
+    pub(crate) fn ran(mut self, started_at: Option<DateTime<Utc>>, worker: &str) -> Self {
+        self.trace.started_at = started_at.filter(is_plausible);
+        self.trace.worker = (!worker.is_empty()).then(|| identity::stable(worker).into());
+        self
+    }
+
+    /// The output is kept only for a failure.
+    pub(crate) fn printed(mut self, output: &str, cases: &Cases) -> Self {
+        self.trace.output = self.status.is_failure().then(|| cases.output(output)).flatten();
+        self
     }
 
     /// Adds a further error of this attempt, such as its teardown's.
@@ -46,7 +65,9 @@ impl Execution {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        size_of::<Attempt>() + self.message.as_ref().map_or(0, |message| message.len() + OVERHEAD)
+        size_of::<Attempt>()
+            + self.trace.bytes()
+            + self.message.as_ref().map_or(0, |message| message.len() + OVERHEAD)
     }
 
     /// This attempt, after the failures that a count of retries implies. They have no duration,
@@ -55,9 +76,17 @@ impl Execution {
         if retries >= u64::from(limits::ATTEMPT) {
             return Err(Cause::TooManyRetries);
         }
-        let failure = |i| Self::new(Status::Failed, None, messages.get(i).map_or("", |text: &Text| text));
+        let worker = self.trace.worker.clone().unwrap_or_default();
+        let failure = |i| {
+            Self::new(Status::Failed, None, messages.get(i).map_or("", |text: &Text| text)).ran(None, &worker)
+        };
         Ok((0..retries as usize).map(failure).chain([self]).collect())
     }
+}
+
+/// Runners write the epoch, in any zone, when they have no time.
+fn is_plausible(time: &DateTime<Utc>) -> bool {
+    (1971..2262).contains(&time.year())
 }
 
 /// Whether the last attempt that has an outcome failed. `None` if none has one.
@@ -126,6 +155,11 @@ impl Case {
         Self { by_file, ..self }
     }
 
+    pub(crate) fn listed(mut self, listed: Option<Listed>) -> Self {
+        self.executions.iter_mut().for_each(|execution| execution.listed = listed);
+        self
+    }
+
     /// Adds a later result, which can be a retry only after a failure.
     pub(crate) fn ran_again(&mut self, execution: Execution) {
         let is_repeat = self.executions.last().is_some_and(|last| !last.status.is_failure());
@@ -177,6 +211,7 @@ pub(crate) struct Cases {
     pub(crate) cases: Vec<Case>,
     shown: Shown,
     budget: Budget,
+    listed: u32,
     pub(crate) started_at: Option<DateTime<Utc>>,
     pub(crate) notes: Vec<String>,
     pub(crate) run_errors: Vec<String>,
@@ -211,6 +246,18 @@ impl Cases {
         Ok(())
     }
 
+    /// The next place in a list that keeps the order of running, in a part of it that `began` then.
+    pub(crate) fn next_place(&mut self, began: Option<DateTime<Utc>>) -> Listed {
+        self.listed = self.listed.saturating_add(1);
+        Listed { began: began.filter(is_plausible), file: 0, place: self.listed }
+    }
+
+    /// Adds a case that ran after those that were added before it.
+    pub(crate) fn push_next(&mut self, case: Case) -> Result<(), Cause> {
+        let place = self.next_place(None);
+        self.push(case.listed(Some(place)))
+    }
+
     /// Makes one case of those with one name, from the `first` on, for a runner whose names are unique.
     pub(crate) fn join_repeats(&mut self, first: usize) -> Result<(), Cause> {
         let mut joined = IndexMap::<Key, Case>::new();
@@ -225,6 +272,11 @@ impl Cases {
         }
         self.cases.extend(joined.into_values());
         Ok(())
+    }
+
+    /// What is stored of a failure's output.
+    pub(crate) fn output(&self, text: &str) -> Option<Box<str>> {
+        self.budget.output(text)
     }
 
     /// For readers that set something aside before they push its case.
@@ -297,9 +349,7 @@ impl Cases {
 
     /// Offers a time at which the run was under way.
     pub(crate) fn saw(&mut self, time: Option<DateTime<Utc>>) {
-        // Runners write the epoch, in any zone, when they have no time.
-        let time = time.filter(|time| (1971..2262).contains(&time.year()));
-        self.started_at = self.started_at.into_iter().chain(time).min();
+        self.started_at = self.started_at.into_iter().chain(time.filter(is_plausible)).min();
     }
 
     pub(crate) fn saw_text(&mut self, time: &str) {

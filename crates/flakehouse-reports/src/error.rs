@@ -215,6 +215,9 @@ pub enum Cause {
     /// A count of retries is out of range.
     #[error("retry is {0:?}, but must be a whole number from 0 to {max}", max = limits::ATTEMPT - 1)]
     BadRetry(String),
+    /// A place in the order of running is no whole number.
+    #[error("position is {0:?}, but must be a whole number from 0 to {max}", max = i32::MAX)]
+    BadPosition(String),
 }
 
 impl Cause {

@@ -96,9 +96,8 @@ impl<'a> Input<'a> {
         Ok(&self.buffer[self.start..])
     }
 
-    /// Consumes up to `end`, or all if it never comes, and tells which. Appends what it passes to
-    /// `kept` while that is shorter than `cap`.
-    pub(crate) fn pass_until(&mut self, end: &[u8], kept: &mut Vec<u8>, cap: usize) -> io::Result<bool> {
+    /// Consumes up to `end`, or all if it never comes, and tells which. `take` gets what it passes, in pieces.
+    pub(crate) fn pass_until(&mut self, end: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<bool> {
         loop {
             let bytes = self.peek(end.len())?;
             let found = match end {
@@ -108,7 +107,7 @@ impl<'a> Input<'a> {
             let exhausted = bytes.len() < end.len();
             // The last bytes may be the start of `end`, so they wait for the next round.
             let passed = found.unwrap_or(if exhausted { bytes.len() } else { bytes.len() + 1 - end.len() });
-            kept.extend_from_slice(&bytes[..passed.min(cap.saturating_sub(kept.len()))]);
+            take(&bytes[..passed]);
             self.consume(passed);
             if found.is_some() || exhausted {
                 return Ok(found.is_some());
@@ -120,7 +119,8 @@ impl<'a> Input<'a> {
     pub(crate) fn next_line(&mut self, line: &mut Vec<u8>, cap: usize) -> io::Result<Option<u64>> {
         let number = self.line;
         line.clear();
-        let ended = self.pass_until(b"\n", line, cap)?;
+        let ended =
+            self.pass_until(b"\n", |bytes| line.extend(&bytes[..bytes.len().min(cap - line.len())]))?;
         self.consume(usize::from(ended));
         Ok((ended || !line.is_empty()).then_some(number))
     }

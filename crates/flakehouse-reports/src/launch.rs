@@ -18,6 +18,7 @@ use crate::{
     input::{HEAD_BYTES, Input, Metered, gunzip},
     limits, modules,
     naming::{Key, Naming},
+    order::{self, Listed},
     retry_files,
     runner::Runner,
     sniff,
@@ -147,6 +148,7 @@ impl Launch {
                 if is_built && cases.started_at.is_some() { Cached::Maybe } else { Cached::No },
             );
         }
+        order::settle(&mut cases.cases, self.cases.len() as u32, cases.started_at);
         self.naming.name(&mut cases.cases);
         self.modules.push(cases.module.or_else(|| modules::of_report(name)));
         self.cases.push((name.to_owned(), cases.cases));
@@ -193,6 +195,7 @@ impl Launch {
             (Vec::with_capacity(self.attempts), Vec::new(), Vec::new());
         let (mut origins, newest) =
             (Vec::<Origin>::new(), merged.values().filter_map(|case| case.origin.0).max());
+        let mut places = Vec::with_capacity(self.attempts);
         for ((suite, name), Case { file, carried, executions, former, origin, .. }) in merged {
             // Any task runner may bring back some packages' reports, which are then older than the rest.
             let (started_at, is_older) = (
@@ -222,6 +225,9 @@ impl Launch {
             let mut attempt = 0;
             for execution in executions {
                 attempt += u32::from(!execution.is_repeat || attempt == 0);
+                let timed =
+                    execution.trace.started_at.map(|time| Listed { began: Some(time), ..Listed::default() });
+                places.push(execution.listed.or(timed));
                 attempts.push(Attempt {
                     suite: suite.clone(),
                     name: name.clone(),
@@ -230,8 +236,12 @@ impl Launch {
                     status: execution.status,
                     duration_ms: execution.duration_ms,
                     message: execution.message,
+                    trace: execution.trace,
                 });
             }
+        }
+        for (attempt, position) in attempts.iter_mut().zip(order::positions(&places)) {
+            attempt.trace.position = position;
         }
         let digest = self.digests.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into();
         let Self { started_at, files, notes, run_errors, runners, .. } = self;

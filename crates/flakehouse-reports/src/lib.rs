@@ -14,7 +14,7 @@
 //!
 //! A [`Reader`] takes the reports of one launch, in any [`Format`]. [`table`]
 //! streams CSV or JSON Lines that hold many launches. [`ci`] names the job that is running.
-//! Input is streamed and held to the [`limits`]; captured output is never kept.
+//! Input is streamed and held to the [`limits`]. Of captured output, only the end of a failure's is kept.
 
 mod attempt;
 mod budget;
@@ -33,6 +33,8 @@ mod message;
 mod modules;
 mod naming;
 mod number;
+mod order;
+mod output;
 mod packed;
 mod paths;
 mod reader;
@@ -44,12 +46,13 @@ mod syntax;
 pub mod table;
 mod time;
 
-pub use attempt::{Attempt, Status};
+pub use attempt::{Attempt, Status, Trace};
 pub use checkout::Checkout;
 pub use error::{Cause, Error, Place};
 pub use format::Format;
 pub use labels::{LabelError, Labels};
 pub use message::printable;
+pub use output::stored_output;
 pub use packed::{PACKED_MEDIA_TYPE, pack};
 pub use paths::report_stem;
 pub use reader::{Reader, read, read_entry, read_paths, unpack};

@@ -17,9 +17,11 @@ pub const JSON_DEPTH: usize = 10_000;
 pub const ITEM_BYTES: usize = 64 << 20;
 /// Bytes kept of a failure message.
 pub const MESSAGE_BYTES: usize = 4096;
+/// Bytes kept of the end of a failed attempt's output.
+pub const OUTPUT_BYTES: usize = 16 << 10;
 /// Bytes kept of a report's suite or case name. A longer one ends in a hash of the whole.
 pub const NAME_BYTES: usize = 1024;
-/// Bytes in a cell of a table that is stored whole, which is any but the message.
+/// Bytes in a cell of a table that is stored whole, which is any but the message and the output.
 pub const CELL_BYTES: usize = 64 << 10;
 /// Separators in one row of a table, or keys in one line.
 pub const ROW_CELLS: usize = 1 << 20;

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::limits::MESSAGE_BYTES;
+use crate::{limits::MESSAGE_BYTES, output};
 
 /// How much raw text is worth reading for one message, given that escapes shrink it.
 pub(crate) const RAW_BYTES: usize = 4 * MESSAGE_BYTES;
@@ -17,11 +17,12 @@ pub(crate) fn plain(text: &str) -> Cow<'_, str> {
     CONTROLS.replace_all(text, "")
 }
 
-/// A message as it is stored: plain, and cut to the limit.
+/// A message as it is stored: plain, without keys and tokens, and cut to the limit.
 pub(crate) fn clean(text: &str) -> Option<String> {
     let text = text.trim_start();
     let plain = plain(&text[..text.floor_char_boundary(RAW_BYTES)]);
-    let plain = plain.trim_start();
+    let masked = if plain.is_empty() { plain.clone() } else { output::without_keys(&plain) };
+    let plain = masked.trim_start();
     let kept = plain[..plain.floor_char_boundary(MESSAGE_BYTES)].trim_end();
     (!kept.is_empty()).then(|| kept.to_owned())
 }

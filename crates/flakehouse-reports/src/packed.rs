@@ -10,7 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Labels, Origin, Rename, Report,
+    Attempt, Cause, DetailedReport, Labels, Origin, Rename, Report, Status, Trace,
     budget::{Budget, OVERHEAD},
     error::Fault,
     input::{Input, Metered, gunzip},
@@ -65,6 +65,8 @@ struct Details {
     /// It has the number of the attempt before it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     repeat: bool,
+    #[serde(flatten)]
+    trace: Trace,
 }
 
 /// [`DetailedReport::pack`], for a report alone.
@@ -82,7 +84,7 @@ impl DetailedReport {
                 .map(|at| (self.renames[at].former_suite.clone(), self.renames[at].former_name.clone()));
             let origin = self.origins.binary_search_by_key(&index, |origin| origin.attempts.start).ok();
             let origin = origin.map(|at| self.origins[at].clone());
-            Details { labels: self.labels[index].clone(), former, origin, repeat: false }
+            Details { labels: self.labels[index].clone(), former, origin, ..Details::default() }
         };
         write(self, (&self.run_errors, self.runner), details, out)
     }
@@ -105,9 +107,9 @@ fn write(
     serde_json::to_writer(&mut out, &header)?;
     for (index, attempt) in report.attempts.iter().enumerate() {
         let repeat = index > 0 && key(&report.attempts[index - 1]) == key(attempt);
-        let Attempt { suite, name, file, attempt, status, duration_ms: ms, message } = attempt;
+        let Attempt { suite, name, file, attempt, status, duration_ms: ms, message, trace } = attempt;
         out.write_all(b"\n")?;
-        match (Details { repeat, ..details(index) }) {
+        match (Details { repeat, trace: trace.clone(), ..details(index) }) {
             none if none == Details::default() => {
                 serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message))
             }
@@ -141,7 +143,8 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
         }
         let texts = [Some(&suite), Some(&name), file.as_ref(), message.as_ref()];
         let texts: usize = texts.into_iter().flatten().map(String::len).sum();
-        budget.keep(size_of::<Attempt>() + OVERHEAD + texts + details.labels.bytes())?;
+        budget
+            .keep(size_of::<Attempt>() + OVERHEAD + texts + details.labels.bytes() + details.trace.bytes())?;
         repeats += usize::from(details.repeat);
         if let Some((former_suite, former_name)) = details.former {
             budget.keep(size_of::<Rename>() + former_suite.len() + former_name.len())?;
@@ -152,7 +155,10 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
             is_free && attempts.start == at && (at + 1..=count).contains(&attempts.end)
         }));
         let duration_ms = duration_ms.filter(|duration| *duration >= 0);
-        attempts.push(Attempt { suite, name, file, attempt, status: status.parse()?, duration_ms, message });
+        let (status, mut trace): (Status, _) = (status.parse()?, details.trace);
+        trace.output = trace.output.filter(|_| status.is_failure()).and_then(|output| budget.output(&output));
+        trace.position.take_if(|position| *position as usize > count);
+        attempts.push(Attempt { suite, name, file, attempt, status, duration_ms, message, trace });
         labels.push(details.labels);
     }
     if next::<Line>(&mut input)?.is_some() {

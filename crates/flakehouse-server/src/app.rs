@@ -9,7 +9,7 @@ use crate::access::{Caller, Keyring};
 use crate::intake::Intake;
 use crate::metrics::Metrics;
 use crate::problem::Problem;
-use crate::query::{Cache, Reading, Runner};
+use crate::query::{Aside, Cache, Reading, Runner};
 use crate::workers::Workers;
 use crate::{Config, Mount, Role, ServeError};
 
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) workers: Workers,
     pub(crate) runner: Runner,
     pub(crate) cache: Cache,
+    pub(crate) aside: Aside,
     pub(crate) intake: Intake,
     pub(crate) metrics: Metrics,
 }
@@ -44,6 +45,7 @@ impl App {
             workers: Workers::new(config.limits.queries).map_err(ServeError::Threads)?,
             runner: Runner::new(&store, config.limits)?,
             cache: Cache::new(),
+            aside: Aside::new(),
             intake: Intake::new(),
             metrics: Metrics::new(),
             store,

@@ -9,7 +9,7 @@ use crate::store::Snapshot;
 use crate::{Project, Result, TriageError, batch, restarting, schema};
 
 /// The identity of a test.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Case {
     /// The hash of suite and name: see [`case_id`](crate::case_id).
@@ -50,6 +50,11 @@ impl Snapshot {
 }
 
 impl Case {
+    /// The case with this suite and name.
+    pub fn new(suite: &str, name: &str) -> Self {
+        Self { case_id: crate::case_id(suite, name), suite: suite.into(), name: name.into() }
+    }
+
     pub(crate) fn at(rows: &RecordBatch, row: usize) -> Self {
         let text = |column| batch::text(rows, column).value(row).to_owned();
         Self { case_id: text("case_id"), suite: text("suite"), name: text("name") }

@@ -82,5 +82,5 @@ pub use scan::{ParquetFiles, ScanExec, StoredTable};
 pub use schema::case_id;
 pub use settings::{Detector, Settings, SettingsError};
 pub use store::{Progress, Project, Store, StoreError, restarting};
-pub use triage::{CodeOwners, Decided, Decision, Signature, TriageError};
+pub use triage::{CodeOwners, Decided, Decision, Experiment, Signature, TriageError};
 pub use upload::{Launch, UploadError, Uploaded};

@@ -11,16 +11,11 @@ use crate::schema::Log;
 use crate::store::{Draft, Snapshot};
 use crate::triage::{Alias, Record};
 use crate::upload::if_allowed;
-use crate::{Case, Launch, Project, Result, Signature, Uploaded, batch, case_id, restarting};
+use crate::{Case, Launch, Project, Result, Signature, Uploaded, batch, restarting};
 
 /// The `known` cases that the report has under a name not seen before, each with the case of that name.
 /// A history that several cases shared goes to none: one's flake must not excuse another.
 pub(crate) fn heirs(report: &DetailedReport, known: &HashSet<&str>, aliases: &[Alias]) -> Vec<(Case, Case)> {
-    let case = |suite: &str, name: &str| Case {
-        case_id: case_id(suite, name),
-        suite: suite.into(),
-        name: name.into(),
-    };
     let reported: HashSet<_> =
         report.attempts.iter().map(|attempt| (&attempt.suite, &attempt.name)).collect();
     let retired: HashSet<_> = aliases.iter().map(|alias| alias.old_case_id.as_str()).collect();
@@ -28,7 +23,8 @@ pub(crate) fn heirs(report: &DetailedReport, known: &HashSet<&str>, aliases: &[A
         report.renames().iter().into_group_map_by(|rename| (&rename.former_suite, &rename.former_name));
     let pairs = by_former.into_iter().filter_map(|(former, renames)| {
         let attempt = &report.attempts[renames.into_iter().exactly_one().ok()?.first_attempt];
-        (!reported.contains(&former)).then(|| (case(former.0, former.1), case(&attempt.suite, &attempt.name)))
+        (!reported.contains(&former))
+            .then(|| (Case::new(former.0, former.1), Case::new(&attempt.suite, &attempt.name)))
     });
     let is_seen = |case: &Case| known.contains(&*case.case_id) || retired.contains(&*case.case_id);
     pairs

@@ -144,6 +144,18 @@ impl<W: Write + Send> RowWriter<W> {
     }
 }
 
+/// A word that a shell passes on unchanged.
+///
+/// ```
+/// use flakehouse::render::shell_word;
+///
+/// assert_eq!([shell_word("days=30"), shell_word("it's $(x)")], ["days=30", r"'it'\''s $(x)'"]);
+/// ```
+pub fn shell_word(text: &str) -> String {
+    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.,/:=".contains(&byte));
+    if plain && !text.is_empty() { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 /// An empty table in the one style of all terminal output, from each column's heading and whether
 /// it is aligned to the right.
 pub fn table(columns: impl IntoIterator<Item = (impl ToString, bool)>) -> Table {

@@ -91,6 +91,7 @@ pub(crate) enum Log {
     /// Defects that one replay found in the past and a later one did not. Their ids stay taken.
     WithdrawnDefects,
     DefectEvents,
+    Experiments,
     OwnerRules,
     Triage,
     RetiredUploads,
@@ -102,8 +103,14 @@ pub(crate) enum Log {
 }
 
 impl Log {
-    pub(crate) const PUBLIC: [Self; 5] =
-        [Self::CaseAliases, Self::Defects, Self::DefectEvents, Self::OwnerRules, Self::Triage];
+    pub(crate) const PUBLIC: [Self; 6] = [
+        Self::CaseAliases,
+        Self::Defects,
+        Self::DefectEvents,
+        Self::Experiments,
+        Self::OwnerRules,
+        Self::Triage,
+    ];
 
     /// Each with the file in `sql/expiry/` that gives its rows. Only built-in SQL reads them.
     pub(crate) const EXPIRED: [(Self, &str); 4] = [
@@ -119,6 +126,7 @@ impl Log {
             Self::Defects => "defects",
             Self::WithdrawnDefects => "withdrawn_defects",
             Self::DefectEvents => "defect_events",
+            Self::Experiments => "experiments",
             Self::OwnerRules => "owner_rules",
             Self::Triage => "triage",
             Self::RetiredUploads => "retired_uploads",
@@ -147,6 +155,11 @@ impl Log {
                 ("sequence", Int64),
                 ("event defect_id case_id suite name launch_id reason origin", Text),
                 ("occurred_at recorded_at", time()),
+            ]),
+            Self::Experiments => columns(&[
+                ("record_id", Text),
+                ("sequence", Int64),
+                ("case_id role other_case_id other_suite other_name finding command", Text),
             ]),
             Self::OwnerRules => columns(&[
                 ("line", Int64),

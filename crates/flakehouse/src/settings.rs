@@ -31,6 +31,8 @@ pub struct Settings {
     pub main_branches: Vec<String>,
     /// Whether the overview lists newly flagged cases.
     pub show_newly_flagged: bool,
+    /// Whether uploads keep the end of what a failed attempt printed.
+    pub keep_output: bool,
 }
 
 /// The judgement that defects follow.
@@ -83,6 +85,7 @@ impl Default for Settings {
             verdict_window: 200,
             main_branches: vec!["main".into(), "master".into()],
             show_newly_flagged: true,
+            keep_output: true,
         }
     }
 }
@@ -99,6 +102,7 @@ impl Settings {
         "verdict_window",
         "main_branches",
         "show_newly_flagged",
+        "keep_output",
     ];
 
     /// These settings with `changes` applied, as pairs of a name and a typed-in value.
@@ -124,6 +128,7 @@ impl Settings {
             let expected = format!("a whole number from {} to {}", range.start(), range.end());
             text.parse().ok().filter(|number| range.contains(number)).ok_or_else(|| invalid(&expected))
         };
+        let flag = || value.parse().map_err(|_| invalid("true or false"));
         let list = || value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from);
         match key {
             "window" => self.window = whole(value, 2..=1000)?,
@@ -142,9 +147,8 @@ impl Settings {
                 let known = [Detector::Rule, Detector::Evidence].into_iter().find(|d| d.as_str() == value);
                 self.detector = known.ok_or_else(|| invalid("rule or evidence"))?;
             }
-            "show_newly_flagged" => {
-                self.show_newly_flagged = value.parse().map_err(|_| invalid("true or false"))?;
-            }
+            "show_newly_flagged" => self.show_newly_flagged = flag()?,
+            "keep_output" => self.keep_output = flag()?,
             _ => return Err(SettingsError::Unknown(key.into())),
         }
         Ok(())
@@ -175,6 +179,7 @@ impl Settings {
             "main_branches" => any_of(&self.main_branches).into(),
             "main_branch_list" => self.main_branches.join(",").into(),
             "show_newly_flagged" => self.show_newly_flagged.into(),
+            "keep_output" => self.keep_output.into(),
             _ => return None,
         })
     }

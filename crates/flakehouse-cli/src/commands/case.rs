@@ -10,7 +10,10 @@ use serde_json::Value;
 
 use super::triage::Signed;
 use crate::app::App;
-use crate::output::{case_name, minute, percent, text};
+use crate::output::{case_name, last_lines, minute, percent, text};
+
+/// How much of a failure's output a terminal shows.
+const OUTPUT_LINES: usize = 20;
 
 /// A case is named by its id, or by a part of its name that no other has.
 #[derive(Subcommand)]
@@ -125,21 +128,23 @@ impl Case {
 
 async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     let id = app.project.find_case(case).await?.case_id;
-    let (by_id, limit) = ([("case_id", id.as_str())], runs.to_string());
-    let last_runs = [by_id[0], ("limit", &limit)];
-    let (found, identity, fixes, defects, runs) = futures::try_join!(
+    let (by_id, listed) = ([("case_id", id.as_str())], runs as usize);
+    let (found, identity, fixes, defects, mut runs) = futures::try_join!(
         app.rows("case", &by_id),
         app.rows("case_summary", &by_id),
         app.rows("fix_checks", &by_id),
         app.rows("defects", &by_id),
-        app.rows("case_history", &last_runs)
+        app.rows("case_history", &by_id)
     )?;
     let mut case = found.into_iter().next().context("the case has just been removed")?;
     for field in ["path", "owners", "issue_url"] {
         case[field] = identity.first().map_or(Value::Null, |row| row[field].clone());
     }
     case["fix"] = fixes.into_iter().next().into();
-    let verdict = super::verdict::load(app, &id).await?;
+    let printed = runs.iter().find(|run| run["output"].is_string()).cloned();
+    let verdict = super::verdict::load(app, &id, runs.iter().any(super::verdict::has_place)).await?;
+    runs.truncate(listed);
+    case["output"] = printed.as_ref().map_or(Value::Null, |run| run["output"].clone());
     if !app.is_plain() {
         case["verdict"] = verdict;
         (case["defects"], case["runs"]) = (defects.into(), runs.into());
@@ -174,6 +179,13 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     }
     if !verdict.is_null() {
         app.print(format!("\n{}", super::verdict::describe(&verdict)))?;
+    }
+    if let Some(run) = &printed {
+        let lines = last_lines(run, OUTPUT_LINES).join("\n  ");
+        app.print(format!(
+            "\nWhen it failed in launch {}, its output ended with:\n  {lines}",
+            text(run, "launch_id")
+        ))?;
     }
     app.print(format!("\n{}", history(&runs)))
 }

@@ -8,7 +8,7 @@ use crate::app::App;
 use crate::output::{case_name, minute, percent, text};
 
 /// The case's verdict, with the rows of the queries that explain it. It is null if none of its runs count.
-pub(super) async fn load(app: &App, case_id: &str) -> Result<Value> {
+pub(super) async fn load(app: &App, case_id: &str, has_order: bool) -> Result<Value> {
     let by_id = [("case_id", case_id)];
     let Some(mut verdict) = app.rows("case_verdict", &by_id).await?.into_iter().next() else {
         return Ok(Value::Null);
@@ -18,13 +18,20 @@ pub(super) async fn load(app: &App, case_id: &str) -> Result<Value> {
     let troubled_environments =
         ["broken_environments", "flaky_environments"].map(|name| verdict[name].as_u64());
     for (query, applies) in [
-        ("likely_causes", !is_gone && verdict["verdict"] != "stable"),
+        ("likely_causes", !is_gone && (verdict["verdict"] != "stable" || has_order)),
+        ("case_experiments", true),
         ("environment_verdicts", troubled_environments.into_iter().flatten().sum::<u64>() > 1),
         ("renamed_cases", is_gone),
     ] {
         verdict[query] = if applies { app.rows(query, &by_id).await? } else { Vec::new() }.into();
     }
     Ok(verdict)
+}
+
+/// Whether a run failed at a known place in its job. Even a stable case may then have a suspect.
+pub(super) fn has_place(run: &Value) -> bool {
+    (run["outcome"] == "fail" || run["flaky_run"] == true)
+        && (run["position"].is_number() || run["started_at"].is_string())
 }
 
 pub(super) fn describe(verdict: &Value) -> String {
@@ -86,6 +93,12 @@ pub(super) fn describe(verdict: &Value) -> String {
     for cause in rows("likely_causes") {
         let [name, evidence, remedy] = ["cause", "evidence", "remedy"].map(|name| text(cause, name));
         lines.push(format!("Likely cause: {name}. {evidence}\n  {remedy}"));
+    }
+    if let Some(tried) = rows("case_experiments").find(|tried| tried["stands"] == true) {
+        lines.push(match tried["command"].is_string() {
+            true => format!("To see it fail: {}", text(tried, "command")),
+            false => format!("Experiment of {}: {}", minute(tried, "recorded_at"), text(tried, "finding")),
+        });
     }
     lines.join("\n")
 }

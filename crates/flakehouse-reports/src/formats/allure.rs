@@ -123,9 +123,12 @@ pub(crate) fn read(input: Input<'_>, results: &mut Results) -> Result<(), Fault>
         let mut parameters: Vec<_> =
             counted.map(|p| identity::stable(&format!("{}={}", &*p.name, &*p.value.0))).collect();
         parameters.sort();
+        let worker =
+            identity::join(["host", "thread"].into_iter().filter_map(|name| result.label(name)), " ");
         let details = result.status_details.unwrap_or_default();
         let ms = result.stop.zip(result.start).map(|(stop, start)| stop - start);
-        let execution = Execution::new(status, ms, &message::join(&details.message, &details.trace));
+        let execution = Execution::new(status, ms, &message::join(&details.message, &details.trace))
+            .ran(result.start.and_then(time::of_epoch), &worker);
         let case = Case::new(&suite, &name, "", vec![execution]).labelled(carried);
         let texts = result.history_id.len() + result.uuid.len() + parameters.concat().len();
         budget.keep(case.bytes() + size_of::<Single>() + texts)?;
@@ -160,8 +163,12 @@ pub(crate) fn read_errors(input: Input<'_>, results: &mut Results) -> Result<(),
 }
 
 impl TestResult {
+    fn label(&self, name: &str) -> Option<&str> {
+        self.labels.iter().flatten().find(|label| *label.name == *name).map(|label| &*label.value.0)
+    }
+
     fn identity(&self) -> (String, String) {
-        let label = |name: &str| self.labels.iter().flatten().find(|l| *l.name == *name).map(|l| &*l.value.0);
+        let label = |name| self.label(name);
         let (suite, name) = match self.full_name.split_once('#') {
             Some((suite, name)) => (suite.to_owned(), name),
             None => {

@@ -10,7 +10,8 @@ use crate::{
     input::Input,
     labels::Carried,
     message,
-    syntax::json::{self, Either, List, Loose, Pairs, Scalar, Text},
+    output::Printed,
+    syntax::json::{self, Either, List, Loose, Pairs, Prints, Scalar, Text, Trimmed},
     time,
 };
 
@@ -22,7 +23,7 @@ struct Document {
 #[derive(Deserialize)]
 struct Results {
     summary: Option<Summary>,
-    tests: List<Test>,
+    tests: List<Trimmed<Test>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,7 +59,15 @@ struct Test {
     /// The name of `retries` in early reporters.
     retry: Option<u64>,
     flaky: Option<bool>,
-    retry_attempts: Option<List<Retry>>,
+    retry_attempts: Option<List<Trimmed<Retry>>>,
+    #[serde(default)]
+    start: Loose<f64>,
+    #[serde(default)]
+    thread_id: Scalar,
+    #[serde(default)]
+    stdout: Loose<Printed>,
+    #[serde(default)]
+    stderr: Loose<Printed>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +79,24 @@ struct Retry {
     message: Text,
     #[serde(default)]
     trace: Text,
+    #[serde(default)]
+    start: Loose<f64>,
+    #[serde(default)]
+    stdout: Loose<Printed>,
+    #[serde(default)]
+    stderr: Loose<Printed>,
+}
+
+impl Prints for Test {
+    fn output(&mut self) -> (Vec<&mut Printed>, bool) {
+        (vec![&mut self.stdout.0, &mut self.stderr.0], &*self.status != "passed")
+    }
+}
+
+impl Prints for Retry {
+    fn output(&mut self) -> (Vec<&mut Printed>, bool) {
+        (vec![&mut self.stdout.0, &mut self.stderr.0], &*self.status != "passed")
+    }
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -77,12 +104,14 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         let (summary, before, listed) =
             (results.summary.unwrap_or_default(), cases.shown(), results.tests.len());
         cases.saw(summary.start.and_then(time::of_epoch));
-        for test in results.tests {
+        let is_timed = results.tests.iter().any(|test| time::of_epoch(test.0.start.0).is_some());
+        for Trimmed(test) in results.tests {
             // Playwright's word for a test that it stopped when the run was given up.
             if &*test.raw_status == "interrupted" {
                 cases.never_ran(&test.name);
             }
-            cases.push(test.case()?)?;
+            let place = (!is_timed).then(|| cases.next_place(None));
+            cases.push(test.case(cases)?.listed(place))?;
         }
         cases.counts_failures(before, summary.failed.0);
         cases.counts_tests(listed, summary.tests.0);
@@ -91,7 +120,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
 }
 
 impl Test {
-    fn case(&self) -> Result<Case, Cause> {
+    fn case(&self, cases: &Cases) -> Result<Case, Cause> {
         let titles: Vec<&str> = match &self.suite {
             Either::First(titles) => titles.iter().map(|title| &**title).collect(),
             Either::Second(name) if !name.is_empty() => name.split(" > ").collect(),
@@ -104,24 +133,27 @@ impl Test {
         };
         let mut carried = Carried::of_tags(&self.tags.0);
         self.labels.0.0.iter().for_each(|(key, value)| carried.property(key, &value.0));
-        let case = Case::new(&suite, &self.name, &self.file_path, self.executions()?);
+        let case = Case::new(&suite, &self.name, &self.file_path, self.executions(cases)?);
         Ok(case.titled_by(titles).by_file(identity::is_script(&self.file_path)).labelled(carried))
     }
 
-    fn executions(&self) -> Result<Vec<Execution>, Cause> {
+    fn executions(&self, cases: &Cases) -> Result<Vec<Execution>, Cause> {
         let status = match (status(&self.status)?, self.raw_status.parse()) {
             (Status::Failed | Status::Pending, Ok(Status::Timeout)) => Status::Timeout,
             (status, _) => status,
         };
-        let last = Execution::new(status, self.duration, &message::join(&self.message, &self.trace));
+        let last = Execution::new(status, self.duration, &message::join(&self.message, &self.trace))
+            .ran(time::of_epoch(self.start.0), &self.thread_id.0)
+            .printed(&Printed::from_iter([&self.stdout.0, &self.stderr.0]).text(), cases);
         let retries = self.retries.or(self.retry);
-        let mut listed: Vec<_> = self.retry_attempts.iter().flatten().collect();
+        let mut listed: Vec<_> = self.retry_attempts.iter().flatten().map(|retry| &retry.0).collect();
         listed.sort_by_key(|retry| retry.attempt);
         let Some(&newest) = listed.last() else {
             let flaky = self.flaky == Some(true) && status == Status::Passed;
             return last.after_retries(retries.unwrap_or(0).max(u64::from(flaky)), &[]);
         };
-        let mut executions = listed.iter().map(|retry| retry.execution()).collect::<Result<Vec<_>, _>>()?;
+        let mut executions =
+            listed.iter().map(|retry| retry.execution(cases)).collect::<Result<Vec<_>, _>>()?;
 
         // The format now leaves the final attempt out of the list; earlier drafts had it in.
         let alike = self::status(&newest.status)?.is_failure() == status.is_failure();
@@ -140,8 +172,10 @@ impl Test {
 }
 
 impl Retry {
-    fn execution(&self) -> Result<Execution, Cause> {
-        Ok(Execution::new(status(&self.status)?, self.duration, &message::join(&self.message, &self.trace)))
+    fn execution(&self, cases: &Cases) -> Result<Execution, Cause> {
+        Ok(Execution::new(status(&self.status)?, self.duration, &message::join(&self.message, &self.trace))
+            .ran(time::of_epoch(self.start.0), "")
+            .printed(&Printed::from_iter([&self.stdout.0, &self.stderr.0]).text(), cases))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
     input::Input,
     labels::Carried,
     syntax::json::{self, Either, List, Loose, Text},
+    time,
 };
 
 /// Behave writes tags as plain strings.
@@ -88,7 +89,8 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                 unwritten = unwritten.or(steps.is_unwritten.then_some(&element.name));
                 let mut carried = labels(&element.tags);
                 carried.inherit(&labels(&feature.tags));
-                let execution = std::mem::take(&mut steps).execution();
+                let execution =
+                    std::mem::take(&mut steps).execution().ran(time::of_report(&element.start_timestamp), "");
                 cases.hold(
                     execution.bytes()
                         + suite.len()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -14,7 +14,7 @@ use crate::{
     identity,
     input::Input,
     labels::Carried,
-    syntax::json::{self, List, Text},
+    syntax::json::{self, List, Scalar, Text},
 };
 
 #[derive(Deserialize)]
@@ -88,6 +88,9 @@ struct TestCase {
 struct Started {
     id: Text,
     test_case_id: Text,
+    timestamp: Option<Seconds>,
+    #[serde(default)]
+    worker_id: Scalar,
 }
 
 #[derive(Deserialize)]
@@ -118,14 +121,20 @@ struct Seconds {
     nanos: u32,
 }
 
+impl Seconds {
+    fn time(&self) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp(self.seconds, self.nanos)
+    }
+}
+
 /// One run. Its ids mean nothing in another that follows it in the same file.
 #[derive(Default)]
 struct Run {
     features: HashMap<Text, Text>,
     pickles: IndexMap<Text, Pickle>,
     pickle_ids: HashMap<Text, Text>,
-    /// By the id of its start: an attempt's test case and its steps so far.
-    running: IndexMap<Text, (Text, Steps)>,
+    /// By the id of its start: that, and the attempt's steps so far.
+    running: IndexMap<Text, (Started, Steps)>,
     has_unwritten: bool,
 }
 
@@ -166,7 +175,9 @@ impl Envelope {
                 .map(|d| d.uri.len() + d.feature.as_ref().map_or(0, |f| f.name.len())),
             self.pickle.as_ref().map(|pickle| 2 * pickle.id.len() + pickle.uri.len() + pickle.name.len()),
             self.test_case.as_ref().map(|case| case.id.len() + case.pickle_id.len()),
-            self.test_case_started.as_ref().map(|started| started.id.len() + started.test_case_id.len()),
+            self.test_case_started
+                .as_ref()
+                .map(|started| 2 * started.id.len() + started.test_case_id.len() + started.worker_id.0.len()),
         ];
         let tags = self
             .pickle
@@ -187,11 +198,11 @@ impl Run {
         } else if let Some(pickle) = envelope.pickle {
             self.pickles.insert(pickle.id.clone(), pickle);
         } else if let Some(RunEvent { timestamp: Some(time), .. }) = envelope.test_run_started {
-            cases.saw(DateTime::from_timestamp(time.seconds, time.nanos));
+            cases.saw(time.time());
         } else if let Some(case) = envelope.test_case {
             self.pickle_ids.insert(case.id, case.pickle_id);
         } else if let Some(started) = envelope.test_case_started {
-            self.running.insert(started.id, (started.test_case_id, Steps::default()));
+            self.running.insert(started.id.clone(), (started, Steps::default()));
         } else if let Some(StepFinished { test_case_started_id: id, test_step_result: step }) =
             envelope.test_step_finished
         {
@@ -211,12 +222,13 @@ impl Run {
         Ok(())
     }
 
-    fn record(&mut self, case: &Text, steps: Steps) -> Result<(), Cause> {
+    fn record(&mut self, started: &Started, steps: Steps) -> Result<(), Cause> {
+        let (case, time) = (&started.test_case_id, started.timestamp.as_ref().and_then(Seconds::time));
         let id = self.pickle_ids.get(case).ok_or_else(|| unknown(case))?;
         self.has_unwritten |= steps.is_unwritten;
         let executions = &mut self.pickles.get_mut(id).ok_or_else(|| unknown(id))?.executions;
         let is_repeat = executions.last().is_some_and(|last| last.status == Status::Passed);
-        executions.push(Execution { is_repeat, ..steps.execution() });
+        executions.push(Execution { is_repeat, ..steps.execution().ran(time, &started.worker_id.0) });
         Ok(())
     }
 

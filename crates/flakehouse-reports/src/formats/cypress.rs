@@ -86,7 +86,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                 } else if &*test.state == "failed" && !case.failed() {
                     cases.run_error(&format!("{} passed too seldom for Cypress", case.name));
                 }
-                cases.push(case.titled_by([&*run.spec.relative]))?;
+                cases.push_next(case.titled_by([&*run.spec.relative]))?;
             }
             cases.counts_failures(before, run.stats.map_or(0, |stats| stats.failures.0));
         }

@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use regex::bytes::Regex;
 use serde::Deserialize;
@@ -14,11 +15,16 @@ use crate::{
     input::Input,
     labels::Carried,
     limits::MESSAGE_BYTES,
+    output::Printed,
+    stored_output,
     syntax::json::Text,
+    time,
 };
 
 /// Go splits output into events far smaller than this, so a longer line is not one of them.
 const LINE_BYTES: usize = 1 << 20;
+/// While more tests than this are running in a package, they keep only a message's worth of output.
+const CROWD: usize = 256;
 /// The most that an [`Output`] takes.
 const OUTPUT_BYTES: usize = 2 * MESSAGE_BYTES + crate::message::RAW_BYTES;
 
@@ -79,6 +85,9 @@ impl Output {
 #[derive(Default)]
 struct Running {
     output: Output,
+    /// More of its end than a message has room for.
+    whole: Printed,
+    started_at: Option<DateTime<Utc>>,
     /// What its `--- PASS` line said. Go loses the event when a test leaves a line unfinished.
     printed: Option<Status>,
 }
@@ -158,7 +167,7 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
                     package.output.text.clone_from(&output.text);
                     *unreported = false;
                 }
-                package.event(event);
+                package.event(event, cases);
                 cases.hold(std::mem::take(&mut package.new_bytes)).map_err(|cause| cause.at(number))?;
             }
         }
@@ -181,7 +190,9 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
         if package.was_cut_short {
             cases.run_error(&format!("{} crashed, so any later tests never ran", &*name));
         }
-        for (test, Test { executions, carried, .. }) in package.tests {
+        for (test, Test { mut executions, carried, .. }) in package.tests {
+            // Each package has a process of its own.
+            executions.iter_mut().for_each(|execution| execution.trace.worker = Some((&*name).into()));
             let origin = (None, if package.is_cached { Cached::Yes } else { Cached::No });
             cases.push(Case { origin, ..Case::new(&name, &test, "", executions).labelled(carried) })?;
         }
@@ -193,7 +204,7 @@ pub(crate) fn read(mut input: Input<'_>, cases: &mut Cases) -> Result<(), Fault>
 }
 
 impl Package {
-    fn event(&mut self, event: Event) {
+    fn event(&mut self, event: Event, cases: &Cases) {
         match event.output.trim_end() {
             "FAIL" | "PASS" => self.crashed = false,
             line if event.test.is_empty() && line.starts_with("ok ") => {
@@ -201,6 +212,7 @@ impl Package {
             }
             line => self.crashed |= line.starts_with("panic: ") || line.starts_with("fatal error: "),
         }
+        let is_crowded = self.running.len() > CROWD;
         match (&*event.action, event.test.is_empty()) {
             ("attr", false) => {
                 self.new_bytes += event.test.len() + event.key.len() + event.value.len() + size_of::<Test>();
@@ -208,34 +220,41 @@ impl Package {
             }
             ("start", _) => self.open = true,
             ("output", _) => match self.running.get_mut(&event.test) {
-                Some(test) => test.print(&event.test, &event.output),
+                Some(test) => test.print(&event.test, &event.output, is_crowded),
                 None => self.output.push(&event.output),
             },
-            ("pass" | "skip", true) => self.end(false),
-            ("fail", true) => self.end(true),
+            ("pass" | "skip", true) => self.end(false, cases),
+            ("fail", true) => self.end(true, cases),
             ("run", false) => {
                 self.open = true;
                 self.tests.entry(event.test.clone()).or_default();
-                if let Some(lost) = self.running.insert(event.test.clone(), Running::default()) {
-                    self.record_unfinished(event.test, lost);
+                let test = Running { started_at: time::of_report(&event.time), ..Running::default() };
+                if let Some(lost) = self.running.insert(event.test.clone(), test) {
+                    self.record_unfinished(event.test, lost, cases);
                 } else if self.running.len() > self.busiest {
                     self.busiest += 1;
                     self.new_bytes += 2 * event.test.len() + MESSAGE_BYTES;
                 }
+            }
+            // A parallel test waits for the others first.
+            ("cont", false) => {
+                self.running
+                    .entry(event.test)
+                    .and_modify(|test| test.started_at = time::of_report(&event.time));
             }
             (action @ ("pass" | "fail" | "skip"), false) => {
                 self.open = true;
                 let test = self.running.swap_remove(&event.test).unwrap_or_default();
                 let ms = event.elapsed.map(|seconds| seconds * 1e3);
                 let execution =
-                    Execution::new(action.parse().unwrap_or(Status::Failed), ms, &test.output.text);
+                    test.execution(action.parse().unwrap_or(Status::Failed), ms, &test.output.text, cases);
                 self.record(event.test, execution);
             }
             _ => {}
         }
     }
 
-    fn end(&mut self, failed: bool) {
+    fn end(&mut self, failed: bool, cases: &Cases) {
         let mut unfinished = std::mem::take(&mut self.running);
         unfinished.sort_keys();
         for (name, mut test) in unfinished {
@@ -248,7 +267,7 @@ impl Package {
                 test.printed.get_or_insert(Status::Passed);
             }
             self.crashed |= test.printed.is_none();
-            self.record_unfinished(name, test);
+            self.record_unfinished(name, test, cases);
         }
         let output = std::mem::take(&mut self.output);
         if failed && !self.blamed {
@@ -273,11 +292,11 @@ impl Package {
         }
     }
 
-    fn record_unfinished(&mut self, name: Text, test: Running) {
+    fn record_unfinished(&mut self, name: Text, test: Running, cases: &Cases) {
         let output = if test.output.text.is_empty() { &self.output.text } else { &test.output.text };
         let failure = if output.contains("panic: test timed out") { Status::Timeout } else { Status::Failed };
         let message = if output.is_empty() { "The test started and never ended" } else { output };
-        let execution = Execution::new(test.printed.unwrap_or(failure), None, message);
+        let execution = test.execution(test.printed.unwrap_or(failure), None, message, cases);
         self.record(name, execution);
     }
 
@@ -294,12 +313,25 @@ impl Package {
 }
 
 impl Running {
-    fn print(&mut self, name: &str, line: &str) {
+    /// The message is output too, and so is masked as that.
+    fn execution(&self, status: Status, ms: Option<f64>, message: &str, cases: &Cases) -> Execution {
+        let message = status.is_failure().then(|| stored_output(message)).flatten().unwrap_or_default();
+        Execution::new(status, ms, &message).ran(self.started_at, "").printed(&self.whole.text(), cases)
+    }
+
+    fn print(&mut self, name: &str, line: &str, is_crowded: bool) {
         let verdict = line.split_once("--- ").and_then(|(_, rest)| rest.split_once(": "));
         match verdict {
             Some((word, rest)) if rest.split(' ').next() == Some(name) => self.printed = word.parse().ok(),
             _ if line.starts_with("=== ") => {}
-            _ => self.output.push(line),
+            _ => {
+                self.output.push(line);
+                if is_crowded {
+                    self.whole = Printed::default();
+                } else {
+                    self.whole.push(line.as_bytes());
+                }
+            }
         }
     }
 }

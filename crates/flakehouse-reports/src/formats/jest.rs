@@ -54,6 +54,7 @@ struct File {
     name: Text,
     #[serde(default)]
     status: Text,
+    start_time: Option<f64>,
     #[serde(default, alias = "failureMessage")]
     message: Text,
     #[serde(alias = "testResults")]
@@ -68,6 +69,8 @@ struct Test {
     title: Text,
     status: Text,
     duration: Option<f64>,
+    #[serde(default)]
+    start_at: Loose<f64>,
     failure_messages: Option<List<Text>>,
     invocations: Option<u64>,
     #[serde(default)]
@@ -93,7 +96,10 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                 for test in &file.assertion_results {
                     let name = identity::join(test.ancestor_titles.iter().chain([&test.title]), " > ");
                     let case = Case::new(&suite, &name, &file.name, test.executions()?);
-                    cases.push(case.labelled(Carried::of_tags(&test.tags.0)))?;
+                    // Vitest lists tests as they are written, in whatever order they ran.
+                    let began = file.start_time.and_then(time::of_epoch);
+                    let place = document.was_interrupted.map(|_| cases.next_place(began));
+                    cases.push(case.listed(place).labelled(Carried::of_tags(&test.tags.0)))?;
                 }
             }
             if files.len() > 1 {
@@ -171,7 +177,8 @@ impl Test {
         };
         let failures = self.failure_messages.as_ref().map_or(&[][..], |list| list);
         let last =
-            Execution::new(status, self.duration, &message::several(failures.iter().map(|text| &**text)));
+            Execution::new(status, self.duration, &message::several(failures.iter().map(|text| &**text)))
+                .ran(time::of_epoch(self.start_at.0), "");
         let reasons = &self.retry_reasons.0;
         match self.invocations {
             Some(invocations) => last.after_retries(invocations.saturating_sub(1), reasons),

@@ -16,9 +16,10 @@ use crate::{
     identity,
     input::Input,
     labels::Carried,
-    message,
+    message, number,
     runner::Runner,
     syntax::xml::{Element, Xml},
+    time,
 };
 
 /// A timestamp or shard number in a suite's name.
@@ -36,6 +37,8 @@ struct Scope {
     outermost: String,
     dialect: Dialect,
     carried: Carried,
+    /// Whether the runner lists tests as they are written, in whatever order they ran.
+    is_as_written: bool,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -46,6 +49,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             outermost: String::new(),
             dialect: Dialect::Plain,
             carried: Carried::default(),
+            is_as_written: root.get("name") == "vitest tests",
         };
         let (attempts, first) = (cases.attempts(), cases.cases.len());
         read_suite(&mut xml, &root, scope, cases)?;
@@ -72,7 +76,9 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
     scope.titles =
         identity::stable(&identity::join([&*scope.titles, &VOLATILE.replace_all(title, "")], " > "));
     cases.runner = cases.runner.or(runner(suite, scope.dialect));
-    cases.saw_text(suite.get("timestamp"));
+    scope.is_as_written |= scope.dialect == Dialect::Playwright;
+    let began = time::of_report(suite.get("timestamp"));
+    cases.saw(began);
 
     let (mut groups, mut position, mut failures) = (Groups::new(), 0, 0);
     while let Some(child) = xml.child(suite)? {
@@ -96,7 +102,10 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
                 if scope.dialect == Dialect::Playwright && was_left_out(&child, &content) {
                     cases.never_ran(child.get("name"));
                 }
-                let entry = entry(&child, suite, &scope, content, position);
+                let mut entry = entry(&child, suite, &scope, content, position);
+                if child.get("timestamp").is_empty() {
+                    entry.case = entry.case.listed(Some(cases.next_place(began)));
+                }
                 cases
                     .hold(2 * entry.case.bytes() + entry.place.len())
                     .map_err(|cause| cause.at(child.line))?;
@@ -115,9 +124,23 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, mut scope: Scope, cases: &mut 
             _ => {}
         }
     }
+    if scope.is_as_written || !is_in_order(&groups, suite) {
+        let executions = groups.values_mut().flatten().flat_map(|entry| &mut entry.case.executions);
+        executions.for_each(|execution| execution.listed = None);
+    }
     repeats::push(groups, suite, scope.dialect, cases).map_err(|cause| cause.at(suite.line))?;
     cases.shows_failures(failures, suite.count(&["failures", "errors"]));
     Ok(failures)
+}
+
+/// Tests that ran side by side are listed as they ended, and gotestsum puts the failed ones first.
+fn is_in_order(groups: &Groups, suite: &Element) -> bool {
+    let executions = groups.values().flatten().flat_map(|entry| entry.case.executions.last());
+    // Each time is rounded.
+    let summed: i64 = executions.filter_map(|execution| Some(execution.duration_ms? - 1)).sum();
+    let is_parallel =
+        number::seconds(suite.get("time")).is_some_and(|ms| ms > 0.0 && summed as f64 > 1.1 * ms);
+    !is_parallel && (suite.find("id").is_some() || repeats::go_meaning(groups, suite).is_none())
 }
 
 fn runner(suite: &Element, dialect: Dialect) -> Option<Runner> {

@@ -77,7 +77,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             } else {
                 Status::Passed
             };
-            cases.push(test.case(status)?)?;
+            cases.push_next(test.case(status)?)?;
         }
         // A hook that failed is only among the failures, and the tests after it are nowhere.
         for hook in document.failures.iter().filter(|failure| failures.take(failure)) {

@@ -87,7 +87,7 @@ fn read_suite(suite: &Suite, outer: (&str, &str), cases: &mut Cases) -> Result<(
         let mut case = Case::new(&identity::of_file(file), &test.full_title, file, vec![execution]);
         case.path =
             Some(if full_file.is_empty() { file.trim_start_matches(['/', '\\']) } else { full_file }.into());
-        cases.push(case)?;
+        cases.push_next(case)?;
     }
     suite.suites.iter().try_for_each(|inner| read_suite(inner, (file, full_file), cases))
 }

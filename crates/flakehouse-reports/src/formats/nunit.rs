@@ -7,7 +7,9 @@ use crate::{
     input::Input,
     labels::Carried,
     number,
+    output::Printed,
     syntax::xml::{Element, Xml},
+    time,
 };
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -44,7 +46,7 @@ fn read_suite(xml: &mut Xml<'_>, suite: &Element, outer: &Carried, cases: &mut C
     while let Some(child) = xml.child(suite)? {
         match child.name.as_str() {
             "test-case" => {
-                let mut case = read_case(xml, &child)?;
+                let mut case = read_case(xml, &child, cases)?;
                 case.carried.inherit(&shared);
                 if child.is("label", "Cancelled") || child.is("result", "Cancelled") {
                     cases.run_error("the run was cancelled");
@@ -84,17 +86,20 @@ fn read_properties(xml: &mut Xml<'_>, list: &Element, carried: &mut Carried) -> 
     Ok(())
 }
 
-fn read_case(xml: &mut Xml<'_>, test: &Element) -> Result<Case, Fault> {
+fn read_case(xml: &mut Xml<'_>, test: &Element, cases: &Cases) -> Result<Case, Fault> {
     let status = status(test).map_err(|cause| cause.at(test.line))?;
-    let (mut message, mut carried) = (String::new(), Carried::default());
+    let (mut message, mut carried, mut output) = (String::new(), Carried::default(), Printed::default());
     while let Some(child) = xml.child(test)? {
         match child.name.as_str() {
             "failure" | "reason" if message.is_empty() => message = xml.text(&child)?,
             "properties" | "categories" => read_properties(xml, &child, &mut carried)?,
+            "output" => xml.output(&child, &mut output)?,
             _ => {}
         }
     }
-    let execution = Execution::new(status, number::seconds(test.first(&["duration", "time"])), &message);
+    let execution = Execution::new(status, number::seconds(test.first(&["duration", "time"])), &message)
+        .ran(time::of_report(test.get("start-time")), "")
+        .printed(&output.text(), cases);
     let name = test.get("name");
     // The full name has the fixture's arguments, which the class name lacks.
     let (suite, name) = match test.find("fullname") {

@@ -1,6 +1,6 @@
 //! Playwright's JSON reporter. Cases have the same identity as in its JUnit XML.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::{
     Cause, Status,
@@ -10,7 +10,9 @@ use crate::{
     input::Input,
     labels::Carried,
     message,
-    syntax::json::{self, List, Loose, Text},
+    output::Printed,
+    syntax::json::{self, List, Loose, Prints, Text, Trimmed},
+    time,
 };
 
 const SEPARATOR: &str = " › ";
@@ -66,7 +68,7 @@ struct Test {
     expected_status: Text,
     #[serde(default)]
     annotations: Loose<List<Annotation>>,
-    results: List<Outcome>,
+    results: List<Trimmed<Outcome>>,
 }
 
 #[derive(Deserialize)]
@@ -88,6 +90,28 @@ struct Outcome {
     error: Option<Thrown>,
     #[serde(default)]
     errors: List<Thrown>,
+    /// Negative for a test that never ran.
+    worker_index: Option<i64>,
+    #[serde(default, deserialize_with = "chunks")]
+    stdout: Printed,
+    #[serde(default, deserialize_with = "chunks")]
+    stderr: Printed,
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    #[serde(default)]
+    text: Printed,
+}
+
+fn chunks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Printed, D::Error> {
+    json::pieces(deserializer, |all, chunk: Chunk| all.push(chunk.text.bytes()))
+}
+
+impl Prints for Outcome {
+    fn output(&mut self) -> (Vec<&mut Printed>, bool) {
+        (vec![&mut self.stdout, &mut self.stderr], &*self.status != "passed")
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -122,9 +146,9 @@ fn read_suite(suite: &Suite, file: &str, titles: &str, cases: &mut Cases) -> Res
     for spec in &suite.specs {
         for test in &spec.tests {
             let mut executions = Vec::new();
-            for outcome in &test.results {
+            for Trimmed(outcome) in &test.results {
                 cases.saw_text(&outcome.start_time);
-                executions.push(outcome.execution(&test.expected_status)?);
+                executions.push(outcome.execution(&test.expected_status, cases)?);
             }
             if executions.is_empty() {
                 executions.push(Execution::new(Status::Skipped, None, ""));
@@ -146,7 +170,7 @@ fn read_suite(suite: &Suite, file: &str, titles: &str, cases: &mut Cases) -> Res
 }
 
 impl Outcome {
-    fn execution(&self, expected: &str) -> Result<Execution, Cause> {
+    fn execution(&self, expected: &str, cases: &Cases) -> Result<Execution, Cause> {
         let thrown = self.errors.iter().chain(self.error.iter().filter(|_| self.errors.is_empty()));
         let message = &*message::several(thrown.map(|thrown| thrown.message.or(&thrown.value)));
         let (status, message) = match (&*self.status, expected) {
@@ -156,6 +180,9 @@ impl Outcome {
             ("passed", "failed") => (Status::Failed, "Passed, but is marked with test.fail()"),
             (status, _) => (status.parse()?, message),
         };
-        Ok(Execution::new(status, self.duration, message))
+        let worker = self.worker_index.filter(|index| *index >= 0).map(|index| index.to_string());
+        Ok(Execution::new(status, self.duration, message)
+            .ran(time::of_report(&self.start_time), &worker.unwrap_or_default())
+            .printed(&Printed::from_iter([&self.stdout, &self.stderr]).text(), cases))
     }
 }

@@ -78,7 +78,7 @@ impl Phases {
             ("rerun" | "retried", _) => Status::Failed,
             (outcome, _) => outcome.parse()?,
         };
-        if !self.status.is_some_and(Status::is_failure) {
+        if !self.failed() {
             self.status = Some(status);
             self.message = status.is_failure().then(|| message::clean(message)).flatten();
         } else if phase == "teardown" && status.is_failure() {
@@ -89,6 +89,10 @@ impl Phases {
 
     pub(super) fn has_result(&self) -> bool {
         self.status.is_some()
+    }
+
+    pub(super) fn failed(&self) -> bool {
+        self.status.is_some_and(Status::is_failure)
     }
 
     /// `otherwise` is the status of a test that was set up and never called.

@@ -9,7 +9,8 @@ use crate::{
     error::Fault,
     input::Input,
     message,
-    syntax::json::{self, List, Loose, Pairs, Scalar, Text},
+    output::Printed,
+    syntax::json::{self, List, Loose, Pairs, Prints, Scalar, Text, Trimmed},
     time,
 };
 
@@ -20,7 +21,7 @@ struct Document {
     duration: Option<f64>,
     #[serde(default)]
     collectors: List<Node>,
-    tests: List<Node>,
+    tests: List<Trimmed<Node>>,
     #[serde(default)]
     exitcode: i64,
     #[serde(default)]
@@ -58,6 +59,18 @@ struct Phase {
     crash: Option<Crash>,
     #[serde(default)]
     longrepr: Text,
+    #[serde(default)]
+    stdout: Printed,
+    #[serde(default)]
+    stderr: Printed,
+}
+
+impl Prints for Node {
+    fn output(&mut self) -> (Vec<&mut Printed>, bool) {
+        let phases = [&mut self.setup, &mut self.call, &mut self.teardown].into_iter().flatten();
+        let streams = phases.flat_map(|phase| [&mut phase.stdout, &mut phase.stderr]);
+        (streams.collect(), matches!(&*self.outcome, "failed" | "error"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -73,7 +86,12 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             let execution = Execution::new(Status::Error, None, &broken.longrepr);
             cases.push(pytest::case(&broken.nodeid, vec![execution]))?;
         }
-        for test in document.tests {
+        for Trimmed(mut test) in document.tests {
+            let output: Printed = test.output().0.into_iter().map(|stream| &*stream).collect();
+            // xdist names the worker in a line that it puts there.
+            let banner =
+                test.setup.as_ref().and_then(|setup| setup.longrepr.strip_prefix("[gw")?.split_once(']'));
+            let worker = banner.map(|(number, _)| format!("gw{number}")).unwrap_or_default();
             let (mut phases, was_set_up) = (Phases::default(), test.setup.is_some());
             for (name, phase) in [("setup", test.setup), ("call", test.call), ("teardown", test.teardown)] {
                 let Some(phase) = phase else { continue };
@@ -90,12 +108,15 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             if was_stopped {
                 cases.never_ran(&test.nodeid);
             }
-            let execution = phases.execution(if was_stopped { Status::Aborted } else { overall });
+            let execution = phases
+                .execution(if was_stopped { Status::Aborted } else { overall })
+                .ran(None, &worker)
+                .printed(&output.text(), cases);
             let mut carried = pytest::markers(&test.nodeid, test.keywords.0.iter().map(|keyword| &**keyword));
             let properties = test.user_properties.0.iter().flat_map(|pairs| &pairs.0);
             properties.for_each(|(key, value)| carried.property(key, &value.0));
             let executions = execution.after_retries(u64::from(&*test.outcome == "rerun"), &[])?;
-            cases.push(pytest::case(&test.nodeid, executions).labelled(carried))?;
+            cases.push_next(pytest::case(&test.nodeid, executions).labelled(carried))?;
         }
         let Summary { collected, deselected, failed, error } = document.summary;
         cases.counts_tests(listed, collected.saturating_sub(deselected));

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
 use super::pytest::{self, Phases};
 use crate::{
@@ -12,6 +13,8 @@ use crate::{
     error::Fault,
     input::Input,
     labels::Carried,
+    order::Listed,
+    output::Printed,
     syntax::json::{self, Either, List, Loose, Pairs, Scalar, Text},
     time,
 };
@@ -40,6 +43,13 @@ struct Line {
     worker_id: Text,
     #[serde(default)]
     exitstatus: i64,
+    /// All that the test has printed so far.
+    #[serde(default, deserialize_with = "sections")]
+    sections: Printed,
+}
+
+fn sections<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Printed, D::Error> {
+    json::pieces(deserializer, |all, (_, text): (IgnoredAny, Printed)| all.push_line(text.bytes()))
 }
 
 #[derive(Default, Deserialize)]
@@ -75,6 +85,11 @@ struct Try {
     /// A plugin has said that another try follows.
     is_retried: bool,
     failed_subtests: String,
+    started_at: Option<DateTime<Utc>>,
+    /// Its place, where pytest is too old to give times.
+    listed: Option<Listed>,
+    worker: Text,
+    output: Option<Box<str>>,
 }
 
 pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
@@ -98,7 +113,7 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
                 cases.saw(line.start.and_then(time::of_epoch));
                 let test = tests.entry(line.nodeid.clone()).or_default();
                 let tries = test.tries.len();
-                test.add(&line)?;
+                test.add(&line, cases)?;
                 let new = 2 * size_of::<Try>() + line.nodeid.len() + line.worker_id.len();
                 let labels = if &*line.when == "teardown" { test.carried.labels.bytes() } else { 0 };
                 cases.hold((test.tries.len() - tries) * new + labels + line.message().len())?;
@@ -118,8 +133,10 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         for attempt in tries {
             // The flaky plugin leaves out the result of an attempt that it retries.
             let is_retried = attempt.is_retried || !attempt.phases.has_result();
-            let mut execution =
-                Execution { is_repeat: !is_retry, ..attempt.phases.execution(Status::Aborted) };
+            let execution =
+                attempt.phases.execution(Status::Aborted).ran(attempt.started_at, &attempt.worker);
+            let mut execution = Execution { is_repeat: !is_retry, listed: attempt.listed, ..execution };
+            execution.trace.output = attempt.output;
             // Which subtests failed is a part of the failure, or a flaky one would excuse the others.
             if !attempt.failed_subtests.is_empty() {
                 let message = execution.message.unwrap_or_default();
@@ -145,7 +162,7 @@ impl Line {
 
 impl Test {
     /// With pytest-rerunfailures, an attempt's subtests are logged before its set-up.
-    fn add(&mut self, line: &Line) -> Result<(), Cause> {
+    fn add(&mut self, line: &Line, cases: &mut Cases) -> Result<(), Cause> {
         let is_over = |&index: &usize| {
             let Try { was_set_up, was_torn_down, is_retried, .. } = self.tries[index];
             was_torn_down
@@ -154,7 +171,9 @@ impl Test {
         };
         let index = self.latest.get(&line.worker_id).copied().filter(|index| !is_over(index));
         let index = index.unwrap_or_else(|| {
-            self.tries.push(Try::default());
+            let started_at = line.start.and_then(time::of_epoch);
+            let listed = started_at.is_none().then(|| cases.next_place(None));
+            self.tries.push(Try { started_at, listed, worker: line.worker_id.clone(), ..Try::default() });
             self.latest.insert(line.worker_id.clone(), self.tries.len() - 1);
             self.tries.len() - 1
         });
@@ -170,7 +189,11 @@ impl Test {
                 pytest::markers(&line.nodeid, line.keywords.0.0.iter().map(|(keyword, _)| &**keyword));
             line.user_properties.0.iter().for_each(|(key, value)| self.carried.property(key, &value.0));
         }
-        attempt.phases.add(&line.when, &line.outcome, line.duration, line.message())
+        attempt.phases.add(&line.when, &line.outcome, line.duration, line.message())?;
+        if attempt.phases.failed() {
+            attempt.output = cases.output(&line.sections.text()).or(attempt.output.take());
+        }
+        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{
     error::Fault,
     identity,
     input::Input,
+    order::Listed,
     syntax::json::{self, List, Text},
 };
 
@@ -40,6 +41,8 @@ struct Example {
     line_number: Option<u64>,
     run_time: Option<f64>,
     exception: Option<Exception>,
+    #[serde(skip)]
+    listed: Option<Listed>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,6 +58,9 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
         if summary.errors_outside_of_examples_count > 0 {
             cases.push(Case::outside("", "", &identity::join(&document.messages, "\n")))?;
         }
+        for example in document.examples.iter_mut() {
+            example.listed = Some(cases.next_place(None));
+        }
         // Examples run in random order, and namesakes need one that holds.
         document.examples.sort_by_cached_key(|example| {
             let (file, position) = example.place();
@@ -68,7 +74,8 @@ pub(crate) fn read(input: Input<'_>, cases: &mut Cases) -> Result<(), Fault> {
             let suite = identity::of_file(example.place().0);
             cases.push(
                 Case::new(&suite, &example.full_description, &example.file_path, vec![execution])
-                    .titled_by([example.place().0]),
+                    .titled_by([example.place().0])
+                    .listed(example.listed),
             )
         })?;
         cases.counts_failures(before, summary.failure_count);

@@ -287,7 +287,9 @@ fn push(points: Vec<Point>, (suite, outermost): (&str, &str), cases: &mut Cases)
     for point in points {
         if point.subtests.is_empty() && !point.is_suite {
             let execution = Execution::new(point.status, point.ms, &point.diagnostics);
-            cases.push(Case::new(suite, &point.name, &point.file, vec![execution]).titled_by([outermost]))?;
+            cases.push_next(
+                Case::new(suite, &point.name, &point.file, vec![execution]).titled_by([outermost]),
+            )?;
             continue;
         }
         let inner = identity::stable(&identity::join([suite, &point.name], " > "));

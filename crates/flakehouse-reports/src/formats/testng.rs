@@ -12,7 +12,9 @@ use crate::{
     input::Input,
     labels::Carried,
     message,
+    output::Printed,
     syntax::xml::{Element, Xml},
+    time,
 };
 
 /// One `<test-method>`.
@@ -100,6 +102,7 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &mut Cases) -> Result
         status => status.parse().map_err(|cause: Cause| cause.at(method.line))?,
     };
     let (mut parameters, mut summary, mut trace) = (Vec::new(), String::new(), String::new());
+    let mut output = Printed::default();
     while let Some(part) = xml.descendant(method)? {
         match part.name.as_str() {
             "param" => {
@@ -112,6 +115,7 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &mut Cases) -> Result
             {
                 status = Status::Timeout;
             }
+            "line" => xml.output(&part, &mut output)?,
             "message" => summary = xml.text(&part)?,
             "full-stacktrace" | "short-stacktrace" => trace = xml.text(&part)?,
             _ => {}
@@ -134,7 +138,9 @@ fn read_method(xml: &mut Xml<'_>, method: &Element, cases: &mut Cases) -> Result
         name = format!("{name}({})", parameters.join(", "));
     }
     let execution =
-        Execution::new(status, method.get("duration-ms").parse().ok(), &message::join(&summary, &trace));
+        Execution::new(status, method.get("duration-ms").parse().ok(), &message::join(&summary, &trace))
+            .ran(time::of_report(method.get("started-at")), "")
+            .printed(&output.text(), cases);
     Ok((
         name,
         Call {

@@ -10,7 +10,9 @@ use crate::{
     input::Input,
     labels::Carried,
     number,
+    output::Printed,
     syntax::xml::{Element, Xml},
+    time,
 };
 
 struct Row {
@@ -110,14 +112,16 @@ fn read_results(
         results.all += 1;
         results.failed += u64::from(status.is_failure());
         let first_inner = results.rows.len();
-        let mut message = String::new();
+        let (mut message, mut output) = (String::new(), Printed::default());
         while let Some(child) = xml.child(&result)? {
             if child.name == "InnerResults" {
                 read_results(xml, &child, results, cases)?;
             }
             while let Some(part) = xml.child(&child)? {
-                if part.name == "ErrorInfo" {
-                    message = xml.text(&part)?;
+                match part.name.as_str() {
+                    "ErrorInfo" => message = xml.text(&part)?,
+                    "StdOut" | "StdErr" => xml.output(&part, &mut output)?,
+                    _ => {}
                 }
             }
         }
@@ -130,7 +134,9 @@ fn read_results(
                 test_id: result.get("testId").to_owned(),
                 name: result.get("testName").to_owned(),
                 order: (result.get("dataRowInfo").parse().ok(), result.get("startTime").to_owned()),
-                execution: Execution::new(status, number::clock(result.get("duration")), &message),
+                execution: Execution::new(status, number::clock(result.get("duration")), &message)
+                    .ran(time::of_report(result.get("startTime")), "")
+                    .printed(&output.text(), cases),
             };
             let texts = row.test_id.len() + row.name.len() + row.order.1.len();
             cases.hold(texts + 2 * row.execution.bytes()).map_err(|cause| cause.at(result.line))?;

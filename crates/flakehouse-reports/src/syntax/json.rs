@@ -1,11 +1,14 @@
 //! JSON through serde, which passes over the fields a reader does not name without holding them.
 
 mod fields;
+mod printed;
 mod stream;
 
 use std::io::{self, BufReader};
 
 pub(crate) use fields::{Either, List, Loose, Pairs, Scalar, Text, status};
+use printed::OUTPUT_ROOM;
+pub(crate) use printed::{Prints, Trimmed, pieces};
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 use stream::{Bounded, ROOM};
@@ -42,6 +45,7 @@ fn parse<T: DeserializeOwned>(
     loop {
         let room = budget.room();
         ROOM.set(Some(room));
+        OUTPUT_ROOM.set(budget.output_room());
         let value = values.next();
         let left = ROOM.replace(Some(usize::MAX)).ok_or_else(|| budget.exceeded())?;
         let Some(value) = value else { return Ok(()) };

@@ -22,6 +22,7 @@ use crate::{
     error::{Fault, excerpt},
     input::Input,
     limits, message,
+    output::Printed,
 };
 
 const CDATA: &[u8] = b"<![CDATA[";
@@ -140,16 +141,39 @@ impl<'a> Xml<'a> {
 
     /// The start of the text within `element`, without captured output.
     pub(crate) fn text(&mut self, element: &Element) -> Result<String, Fault> {
-        let mut text = String::new();
+        Ok(self.text_and_output(element)?.0)
+    }
+
+    /// That, and the end of the captured output within it.
+    pub(crate) fn text_and_output(&mut self, element: &Element) -> Result<(String, Printed), Fault> {
+        let (mut text, mut output) = (String::new(), Printed::default());
         while let Some(inner) = self.advance(element, Some(&mut text))? {
             if inner.name.starts_with("system-") {
+                self.output(&inner, &mut output)?;
                 while self.descendant(&inner)?.is_some() {}
             } else if !text.is_empty() && text.len() < message::RAW_BYTES {
                 text.truncate(text.trim_end().len());
                 text.push('\n');
             }
         }
-        Ok(text)
+        Ok((text, output))
+    }
+
+    /// Adds the text of `element`, which has just begun, to the end of some `output`.
+    pub(crate) fn output(&mut self, element: &Element, output: &mut Printed) -> Result<(), Fault> {
+        output.push_line(b"");
+        let mut has_more = !self.closing;
+        while has_more {
+            let input = self.reader.get_mut();
+            let (mut escaped, mut literal) = (Printed::default(), Printed::default());
+            has_more = text_piece(input, |bytes| escaped.push(bytes), |bytes| literal.push(bytes))
+                .map_err(|cause| cause.at(element.line))?;
+            if !escaped.bytes().trim_ascii().is_empty() {
+                output.push(unescaped(escaped.bytes()).as_bytes());
+            }
+            output.push(literal.bytes());
+        }
+        Ok(())
     }
 
     fn advance(&mut self, parent: &Element, text: Option<&mut String>) -> Result<Option<Element>, Fault> {
@@ -197,15 +221,10 @@ impl<'a> Xml<'a> {
         loop {
             let room = text.as_ref().map_or(0, |text| message::RAW_BYTES.saturating_sub(text.len()));
             let (mut escaped, mut literal) = (Vec::new(), Vec::new());
-            input.pass_until(b"<", &mut escaped, room)?;
-            let is_cdata = input.peek(CDATA.len())?.starts_with(CDATA);
-            if is_cdata {
-                input.consume(CDATA.len());
-                if !input.pass_until(CDATA_END, &mut literal, room)? {
-                    return Err(Cause::truncated("it ends inside a CDATA section"));
-                }
-                input.consume(CDATA_END.len());
-            }
+            let keep =
+                |kept: &mut Vec<u8>, bytes: &[u8]| kept.extend(&bytes[..bytes.len().min(room - kept.len())]);
+            let is_cdata =
+                text_piece(input, |bytes| keep(&mut escaped, bytes), |bytes| keep(&mut literal, bytes))?;
             if let Some(text) = &mut text {
                 if !escaped.trim_ascii().is_empty() {
                     text.push_str(&unescaped(&escaped));
@@ -217,6 +236,24 @@ impl<'a> Xml<'a> {
             }
         }
     }
+}
+
+/// Consumes the text up to the next markup, and that too if it is CDATA. Tells whether it was.
+fn text_piece(
+    input: &mut Input<'_>,
+    escaped: impl FnMut(&[u8]),
+    literal: impl FnMut(&[u8]),
+) -> Result<bool, Cause> {
+    input.pass_until(b"<", escaped)?;
+    let is_cdata = input.peek(CDATA.len())?.starts_with(CDATA);
+    if is_cdata {
+        input.consume(CDATA.len());
+        if !input.pass_until(CDATA_END, literal)? {
+            return Err(Cause::truncated("it ends inside a CDATA section"));
+        }
+        input.consume(CDATA_END.len());
+    }
+    Ok(is_cdata)
 }
 
 /// Resolves references one by one: runners write `&#0;` and bare ampersands, which stay as text.

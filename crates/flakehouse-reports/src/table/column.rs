@@ -42,11 +42,19 @@ pub enum Column {
     File,
     /// The upload of reports that brought the attempt, such as one shard's.
     JobId,
+    /// The attempt's place in its job's order of running.
+    Position,
+    /// When the attempt began.
+    StartedAt,
+    /// The process or thread that ran it.
+    Worker,
+    /// What a failed attempt printed.
+    Output,
 }
 
 impl Column {
     /// Every column, in the order of declaration.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 20] = [
         Self::LaunchId,
         Self::LaunchTime,
         Self::Environment,
@@ -63,6 +71,10 @@ impl Column {
         Self::Message,
         Self::File,
         Self::JobId,
+        Self::Position,
+        Self::StartedAt,
+        Self::Worker,
+        Self::Output,
     ];
 
     /// Its name in `attempts`.
@@ -84,6 +96,10 @@ impl Column {
             Self::Message => "message",
             Self::File => "file",
             Self::JobId => "job_id",
+            Self::Position => "position",
+            Self::StartedAt => "started_at",
+            Self::Worker => "worker",
+            Self::Output => "output",
         }
     }
 

@@ -112,7 +112,11 @@ impl Mapping {
 
     /// Whether `header` is the one to read `column` from.
     pub(super) fn names(&self, column: Column, header: &str) -> bool {
-        is_header(self.header(column), header)
+        // Many tables call their launch's time so.
+        let is_taken = column == Column::StartedAt
+            && self.mapped(column).is_none()
+            && self.names(Column::LaunchTime, header);
+        is_header(self.header(column), header) && !is_taken
     }
 
     fn header(&self, column: Column) -> &str {

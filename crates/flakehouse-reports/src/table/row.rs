@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashMap};
 use chrono::{DateTime, Utc};
 
 use super::{Column, Decimal, Options, mapping::is_blank};
-use crate::{Cause, Status, attempt::fold, error::excerpt, identity, limits, message, number};
+use crate::{Cause, Status, attempt::fold, error::excerpt, identity, limits, message, number, stored_output};
 
 /// Rows of one launch repeat their time, so a small cache saves nearly all parsing.
 const CACHED_TIME_BYTES: usize = 2 << 20;
@@ -45,12 +45,21 @@ pub struct Row<'a> {
     pub file: Option<&'a str>,
     /// The upload of reports that brought the attempt.
     pub job_id: Option<&'a str>,
+    /// Its place in that job's order of running. It is at most `i32::MAX`.
+    pub position: Option<u32>,
+    /// When it began.
+    pub started_at: Option<DateTime<Utc>>,
+    /// The process or thread that ran it.
+    pub worker: Option<&'a str>,
+    /// If it failed, what [`stored_output`] keeps of its output.
+    pub output: Option<&'a str>,
 }
 
 impl Row<'_> {
     /// The bytes of its text, by which a caller can bound the rows that it gathers.
     pub fn bytes(&self) -> usize {
-        let optional = [self.commit_sha, self.branch, self.url, self.message, self.file];
+        let optional =
+            [self.commit_sha, self.branch, self.url, self.message, self.file, self.worker, self.output];
         let texts = [self.launch_id, self.environment, self.suite, self.name];
         texts.into_iter().chain(optional.into_iter().flatten()).map(str::len).sum()
     }
@@ -71,6 +80,7 @@ pub(super) struct RowReader<'m> {
     suite: String,
     name: String,
     message: Option<String>,
+    output: Option<String>,
 }
 
 impl<'m> RowReader<'m> {
@@ -91,6 +101,7 @@ impl<'m> RowReader<'m> {
             suite: String::new(),
             name: String::new(),
             message: None,
+            output: None,
         }
     }
 
@@ -98,7 +109,9 @@ impl<'m> RowReader<'m> {
         let text = |column: Column| cells[column as usize].trim();
         let given = |column| Some(text(column)).filter(|text| !text.is_empty());
         let required = |column| given(column).ok_or(Cause::EmptyCell(column));
-        let is_long = |&column: &Column| column != Column::Message && text(column).len() > limits::CELL_BYTES;
+        let is_long = |&column: &Column| {
+            !matches!(column, Column::Message | Column::Output) && text(column).len() > limits::CELL_BYTES
+        };
         if let Some(column) = Column::ALL.into_iter().find(is_long) {
             return Err(Cause::LongCell(column));
         }
@@ -107,12 +120,16 @@ impl<'m> RowReader<'m> {
         let launch_time = self.timed.then(|| self.time(text(Column::LaunchTime))).transpose()?;
         let duration_ms = given(Column::DurationMs).map_or(Ok(None), |text| self.duration(text))?;
         self.message = given(Column::Message).and_then(message::clean);
+        let status = self.options.mapping.status(text(Column::Status))?;
+        self.output = given(Column::Output).filter(|_| status.is_failure()).and_then(stored_output);
+        let filled = |column| given(column).filter(|text| !is_blank(text));
+        let started_at = filled(Column::StartedAt).map(|text| self.options.mapping.time(text)).transpose()?;
         Ok(Row {
             launch_id,
             name: Some(normal(name, &mut self.name))
                 .filter(|name| !name.is_empty())
                 .ok_or(Cause::EmptyCell(Column::Name))?,
-            status: self.options.mapping.status(text(Column::Status))?,
+            status,
             launch_time,
             environment: text(Column::Environment),
             commit_sha: given(Column::CommitSha),
@@ -130,6 +147,10 @@ impl<'m> RowReader<'m> {
             message: self.message.as_deref(),
             file: given(Column::File),
             job_id: given(Column::JobId),
+            position: filled(Column::Position).map(position).transpose()?,
+            started_at,
+            worker: given(Column::Worker),
+            output: self.output.as_deref(),
         })
     }
 
@@ -179,14 +200,22 @@ fn source(text: &str) -> Result<&str, Cause> {
     }
 }
 
-/// A number from 1, out of a column whose first is `first`.
-fn ordinal(column: Column, text: &str, first: u32) -> Result<Option<u32>, Cause> {
-    // A data frame writes whole numbers as `2.0` once their column has a gap.
-    let whole = match text.split_once(['.', ',']) {
+/// A data frame writes whole numbers as `2.0` once their column has a gap.
+fn whole(text: &str) -> &str {
+    match text.split_once(['.', ',']) {
         Some((whole, "0" | "00")) => whole,
         _ => text,
-    };
-    match whole.parse::<u32>().map(|number| number.saturating_add(1 - first)) {
+    }
+}
+
+fn position(text: &str) -> Result<u32, Cause> {
+    let number = whole(text).parse().ok().filter(|number| i32::try_from(*number).is_ok());
+    number.ok_or_else(|| Cause::BadPosition(excerpt(text)))
+}
+
+/// A number from 1, out of a column whose first is `first`.
+fn ordinal(column: Column, text: &str, first: u32) -> Result<Option<u32>, Cause> {
+    match whole(text).parse::<u32>().map(|number| number.saturating_add(1 - first)) {
         Ok(number @ 1..=limits::ATTEMPT) => Ok(Some(number)),
         _ if is_blank(text) => Ok(None),
         _ if first == 0 => Err(Cause::BadRetry(excerpt(text))),

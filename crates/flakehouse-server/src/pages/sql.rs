@@ -7,13 +7,13 @@ use axum::response::Response;
 use datafusion::sql::sqlparser::ast::{self, Visit as _, Visitor};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
+use flakehouse::render::shell_word;
 use flakehouse::{Query, view_sql};
 use maud::{Markup, html};
 
 use super::link::Link;
 use super::parts::format::NONE;
 use super::parts::layout::{Section, page};
-use super::parts::panels::shell_word;
 use super::refusal::Refusal;
 use super::visit::Visit;
 use crate::mount::base_path;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
@@ -18,7 +19,7 @@ use crate::Role;
 use crate::access::{Caller, PROOF, form_proof};
 use crate::app::App;
 use crate::problem::Problem;
-use crate::query::{Encoding, Reading};
+use crate::query::{Encoding, Reading, Rows};
 
 pub(crate) struct Visit {
     app: App,
@@ -117,6 +118,10 @@ pub(super) fn fresh_key() -> String {
     RandomState::new().hash_one(()).to_string()
 }
 
+fn owned(arguments: &[(&str, &str)]) -> Vec<(String, String)> {
+    arguments.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+}
+
 impl Visit {
     /// Runs a named query on the project.
     pub(super) async fn ask<T: DeserializeOwned>(
@@ -124,12 +129,32 @@ impl Visit {
         query: &str,
         arguments: &[(&str, &str)],
     ) -> Result<Answer<T>, Refusal> {
+        let rows =
+            self.app.query(&self.reading, query, owned(arguments), self.app.first_page(), Encoding::Json);
+        self.answer(query, arguments, &rows.await?)
+    }
+
+    /// The same for a query that may take long, and that the page can do without. After its `patience`
+    /// it gives an answer from some minutes ago, or none, while the query goes on for the next visit.
+    pub(super) async fn ask_briefly<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        arguments: &[(&str, &str)],
+        patience: Duration,
+    ) -> Result<Option<Answer<T>>, Refusal> {
+        let rows = self.app.query_aside(&self.reading, query, owned(arguments), patience).await?;
+        rows.map(|rows| self.answer(query, arguments, &rows)).transpose()
+    }
+
+    fn answer<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        arguments: &[(&str, &str)],
+        rows: &Rows,
+    ) -> Result<Answer<T>, Refusal> {
         let sql = arguments
             .iter()
             .fold(self.home.bare().at("sql").at(query), |link, (key, value)| link.with(key, value));
-        let arguments = arguments.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-        let rows =
-            self.app.query(&self.reading, query, arguments, self.app.first_page(), Encoding::Json).await?;
         self.cut_short.fetch_or(rows.more, Ordering::Relaxed);
         Ok(Answer { rows: rows.parse()?, sql })
     }

@@ -259,7 +259,7 @@ pub(crate) fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result
     Ok(views.bind_rows("stated", batch::from_structs(schema, &[row])?)?.plan("gated_launch")?)
 }
 
-/// The attempts of the cases that failed one, by case. Only their outcomes and messages count.
+/// The attempts of the cases that failed one, by case. Only their outcomes, messages and output count.
 fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, String>) -> Result<RecordBatch> {
     let failed = report.attempts.iter().filter(|attempt| attempt.status.is_failure());
     let failed: HashSet<_> = failed.map(|attempt| (&attempt.suite, &attempt.name)).collect();
@@ -272,7 +272,7 @@ fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, Stri
             "launch_id": launch.id, "environment": launch.environment,
             "branch": filled(&launch.branch), "commit_sha": filled(&launch.commit_sha),
             "run_attempt": launch.run_attempt, "attempt": attempt.attempt, "status": attempt.status,
-            "message": attempt.message,
+            "message": attempt.message, "output": attempt.trace.output,
         })
     });
     sorted(&batch::from_structs(schema::stored(&ATTEMPTS), &rows.collect::<Vec<_>>())?, &["case_id"])

@@ -177,5 +177,6 @@ async fn download(draft: &Draft, object: &ObjectMeta) -> Result<Table> {
         content.write_all(&bytes)?;
     }
     std::io::Seek::rewind(&mut content)?;
-    Ok(Table { name: object.location.to_string(), content, options: None })
+    // Whoever put the file there has stored its output already.
+    Ok(Table { name: object.location.to_string(), content, options: None, keeps_output: true })
 }

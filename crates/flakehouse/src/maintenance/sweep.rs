@@ -10,7 +10,6 @@ use object_store::path::Path;
 use object_store::{Error as ObjectError, ObjectMeta, ObjectStoreExt};
 use sha2::{Digest, Sha256};
 
-use crate::store::manifest::Manifest;
 use crate::store::{LOG_FOLDER, Snapshot, layout};
 use crate::{Project, Result, restarting};
 
@@ -69,7 +68,7 @@ impl Project {
             .superseded
             .iter()
             .filter_map(|path| Path::parse(path).ok())
-            .filter(|path| !is_live(path) && !may_be_copied(path) && !manifest.holds(path, retention))
+            .filter(|path| !is_live(path) && !may_be_copied(path) && !snapshot.is_retired(path, retention))
             .collect();
         for (path, examined) in &manifest.foreign {
             let Ok(path) = Path::parse(path) else { continue };
@@ -115,7 +114,8 @@ impl Project {
     }
 
     async fn spent_state(&self, results: &[ObjectMeta], retention: TimeDelta) -> Result<Vec<Path>> {
-        let manifest = self.manifest().await?;
+        let snapshot = Snapshot::of(self, self.manifest().await?);
+        let manifest = &snapshot.manifest;
         let mut live: HashSet<Path> = manifest.all_parts().map(|part| part.path.clone()).collect();
         live.extend(manifest.foreign.keys().filter_map(|path| Path::parse(path).ok()));
         live.extend([self.layout.manifest(manifest.sequence), self.layout.manifest_copy(manifest.sequence)]);
@@ -124,25 +124,16 @@ impl Project {
             objects.extend(self.list(&self.layout.state(folder)).await?);
         }
         objects.extend(results.iter().filter(|object| layout::is_adopted(&object.location)).cloned());
-        objects.retain(|ObjectMeta { location, .. }| {
+        objects.retain(|object @ ObjectMeta { location, .. }| {
             layout::sequence_of(location).is_some_and(|sequence| sequence <= manifest.sequence)
                 && !live.contains(location)
-                && !manifest.holds(location, retention)
+                && !snapshot.may_be_read(object, retention)
                 && location.parts().all(|folder| folder.as_ref() != LOG_FOLDER)
         });
-        let logs = Snapshot::of(self, manifest).spent_logs().await?;
+        let logs = snapshot.spent_logs().await?;
         let staged = self.store.list(&layout::STAGING.into()).await?;
         let abandoned =
             staged.into_iter().filter(|object| Utc::now() - object.last_modified > TimeDelta::days(1));
         Ok(objects.into_iter().chain(abandoned).map(|object| object.location).chain(logs).collect())
-    }
-}
-
-impl Manifest {
-    /// Whether a reader that has begun may still want the file.
-    fn holds(&self, path: &Path, retention: TimeDelta) -> bool {
-        self.retired
-            .get(path.as_ref())
-            .is_some_and(|since| !retention.is_zero() && Utc::now() - *since < retention)
     }
 }

@@ -1,7 +1,7 @@
 //! Encodes Parquet, into memory or a temporary file, before anything touches the store.
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use chrono::DateTime;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -40,13 +40,16 @@ impl ParquetWriter {
             .set_statistics_enabled(EnabledStatistics::None)
             .set_column_statistics_enabled("case_id".into(), EnabledStatistics::Page)
             .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk);
-        // A model may give its own column of that name any type.
-        let properties = match schema.fields().find("duration_ms") {
-            Some((_, field)) if field.data_type().is_integer() => properties
-                .set_column_dictionary_enabled("duration_ms".into(), false)
-                .set_column_encoding("duration_ms".into(), Encoding::DELTA_BINARY_PACKED),
-            _ => properties,
-        };
+        // A model may give its own columns of those names any type.
+        let deltas = ["duration_ms", "started_at"].into_iter().filter(|name| {
+            let kind = schema.fields().find(name).map(|(_, field)| field.data_type());
+            kind.is_some_and(|kind| kind.is_integer() || matches!(kind, DataType::Timestamp(..)))
+        });
+        let properties = deltas.fold(properties, |properties, name| {
+            properties
+                .set_column_dictionary_enabled(name.into(), false)
+                .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED)
+        });
         // Without Arrow's own metadata, other engines see plain strings and not string views.
         let options =
             ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);

@@ -1,6 +1,7 @@
 //! People's decisions. Each is a record in the append-only table `triage`, committed with its effect.
 
 mod aliases;
+mod experiment;
 mod owners;
 mod settings;
 
@@ -10,13 +11,14 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use flakehouse_reports::{Attempt, Status};
+use flakehouse_reports::{Attempt, Status, Trace};
 use itertools::Itertools;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 pub(crate) use self::aliases::Alias;
+pub use self::experiment::Experiment;
 pub use self::owners::CodeOwners;
 use crate::case::find_row;
 use crate::defects::live_defects;
@@ -46,6 +48,8 @@ pub enum Decision {
     Fixed { case: String, commit: Option<String> },
     /// Notes the address of a case's issue in a tracker.
     Issue { case: String, url: String },
+    /// Keeps the finding of an experiment with a case.
+    Isolated { case: String, experiment: Experiment },
     /// Replaces the rules that give cases their owners.
     Owners(CodeOwners),
     /// Has the runs of `old` count as runs of `new`, and replays that case.
@@ -217,6 +221,7 @@ impl Project {
                         Decision::ManualResult { .. }
                         | Decision::Fixed { .. }
                         | Decision::Issue { .. }
+                        | Decision::Isolated { .. }
                         | Decision::Owners(_) => Changes::default(),
                         _ => draft.apply(&Intake::default()).await?,
                     };
@@ -248,7 +253,16 @@ impl Project {
         }
         let message = record.note.clone().filter(|_| status.is_failure());
         let (suite, name) = (case.suite.clone(), case.name.clone());
-        let attempt = Attempt { suite, name, file: None, attempt: 1, status, duration_ms: None, message };
+        let attempt = Attempt {
+            suite,
+            name,
+            file: None,
+            attempt: 1,
+            status,
+            duration_ms: None,
+            message,
+            trace: Trace::default(),
+        };
         let content = format!("manual {} {status}", case.case_id);
         self.upload_attempts(&launch, "manual", &[attempt], (&[], &[]), content.as_bytes()).await?;
 
@@ -331,6 +345,12 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
         Decision::Issue { case, url } => {
             record.about(&scores, find_row(&scores, case)?);
             (record.action, record.detail) = ("issue", Some(url.clone()));
+        }
+        Decision::Isolated { case, experiment } => {
+            let row = find_row(&scores, case)?;
+            record.about(&scores, row);
+            record.action = "isolate";
+            experiment.append_to(draft, &Case::at(&scores, row), record).await?;
         }
         Decision::Owners(owners) => {
             (record.action, record.detail) = ("owners", Some(format!("rules: {}", owners.rules())));

@@ -9,8 +9,8 @@ use arrow::array::{
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, TimeUnit};
 use datafusion::common::HashMap;
-use flakehouse_reports::Labels;
 use flakehouse_reports::table::{Column, DurationUnit, Located, Options};
+use flakehouse_reports::{Labels, Status, stored_output};
 
 use super::UploadError;
 use super::labels::LabelsBuilder;
@@ -164,20 +164,44 @@ impl<'a> Columns<'a> {
                     .map_err(|cause| cause.to_string())
             })?,
             Column::LaunchTime if place.is_none() => Arc::new(Int64Array::from(vec![0; raw.len()])),
-            Column::LaunchTime if raw.data_type().is_temporal() => {
+            Column::StartedAt | Column::Position | Column::Output
+                if raw.logical_null_count() == raw.len() =>
+            {
+                new_null_array(&DataType::Null, raw.len())
+            }
+            Column::LaunchTime | Column::StartedAt if raw.data_type().is_temporal() => {
                 let micros = cast(&read(&time(), "a timestamp")?, &DataType::Int64)?;
                 let times = micros.as_primitive::<Int64Type>();
-                let sound = |row| times.is_valid(row) && TIMES.contains(&times.value(row));
+                let sound = |row| match times.is_valid(row) {
+                    true => TIMES.contains(&times.value(row)),
+                    false => column == Column::StartedAt,
+                };
                 self.require(column, times.len(), "it is empty or out of range", sound)?;
                 micros
             }
-            Column::LaunchTime => self.translate::<_, Int64Array>(column, &text()?, |time| {
-                self.options
-                    .mapping
-                    .time(time)
-                    .map(|time| time.timestamp_micros())
-                    .map_err(|cause| cause.to_string())
-            })?,
+            Column::LaunchTime | Column::StartedAt => {
+                self.translate::<_, Int64Array>(column, &text()?, |time| {
+                    let is_due = column == Column::LaunchTime || !time.is_empty();
+                    let time = is_due.then(|| self.options.mapping.time(time)).transpose();
+                    Ok(time.map_err(|cause| cause.to_string())?.map(|time| time.timestamp_micros()))
+                })?
+            }
+            Column::Position => {
+                let numbers = number()?;
+                let is_whole =
+                    |number: f64| number.fract() == 0.0 && (0.0..=i32::MAX.into()).contains(&number);
+                let sound = |row| numbers.is_null(row) || is_whole(numbers.value(row));
+                self.require(column, numbers.len(), "it must be a whole number from 0", sound)?;
+                cast(&numbers, &DataType::Int32)?
+            }
+            Column::Output => {
+                let (text, statuses) = (text()?, self.column(rows, Column::Status)?);
+                let failed =
+                    statuses.as_string_view().iter().flatten().flat_map(str::parse).map(Status::is_failure);
+                let kept =
+                    text.iter().zip(failed).map(|(text, failed)| stored_output(text.filter(|_| failed)?));
+                Arc::new(kept.collect::<StringViewArray>())
+            }
             Column::RunAttempt | Column::Attempt => {
                 let first = f64::from(self.options.first_number(column));
                 let numbers: Vec<f64> = number()?

@@ -6,7 +6,7 @@ use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use arrow::array::{Int32Array, RecordBatch, TimestampMicrosecondArray};
+use arrow::array::{Int32Array, RecordBatch, StringViewArray, TimestampMicrosecondArray};
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::{Column, Mapping, Options};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -34,6 +34,8 @@ pub(crate) struct Table {
     pub(crate) content: File,
     /// `None` for a file found under `results/`, which must have the documented schema.
     pub(crate) options: Option<Options>,
+    /// The setting `keep_output`.
+    pub(crate) keeps_output: bool,
 }
 
 impl Table {
@@ -88,7 +90,8 @@ impl Project {
         content: File,
         options: &Options,
     ) -> Result<(Prepared, String)> {
-        let mut table = Table { name: name.clone(), content, options: Some(options.clone()) };
+        let (options, keeps_output) = (Some(options.clone()), self.keeps_output().await?);
+        let mut table = Table { name: name.clone(), content, options, keeps_output };
         let key = table.key()?;
         Ok((prepare(&self.store, table).await?.ok_or(UploadError::Empty(name))?, key))
     }
@@ -121,7 +124,7 @@ pub(crate) struct Prepared {
 
 /// Gives nothing if the table has no attempts.
 pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepared>> {
-    let name = table.name.clone();
+    let (name, keeps_output) = (table.name.clone(), table.keeps_output);
     let (sender, mut receiver) = mpsc::channel(4);
     let reader = spawn_blocking(move || read(table, &sender));
 
@@ -136,7 +139,10 @@ pub(crate) async fn prepare(store: &Store, table: Table) -> Result<Option<Prepar
             bytes += rows.get_array_memory_size();
             done += rows.num_rows() as u64;
             store.report("reading", done, None);
-            chunk.push(rows.clone());
+            chunk.push(match keeps_output {
+                true => rows.clone(),
+                false => batch::with(rows, "output", StringViewArray::new_null(rows.num_rows()))?,
+            });
         }
         if rows.is_none() || bytes >= chunk_bytes {
             // One chunk is sorted and encoded while the next is read.
@@ -236,7 +242,10 @@ struct Found {
     left_out: Vec<String>,
 }
 
-fn read(Table { name, mut content, options }: Table, batches: &mpsc::Sender<RecordBatch>) -> Result<Found> {
+fn read(
+    Table { name, mut content, options, .. }: Table,
+    batches: &mpsc::Sender<RecordBatch>,
+) -> Result<Found> {
     let mut magic = Vec::new();
     (&content).take(4).read_to_end(&mut magic)?;
     content.rewind()?;
@@ -257,7 +266,7 @@ fn read_text(
     let left_out = options.read(name, content, |row, labels| {
         found.times |= row.launch_time.is_some();
         found.attempts |= row.attempt.is_some();
-        let pushed = rows.push(&row, None, labels.iter());
+        let pushed = rows.push(&row, labels.iter());
         outcome = pushed.and_then(|()| if rows.len() == BATCH_ROWS { send(&mut rows) } else { Ok(true) });
         if matches!(outcome, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;

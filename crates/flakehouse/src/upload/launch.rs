@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
-use flakehouse_reports::{Attempt, Labels, Origin, Report, Status};
+use flakehouse_reports::{Attempt, Labels, Origin, Report};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::replays::REPLAYED;
+use super::replays::as_replayed;
 use super::reruns::Standing;
 use super::rows::Rows;
 use crate::catalog::present_views;
@@ -158,7 +158,10 @@ impl Project {
             return Err(UploadError::Future { what: format!("the launch {:?}", launch.id), time }.into());
         }
         let (mut rows, job_id) = (Rows::default(), launch.job_id(&key));
-        let replayed = self.replayed(launch, attempts, origins).await?;
+        let has_output = attempts.iter().any(|attempt| attempt.trace.output.is_some());
+        let (replayed, keeps_output) = futures::try_join!(self.replayed(launch, attempts, origins), async {
+            Ok(has_output && self.keeps_output().await?)
+        })?;
         let starts: HashMap<_, _> =
             origins.iter().map(|origin| (origin.attempts.start, origin.started_at)).collect();
         for (at, attempt) in
@@ -186,20 +189,22 @@ impl Project {
                 message: attempt.message.as_deref(),
                 file: attempt.file.as_deref(),
                 job_id: Some(&job_id),
+                position: attempt.trace.position,
+                started_at: attempt.trace.started_at.or(starts.get(&at).copied().flatten()),
+                worker: attempt.trace.worker.as_deref(),
+                output: attempt.trace.output.as_deref().filter(|_| keeps_output),
             };
             let labels = launch.labels.over(labels.get(at).unwrap_or(&launch.labels));
-            match replayed[at] {
-                true => rows.push(
-                    &Row { status: Status::Skipped, duration_ms: None, message: Some(REPLAYED), ..row },
-                    None,
-                    labels,
-                )?,
-                false => rows.push(&row, starts.get(&at).copied().flatten(), labels)?,
-            }
+            rows.push(&if replayed[at] { as_replayed(row) } else { row }, labels)?;
         }
         let file = AttemptsWriter::encode(&order::sort(rows.take()?)?)?;
         let (file, _) = file.ok_or_else(|| UploadError::Empty("the report".into()))?;
         self.publish(file, &key, launch.backfill).await
+    }
+
+    /// The setting `keep_output`. An uploader that may not read it keeps none.
+    pub(super) async fn keeps_output(&self) -> Result<bool> {
+        Ok(if_allowed(self.manifest().await)?.is_some_and(|manifest| manifest.settings.keep_output))
     }
 
     pub(super) async fn publish(&self, file: Part, key: &str, backfill: bool) -> Result<Uploaded> {

@@ -1,13 +1,14 @@
 //! Finds the results that a build cache has brought back from an earlier launch.
 //!
-//! Such a report is the same to the byte. So the first attempt of each is stored with the report's
-//! time as `started_at`, and is known again by that and its duration.
+//! Such a report is the same to the byte. So the first attempt of each is stored with its own
+//! time or else the report's as `started_at`, and is known again by that and its duration.
 
 use std::collections::HashSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use datafusion::prelude::{ident, lit};
-use flakehouse_reports::{Attempt, Cached, Origin};
+use flakehouse_reports::table::Row;
+use flakehouse_reports::{Attempt, Cached, Origin, Status};
 use serde::Deserialize;
 
 use super::if_allowed;
@@ -15,8 +16,19 @@ use crate::catalog::present_views;
 use crate::schema::moment;
 use crate::{Launch, Project, Result, batch, case_id, restarting};
 
-/// The message of the skipped attempt that stands for a replayed case.
-pub(super) const REPLAYED: &str = "Did not run: a build cache replayed an earlier result.";
+/// The skipped attempt that stands for a replayed case.
+pub(super) fn as_replayed(row: Row) -> Row {
+    Row {
+        status: Status::Skipped,
+        duration_ms: None,
+        message: Some("Did not run: a build cache replayed an earlier result."),
+        position: None,
+        started_at: None,
+        worker: None,
+        output: None,
+        ..row
+    }
+}
 
 #[derive(PartialEq, Eq, Hash, Deserialize)]
 struct Mark {
@@ -34,8 +46,9 @@ impl Project {
         origins: &[Origin],
     ) -> Result<Vec<bool>> {
         let mark = |origin: &Origin| {
-            let Attempt { suite, name, duration_ms, .. } = &attempts[origin.attempts.start];
-            let started_at = origin.started_at.filter(|_| origin.cached == Cached::Maybe)?.timestamp_micros();
+            let Attempt { suite, name, duration_ms, trace, .. } = &attempts[origin.attempts.start];
+            let started_at = origin.started_at.filter(|_| origin.cached == Cached::Maybe)?;
+            let started_at = trace.started_at.unwrap_or(started_at).timestamp_micros();
             Some(Mark { case_id: case_id(suite, name), started_at, duration_ms: *duration_ms })
         };
         let marks: Vec<_> = origins.iter().filter_map(mark).collect();

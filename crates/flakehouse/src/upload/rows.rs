@@ -8,7 +8,6 @@ use arrow::array::{
 };
 use arrow::compute::take;
 use arrow::datatypes::Int64Type;
-use chrono::{DateTime, Utc};
 use datafusion::common::HashMap;
 use flakehouse_reports::table::Row;
 
@@ -16,7 +15,7 @@ use super::labels::LabelsBuilder;
 use crate::schema::{ATTEMPTS, MAX_DURATION_MS, OPTIONAL};
 use crate::{Result, batch, case_id};
 
-const TEXTS: [&str; 12] = [
+const TEXTS: [&str; 14] = [
     "suite",
     "name",
     "launch_id",
@@ -29,6 +28,8 @@ const TEXTS: [&str; 12] = [
     "message",
     "file",
     "job_id",
+    "worker",
+    "output",
 ];
 
 pub(super) struct Rows {
@@ -37,6 +38,7 @@ pub(super) struct Rows {
     starts: Int64Builder,
     run_attempts: Int32Builder,
     attempts: Int32Builder,
+    positions: Int32Builder,
     durations: Int64Builder,
     labels: LabelsBuilder,
 }
@@ -49,6 +51,7 @@ impl Default for Rows {
             starts: Int64Builder::new(),
             run_attempts: Int32Builder::new(),
             attempts: Int32Builder::new(),
+            positions: Int32Builder::new(),
             durations: Int64Builder::new(),
             labels: LabelsBuilder::default(),
         }
@@ -60,7 +63,6 @@ impl Rows {
     pub(super) fn push<'a>(
         &mut self,
         row: &Row,
-        started_at: Option<DateTime<Utc>>,
         labels: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<()> {
         let texts = [
@@ -76,12 +78,15 @@ impl Rows {
             row.message,
             row.file,
             row.job_id,
+            row.worker,
+            row.output,
         ];
         self.texts.iter_mut().zip(texts).for_each(|(column, text)| column.append_option(text));
         self.times.append_value(row.launch_time.map_or(0, |time| time.timestamp_micros()));
-        self.starts.append_option(started_at.map(|time| time.timestamp_micros()));
+        self.starts.append_option(row.started_at.map(|time| time.timestamp_micros()));
         self.run_attempts.append_value(row.run_attempt as i32);
         self.attempts.append_value(row.attempt.unwrap_or(1) as i32);
+        self.positions.append_option(row.position.map(|position| position as i32));
         self.durations.append_option(row.duration_ms);
         self.labels.push(labels)
     }
@@ -92,14 +97,23 @@ impl Rows {
 
     /// The rows so far, leaving none.
     pub(super) fn take(&mut self) -> Result<RecordBatch> {
-        let Self { texts, mut times, mut starts, mut run_attempts, mut attempts, mut durations, labels } =
-            std::mem::take(self);
+        let Self {
+            texts,
+            mut times,
+            mut starts,
+            mut run_attempts,
+            mut attempts,
+            mut positions,
+            mut durations,
+            labels,
+        } = std::mem::take(self);
         let texts = TEXTS.into_iter().zip(texts.map(|mut column| Arc::new(column.finish()) as ArrayRef));
-        let others: [(&str, ArrayRef); 6] = [
+        let others: [(&str, ArrayRef); 7] = [
             ("launch_time", Arc::new(times.finish())),
             ("started_at", Arc::new(starts.finish())),
             ("run_attempt", Arc::new(run_attempts.finish())),
             ("attempt", Arc::new(attempts.finish())),
+            ("position", Arc::new(positions.finish())),
             ("duration_ms", Arc::new(durations.finish())),
             ("labels", labels.finish()?),
         ];

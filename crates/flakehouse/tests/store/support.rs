@@ -70,6 +70,7 @@ pub(crate) fn report(cases: &[(&str, char)]) -> Report {
             status,
             duration_ms: Some(100),
             message: status.is_failure().then(|| "expected 2 items".into()),
+            trace: Default::default(),
         })
     });
     (report.attempts, report.digest) = (attempts.collect(), Sha256::digest(format!("{cases:?}")).into());

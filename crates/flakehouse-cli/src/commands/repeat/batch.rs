@@ -8,9 +8,9 @@ use clap::{Args, value_parser};
 use flakehouse::Launch;
 use flakehouse_reports::{Report, Status, ci};
 
-use super::runner::{Run, Runner, TestCommand};
 use super::summary::{self, Batch};
 use crate::app::App;
+use crate::commands::test_command::{Run, Runner, TestCommand};
 
 /// When this many runs in a row, from the first, write no report, the path is wrong.
 const PATIENCE: u32 = 5;
@@ -35,6 +35,7 @@ impl Repeat {
     pub(crate) const PROJECT: &str = "repeat";
 
     pub(crate) async fn run(self, app: &App) -> Result<()> {
+        let words = self.command.words.clone();
         let mut runner = Runner::new(self.command)?;
         // The branch is left out: on a side branch, failures would be no evidence of a cause.
         let commit = ci::detect().commit_sha;
@@ -50,7 +51,7 @@ impl Repeat {
             launch.commit_sha.clone_from(&commit);
             app.bar.set_position((number - 1).into());
             for run_attempt in 1..=self.retries + 1 {
-                let Some(Run { status, report, output_tail }) = runner.run(number).await? else {
+                let Some(Run { status, report, output_tail }) = runner.run(number, &words).await? else {
                     batch.interrupted = true;
                     break 'runs;
                 };

@@ -1,7 +1,6 @@
 //! `repeat`: one test command, run many times on unchanged code.
 
 mod batch;
-mod runner;
 mod summary;
 
 pub(crate) use batch::Repeat;

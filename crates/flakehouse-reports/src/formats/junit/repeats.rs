@@ -54,7 +54,7 @@ pub(super) struct Entry {
 pub(super) type Groups = IndexMap<Key, Vec<Entry>>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Meaning {
+pub(super) enum Meaning {
     Retries,
     /// One test that ran several times, whatever its results.
     Repeats,
@@ -132,7 +132,7 @@ fn in_teardown(execution: &Execution) -> bool {
 
 /// Go's names are unique. gotestsum runs failed tests again, while `-count` repeats all of them, and
 /// go-junit-report, which numbers its suites, has no retries.
-fn go_meaning(groups: &Groups, suite: &Element) -> Option<Meaning> {
+pub(super) fn go_meaning(groups: &Groups, suite: &Element) -> Option<Meaning> {
     let cases = || groups.values().flatten().map(|entry| &entry.case);
     let is_named =
         |case: &Case| ["Test", "Example", "Fuzz", "Benchmark"].iter().any(|kind| case.name.starts_with(kind));

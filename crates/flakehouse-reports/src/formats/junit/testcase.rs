@@ -6,7 +6,9 @@ use crate::{
     error::Fault,
     labels::Carried,
     limits, message, number,
+    output::Printed,
     syntax::xml::{Element, Xml},
+    time,
 };
 
 pub(super) struct Content {
@@ -24,6 +26,7 @@ pub(super) fn read(
     cases: &mut Cases,
 ) -> Result<Content, Fault> {
     let (mut carried, mut count) = (Carried::default(), 0);
+    let mut output = Printed::default();
     let ms = number::seconds(test.get("time"));
     let (mut before, mut failures, mut after) = (Vec::new(), Vec::new(), Vec::new());
     let mut status = match (test.get("status").parse(), test.get("result")) {
@@ -40,6 +43,10 @@ pub(super) fn read(
             "rerunError" => (&mut after, Status::Error),
             "properties" => {
                 carried = read_properties(xml, &child)?;
+                continue;
+            }
+            "system-out" | "system-err" => {
+                xml.output(&child, &mut output)?;
                 continue;
             }
             "skipped" => {
@@ -69,8 +76,11 @@ pub(super) fn read(
         if child.name == "error" && matches!(child.get("message"), "collection failure" | "internal error") {
             cases.run_error(&format!("{} in {}", child.get("message"), test.get("name")));
         }
-        let text = message::join(child.get("message"), &xml.text(&child)?);
-        let mut execution = Execution::new(failed, number::seconds(child.get("time")), &text);
+        let (detail, printed) = xml.text_and_output(&child)?;
+        let text = message::join(child.get("message"), &detail);
+        let mut execution = Execution::new(failed, number::seconds(child.get("time")), &text)
+            .ran(time::of_report(child.get("timestamp")), "")
+            .printed(&printed.text(), cases);
         for further in further_errors(&text) {
             execution.failed_too(Some(further));
         }
@@ -90,6 +100,7 @@ pub(super) fn read(
         }
         None => Execution::new(status, ms, ""),
     };
+    let own = own.ran(time::of_report(test.get("timestamp")), "").printed(&output.text(), cases);
     // With no failure of its own, the element describes the last attempt and not the first.
     if !own.status.is_failure() {
         before.append(&mut after);

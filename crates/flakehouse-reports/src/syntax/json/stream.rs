@@ -2,14 +2,15 @@
 
 use std::{
     cell::Cell,
+    collections::VecDeque,
     io::{self, BufRead, Read},
 };
 
 use serde::de;
 
-use crate::{Cause, input::Input, limits, message, sniff::OPENING};
+use crate::{Cause, input::Input, limits, message, output, sniff::OPENING};
 
-/// The most of a string that the parser gets to see: enough for a message that is all escapes.
+/// What the parser gets to see of a long string's start: enough for a message that is all escapes.
 const STRING_BYTES: usize = 6 * message::RAW_BYTES;
 
 // Derived deserializers take no state, so the count of what they build is the thread's.
@@ -25,8 +26,8 @@ pub(super) fn spend<E: de::Error>(bytes: usize) -> Result<(), E> {
     ROOM.get().map(drop).ok_or_else(|| E::custom("over the budget"))
 }
 
-/// Limits nesting, which serde_json does only for the values it keeps, and cuts long strings, which it
-/// would hold whole.
+/// Limits nesting, which serde_json does only for the values it keeps, and cuts the middle out of long
+/// strings, which it would hold whole.
 pub(super) struct Bounded<'a> {
     pub(super) input: Input<'a>,
     /// Whether lines that are no report may follow one.
@@ -39,11 +40,25 @@ pub(super) struct Bounded<'a> {
     /// The bytes still to come of an escape, where 5 means that its letter is next.
     escape: u8,
     cutting: bool,
+    /// The last two stretches of a string that is being cut. Each begins between two characters.
+    ends: [Vec<u8>; 2],
+    /// What is still to be given of them, once it has ended.
+    due: VecDeque<u8>,
 }
 
 impl<'a> Bounded<'a> {
     pub(super) fn new(input: Input<'a>, printed: bool) -> Self {
-        Self { input, printed, between: false, depth: 0, string: None, escape: 0, cutting: false }
+        Self {
+            input,
+            printed,
+            between: false,
+            depth: 0,
+            string: None,
+            escape: 0,
+            cutting: false,
+            ends: Default::default(),
+            due: VecDeque::new(),
+        }
     }
 
     /// Consumes what comes before the next report.
@@ -68,7 +83,7 @@ impl<'a> Bounded<'a> {
 
 impl Read for Bounded<'_> {
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
-        let mut filled = 0;
+        let mut filled = self.due.read(buf)?;
         while filled == 0 {
             if std::mem::take(&mut self.between) {
                 self.pass_console()?;
@@ -84,11 +99,17 @@ impl Read for Bounded<'_> {
                         *length += 1;
                         self.escape = if self.escape == 5 && byte != b'u' { 0 } else { self.escape - 1 };
                     }
-                    (Some(_), b'"') => (self.string, self.cutting) = (None, false),
+                    (Some(_), b'"') => self.string = None,
                     (Some(length), _) => {
                         *length += 1;
                         // Never within a character.
-                        self.cutting |= *length > STRING_BYTES && byte & 0xc0 != 0x80;
+                        let is_between = byte & 0xc0 != 0x80;
+                        self.cutting |= *length > STRING_BYTES && is_between;
+                        // The second bound is for bytes that are no UTF-8.
+                        if self.ends[1].len() > output::RAW_BYTES + 3 * usize::from(!is_between) {
+                            self.ends.swap(0, 1);
+                            self.ends[1].clear();
+                        }
                         self.escape = if byte == b'\\' { 5 } else { 0 };
                     }
                     (None, b'"') => self.string = Some(0),
@@ -102,14 +123,23 @@ impl Read for Bounded<'_> {
                     }
                     _ => {}
                 }
-                buf[filled] = byte;
-                filled += usize::from(!self.cutting);
-                if self.between {
+                if self.cutting {
+                    self.ends[1].push(byte);
+                } else {
+                    buf[filled] = byte;
+                    filled += 1;
+                }
+                let has_cut = self.cutting && self.string.is_none();
+                if has_cut {
+                    (self.due, self.cutting) = (std::mem::take(&mut self.ends).concat().into(), false);
+                }
+                if self.between || has_cut {
                     taken = index + 1;
                     break;
                 }
             }
             self.input.consume(taken);
+            filled += self.due.read(&mut buf[filled..])?;
         }
         if COPYING.get() {
             spend::<serde_json::Error>(2 * filled)?;

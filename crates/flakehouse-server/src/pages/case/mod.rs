@@ -1,5 +1,6 @@
 //! One case: what is known about it, its runs, and what can be decided.
 
+mod causes;
 mod cost;
 mod decide;
 mod runs;

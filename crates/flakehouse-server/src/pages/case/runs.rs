@@ -31,9 +31,18 @@ pub(super) struct Run {
     /// Null on a branch that does not count.
     flagged: Option<bool>,
     message: Option<String>,
+    output: Option<String>,
+    position: Option<i64>,
+    started_at: Option<DateTime<Utc>>,
 }
 
 impl Run {
+    /// Whether an attempt failed, and its report tells when in the job it ran.
+    pub(super) fn failed_in_place(&self) -> bool {
+        matches!(self.mark(), Mark::Fail | Mark::Retry)
+            && (self.position.is_some() || self.started_at.is_some())
+    }
+
     fn mark(&self) -> Mark {
         Mark::of(self.outcome.as_deref(), self.flaky_run)
     }
@@ -111,6 +120,7 @@ fn row(visit: &Visit, run: &Run) -> Markup {
                 a href=(launch_link(&visit.home, &run.launch_id, &run.environment)) { (run.launch_id) }
                 " " span.muted { (run.environment) }
                 @if let Some(message) = &run.message { (marks::message(message)) }
+                @if let Some(output) = &run.output { details.message { summary { "Output" } pre tabindex="0" { (output) } } }
             }
             td { span.badges {
                 (run.mark().badge(&run.status))

@@ -1,4 +1,6 @@
-//! The page itself: a case's figures, the rule's finding, the verdict and the likely cause.
+//! The page itself: a case's figures, the rule's finding and the verdict.
+
+use std::time::Duration;
 
 use axum::extract::Path;
 use axum::response::Response;
@@ -7,7 +9,7 @@ use futures::future::OptionFuture;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{cost, decide, runs, times};
+use super::{causes, cost, decide, runs, times};
 use crate::pages::link::Link;
 use crate::pages::parts::format::{burden, commit, count, counted, day, duration, label, moment, percent};
 use crate::pages::parts::layout::{Section, page};
@@ -16,6 +18,9 @@ use crate::pages::parts::panels::{issue_link, owners, panel, tile};
 use crate::pages::refusal::Refusal;
 use crate::pages::triage::Record;
 use crate::pages::visit::{Answer, Visit};
+
+/// How long the page waits for the suspects, once it has all else.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Deserialize)]
 pub(super) struct Case {
@@ -83,13 +88,6 @@ struct Heir {
     command: String,
 }
 
-#[derive(Deserialize)]
-struct Cause {
-    cause: String,
-    evidence: String,
-    remedy: String,
-}
-
 pub(crate) async fn show(
     visit: Visit,
     Path((_, case_id)): Path<(String, String)>,
@@ -103,11 +101,11 @@ pub(crate) async fn show(
         let troubled = holds(|found| found.verdict != "stable" && !found.gone);
         let widespread = holds(|found| found.broken_environments + found.flaky_environments > 1);
         // These read the whole history, so may reach a limit. The page must then still serve for triage.
-        let causes = OptionFuture::from(troubled.then(|| visit.ask("likely_causes", &this))).await;
+        let symptoms = OptionFuture::from(troubled.then(|| visit.ask("symptoms", &this))).await;
         let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this))).await;
         let heirs =
             OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this))).await;
-        Ok::<_, Refusal>((verdict, causes, places, heirs))
+        Ok::<_, Refusal>((verdict, symptoms, places, heirs))
     };
     let record = async {
         let identity = visit
@@ -122,16 +120,23 @@ pub(crate) async fn show(
             found,
             decisions,
             cost::panels(&visit, &case_id, is_claimed).await,
-            visit.ask("case_history", &this).await,
+            visit.ask::<runs::Run>("case_history", &this).await,
             visit.ask("case_duration", &this).await,
         ))
     };
     let (record, diagnosis) = tokio::join!(record, diagnosis);
-    let ((identity, found, decisions, cost, history, times), (verdict, causes, places, heirs)) =
+    let ((identity, found, decisions, cost, history, times), (verdict, symptoms, places, heirs)) =
         (record?, diagnosis?);
     let identity = identity.first().ok_or_else(missing)?;
     let Some(case) = found.first() else { return uncounted(&visit, identity).await };
     let triage = decide::panel(&visit, case, &decisions).await?;
+    let was_tried = decisions.iter().any(|record| record.action == "isolate" || record.action == "alias");
+    let tried =
+        OptionFuture::from(was_tried.then(|| visit.ask("case_experiments", &this))).await.transpose()?;
+    let has_order = history.as_ref().is_ok_and(|history| history.iter().any(runs::Run::failed_in_place));
+    let suspects =
+        OptionFuture::from(has_order.then(|| visit.ask_briefly("suspects", &this, PATIENCE))).await;
+    let has_culprit = matches!(&suspects, Some(Ok(Some(found))) if !found.is_empty());
     let threshold = visit.settings().await?.threshold;
 
     let facts = html! {
@@ -151,8 +156,10 @@ pub(crate) async fn show(
                 div.body { p { b { @if case.flagged { "Flagged. " } @else { "Not flagged. " } } (case.why) } }
             }))
             (judgement(&verdict))
-            @match &causes {
-                Some(Ok(causes)) => (likely_cause(causes)),
+            @if let Some(tried) = &tried { (causes::experiment(&visit, tried)) }
+            @if let Some(suspects) = &suspects { (causes::suspects(&visit, &case_id, suspects)) }
+            @match &symptoms {
+                Some(Ok(symptoms)) => (causes::likely_cause(symptoms, has_culprit)),
                 Some(Err(refusal)) => (refusal.in_place_of("Likely cause")),
                 None => {},
             }
@@ -293,19 +300,4 @@ fn renamed(visit: &Visit, heirs: &Answer<Heir>) -> Markup {
             }))
         }
     }
-}
-
-fn likely_cause(causes: &Answer<Cause>) -> Markup {
-    let content = html! {
-        div.body {
-            @for found in causes.iter() {
-                p { b { (label(&found.cause)) ". " } (found.evidence) }
-                p.muted { (found.remedy) }
-            }
-            @if causes.is_empty() {
-                p.muted { "The evidence is too thin to name one. " code { "flakehouse repeat" } " gathers more." }
-            }
-        }
-    };
-    panel("Likely cause", "", &causes.sql, content)
 }

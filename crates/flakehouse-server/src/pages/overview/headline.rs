@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::charts::{flakiness, retry_burden};
 use super::lists::{SHORT, excerpt, most_retried, newly_flagged};
-use crate::pages::fix::{broken_table, flakes_table, owners_table};
+use crate::pages::fix::{broken_table, flakes_table, in_clusters, owners_table};
 use crate::pages::link::Link;
 use crate::pages::parts::filters::filter_form;
 use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent};
@@ -102,6 +102,8 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         main_branch_notice(&visit)
     )?;
 
+    let clusters = in_clusters(&visit, &range, &to_fix).await;
+
     let content = html! {
         @for FailedModel { name, error } in failed.iter() {
             p.notice.wrong role="alert" {
@@ -128,7 +130,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         (tiles(&visit, now, &headline.sql))
         (trend)
         div.columns.uneven {
-            (excerpt(&visit, ("Fix first", "Critical cases, then flakes by their cost in this range", "flakes"), &to_fix, |rows| flakes_table(&visit, rows, false)))
+            (excerpt(&visit, ("Fix first", "Critical cases, then flakes by their cost in this range", "flakes"), clusters.as_ref().unwrap_or(&to_fix), |rows| flakes_table(&visit, rows, &to_fix, false)))
             (excerpt(&visit, ("Broken", "Failing on a main branch, with no recovery", "broken"), &broken, |rows| broken_table(&visit, rows, false)))
         }
         @if now.retries_recorded {

@@ -1,5 +1,6 @@
 //! The boxes that a page is laid out in.
 
+use flakehouse::render::shell_word;
 use maud::{Markup, Render, html};
 
 use crate::pages::link::{Link, external};
@@ -94,12 +95,6 @@ pub(crate) fn ci_link(url: Option<&str>) -> Markup {
     html! { @if let Some(url) = url.and_then(external) { a href=(url) rel="noreferrer" { "CI job ↗" } } }
 }
 
-/// A word that a shell passes on unchanged.
-pub(crate) fn shell_word(text: &str) -> String {
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.,/:=".contains(&byte));
-    if plain && !text.is_empty() { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
 pub(crate) fn ingest_command(visit: &Visit) -> String {
     let token = if visit.account().is_some() { "FLAKEHOUSE_TOKEN=… " } else { "" };
     format!(
@@ -118,14 +113,5 @@ pub(crate) fn no_results(visit: &Visit) -> Markup {
             pre { (ingest_command(visit)) }
             p { "To look around with sample data first, run " code { "flakehouse demo --serve" } "." }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_copied_command_runs_nothing_but_itself() {
-        assert_eq!(super::shell_word("days=30"), "days=30");
-        assert_eq!(super::shell_word("it's $(x)"), r"'it'\''s $(x)'");
     }
 }

@@ -98,8 +98,16 @@ const OVERVIEW: &[Field] = &[
     },
 ];
 
-pub(super) const GROUPS: [(&str, &[Field]); 3] =
-    [("The rule", RULE), ("Defects and verdicts", VERDICTS), ("Overview", OVERVIEW)];
+const UPLOADS: &[Field] = &[Field {
+    key: "keep_output",
+    label: "Output of failures",
+    input: Input::Choice(&[("true", "Keep"), ("false", "Drop")]),
+    help: "Whether uploads keep the end of what a failed attempt printed. The usual tokens and keys are masked.",
+    value: |settings| settings.keep_output.to_string(),
+}];
+
+pub(super) const GROUPS: [(&str, &[Field]); 4] =
+    [("The rule", RULE), ("Defects and verdicts", VERDICTS), ("Overview", OVERVIEW), ("Uploads", UPLOADS)];
 
 impl Field {
     /// With the text that was `typed` in place of the present value, and what is `wrong` with it.

@@ -11,9 +11,11 @@ mod verify;
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::SchemaRef;
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use futures::future::{join_all, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectMeta;
+use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -21,12 +23,15 @@ use uuid::Uuid;
 use self::log::DeltaLog;
 pub(crate) use self::log::FOLDER as LOG_FOLDER;
 use super::manifest::Manifest;
-use super::{Draft, OPENING, Part, Project, Reader, Snapshot};
+use super::{Draft, OPENING, Part, Project, Reader, Snapshot, layout};
 use crate::Result;
 use crate::schema::{ATTEMPTS, Log};
 
 /// The built-in tables that a refresh builds and that are published, as `attempts`, `defects` and a team's models are.
 const BUILT_IN: [&str; 4] = ["case_scores", "case_verdicts", "daily_metrics", "launches"];
+
+/// A file that leaves a log is entered in the manifest's `retired`, unless it is younger than this.
+const BRIEF: TimeDelta = TimeDelta::minutes(10);
 
 /// The newest version of a table's log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -115,6 +120,23 @@ impl Project {
 }
 
 impl Snapshot {
+    /// Whether a reader that began within the `retention` may still want the file at `path`.
+    pub(crate) fn is_retired(&self, path: &Path, retention: TimeDelta) -> bool {
+        let since = self.manifest.retired.get(path.as_ref());
+        since.is_some_and(|since| !retention.is_zero() && Utc::now() - *since < retention)
+    }
+
+    /// The same for a table's file, which may have been too brief to be entered.
+    pub(crate) fn may_be_read(&self, file: &ObjectMeta, retention: TimeDelta) -> bool {
+        let mut tables = self.manifest.published.keys().chain(self.manifest.withdrawn.keys());
+        let is_young = !retention.is_zero() && Utc::now() - file.last_modified < retention + BRIEF;
+        self.is_retired(&file.location, retention)
+            || is_young
+                && tables.any(|table| {
+                    table != "attempts" && file.location.prefix_matches(&self.project.layout.table(table))
+                })
+    }
+
     /// Where other engines find the table with this id, if it is published.
     pub(crate) fn location(&self, table: &str) -> Option<String> {
         self.manifest.published.get(table)?;
@@ -196,6 +218,15 @@ impl Draft {
             manifest.withdrawn.insert(table.clone(), last.version);
             changes.push((table, Change::Withdrawn));
         }
+        // A busy project replaces some files with every upload, and their own age tells when that was.
+        let attempts = project.layout.table("attempts").to_string();
+        let is_brief = |path: &String| {
+            let made_by = Path::parse(path).ok().as_ref().and_then(layout::sequence_of);
+            made_by == Some(manifest.sequence)
+                && now - manifest.committed_at < BRIEF / 2
+                && !path.starts_with(&attempts)
+        };
+        retired.retain(|path| !is_brief(path));
         manifest.retired.retain(|_, since| now - *since < project.store.retention);
         manifest.retired.extend(retired.into_iter().map(|path| (path, now)));
         Ok(changes)

@@ -1,7 +1,7 @@
 //! Runs the test command once, and reads the report that this very run wrote.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use flakehouse_reports::{Format, Report, read_paths};
+use flakehouse_reports::{Format, Report, read, read_paths};
 use tokio::process::Command;
 use tokio::sync::watch;
 
@@ -22,7 +22,7 @@ const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub(super) struct TestCommand {
-    /// The report that the command writes: a file, folder or glob. May be given more than once
+    /// The report that the command writes: a file, folder or glob, or - for its standard output. May be given more than once
     #[arg(long = "report", required = true, value_name = "PATH")]
     reports: Vec<PathBuf>,
     /// The report's format, if its content does not tell
@@ -33,7 +33,7 @@ pub(super) struct TestCommand {
     show_output: bool,
     /// The test command. It finds the run's number in FLAKEHOUSE_RUN
     #[arg(last = true, required = true, value_name = "COMMAND")]
-    words: Vec<OsString>,
+    pub(super) words: Vec<OsString>,
 }
 
 pub(super) struct Run {
@@ -51,8 +51,8 @@ pub(super) struct Runner {
 
 impl Runner {
     pub(super) fn new(command: TestCommand) -> Result<Self> {
-        if command.reports.iter().any(|path| path.as_os_str() == "-") {
-            bail!("--report must name a file that the command writes, not standard input");
+        if command.reports.len() > 1 && command.reports.iter().any(|path| path.as_os_str() == "-") {
+            bail!("--report - stands for all that the command prints, and takes no other --report");
         }
         let (interrupt, interrupted) = watch::channel(false);
         tokio::spawn(async move {
@@ -67,26 +67,28 @@ impl Runner {
         });
         let mut runner = Self { command, written: HashMap::new(), interrupted };
         // Whatever is there already is not this batch's.
-        drop(runner.new_report());
+        if !runner.reads_output() {
+            drop(runner.new_report());
+        }
         Ok(runner)
     }
 
     /// Gives nothing after Ctrl-C: the run that it cut short says nothing about the tests.
-    pub(super) async fn run(&mut self, number: u32) -> Result<Option<Run>> {
+    pub(super) async fn run(&mut self, number: u32, words: &[impl AsRef<OsStr>]) -> Result<Option<Run>> {
         if *self.interrupted.borrow() {
             return Ok(None);
         }
-        let mut log = tempfile::tempfile()?;
+        let (mut log, mut printed) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let output = || match self.command.show_output {
             true => Ok(Stdio::from(std::io::stderr())),
             false => log.try_clone().map(Stdio::from),
         };
-        let program = &self.command.words[0];
+        let program = words[0].as_ref();
         let mut child = Command::new(program)
-            .args(&self.command.words[1..])
+            .args(&words[1..])
             .env("FLAKEHOUSE_RUN", number.to_string())
             .stdin(Stdio::null())
-            .stdout(output()?)
+            .stdout(if self.reads_output() { printed.try_clone()?.into() } else { output()? })
             .stderr(output()?)
             .kill_on_drop(true)
             .spawn()
@@ -110,11 +112,19 @@ impl Runner {
         let mut tail = Vec::new();
         log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
         log.take(TAIL_BYTES).read_to_end(&mut tail)?;
-        Ok(Some(Run {
-            status,
-            report: self.new_report(),
-            output_tail: String::from_utf8_lossy(&tail).into(),
-        }))
+        printed.rewind()?;
+        let report = match self.reads_output() {
+            true => read("the command's output", printed, self.command.format).map_err(Into::into),
+            false => self.new_report(),
+        };
+        let report = report.and_then(|report| {
+            Some(report).filter(|report| !report.attempts.is_empty()).context("the report holds no tests")
+        });
+        Ok(Some(Run { status, report, output_tail: String::from_utf8_lossy(&tail).into() }))
+    }
+
+    fn reads_output(&self) -> bool {
+        self.command.reports[0].as_os_str() == "-"
     }
 
     fn new_report(&mut self) -> Result<Report> {
@@ -131,9 +141,6 @@ impl Runner {
         }
         if fresh.len() < report.files.len() {
             report = read_paths(&fresh, self.command.format)?;
-        }
-        if report.attempts.is_empty() {
-            bail!("the report holds no tests");
         }
         Ok(report)
     }

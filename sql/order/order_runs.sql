@@ -1,0 +1,45 @@
+-- One row per run of a flake whose failures the order of running might explain. Environments may differ
+-- in both order and failures, so each is weighed alone.
+WITH flakes AS (
+    SELECT case_id AS flake_id, suite AS own_suite
+    FROM case_verdicts
+    WHERE NOT gone AND case_id IN (
+        SELECT case_id FROM order_launches JOIN job_failures ON own_launch = launch_id AND own_environment = environment
+    )
+),
+
+runs AS (
+    SELECT
+        *,
+        is_failure(status) AS failed,
+        CAST(row_number() OVER newest_first AS BIGINT) AS age,
+        place > lag(place) OVER newest_first AS moved_up
+    FROM order_launches
+    JOIN (SELECT * FROM flakes JOIN first_attempts ON flake_id = case_id) AS own
+        ON own_launch = launch_id AND own_environment = environment
+    WINDOW newest_first AS (PARTITION BY case_id, environment ORDER BY number)
+),
+
+tracks AS (
+    SELECT
+        *,
+        count(*) OVER track AS runs,
+        sum(CAST(failed AS BIGINT)) OVER track AS failures,
+        min(CASE WHEN failed THEN age END) OVER track - 1 AS passes_since,
+        max(cases) OVER track AS most_cases,
+        avg(CASE WHEN NOT failed THEN ended - began END) OVER track AS usual,
+        5 * sum(CAST(moved_up AS BIGINT)) OVER track >= count(*) OVER track OR count(place) OVER track = 0
+            OR min(worker) OVER track <> max(worker) OVER track AS is_shuffled
+    FROM runs
+    WINDOW track AS (PARTITION BY case_id, environment)
+)
+
+SELECT
+    case_id AS flake_id, own_suite, own_launch, own_environment, job_id AS own_job, worker AS own_worker,
+    place AS own_place, began AS own_began,
+    -- A run that hangs overlaps others because it fails, so it counts for no longer than a pass.
+    LEAST(ended, began + CAST(usual AS BIGINT)) AS own_ended,
+    age, failed, runs, failures, most_cases AS cases
+FROM tracks
+-- A flake that has passed for far too long for its rate has been mended.
+WHERE is_shuffled AND failures < runs AND power(1 - failures / CAST(runs AS DOUBLE), passes_since) >= 0.001
