@@ -8,7 +8,7 @@ from pathlib import Path
 
 from histories import Bench
 from measure import THREADS, Failure, show
-from parts import delta, frames, growth, pages, queries, replays, uploads
+from parts import delta, frames, growth, order, pages, queries, replays, uploads
 
 Part = Callable[[Bench], None]
 
@@ -37,6 +37,8 @@ USUAL: list[Part] = [
 FURTHER: list[Part] = [
     uploads.uniform_upload,
     queries.reads,
+    order.placed,
+    order.shuffled,
     frames.polars,
     pages.http,
     growth.large,

@@ -17,22 +17,22 @@ awk -F, '!(/cancels the query for a guest/ && $2 < "2026-02-23")' "$scratch/defa
 export FLAKEHOUSE_STORE=$scratch/store
 
 repeat() {
-    local suite=$1 report=$scratch/report.xml
-    shift
+    local suite=$1 reporter=$2 report=$scratch/report
+    shift 2
     flakehouse --project "$suite" repeat -n 100 --report "$report" "$@" -- \
-        node --test --test-reporter=junit --test-reporter-destination="$report" "suites/$suite.test.mjs"
+        node --test-reporter="$reporter" --test-reporter-destination="$report" "suites/$suite.test.mjs"
 }
 
-repeat order --environment shuffled
-repeat shared-file --environment parallel
-SERIAL=1 repeat shared-file --environment serial
-repeat time-limit --environment retried --retries 2
+repeat order junit --environment shuffled
+repeat shared-file ./suites/ctrf-reporter.mjs --environment parallel
+SERIAL=1 repeat shared-file ./suites/ctrf-reporter.mjs --environment serial
+repeat time-limit junit --environment retried --retries 2
 
 # Only a message's first line is kept: the stack trace names local paths.
 for suite in order shared-file time-limit; do
     flakehouse --project "$suite" --output csv sql "
         SELECT launch_id, launch_time, environment, suite, name, run_attempt, attempt, status, duration_ms,
-            split_part(message, chr(10), 1) AS message
+            position, started_at, split_part(message, chr(10), 1) AS message
         FROM attempts
         WHERE project = '$suite'
         ORDER BY launch_time, launch_id, run_attempt, name" | gzip -9n > "$suite.csv.gz"

@@ -1,6 +1,6 @@
-// A shared file: the cases save to one path, which is safe only when they run one at a time.
+// A shared file: three of the cases save to one path, which is safe only when they run one at a time.
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, it } from "node:test";
@@ -8,18 +8,30 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const folder = mkdtempSync(join(tmpdir(), "preferences-"));
 const path = join(folder, "preferences.json");
+const work = () => sleep(20 + 20 * Math.random());
 
 async function roundTrip(preferences) {
-  await sleep(100 * Math.random());
   writeFileSync(path, JSON.stringify(preferences));
-  await sleep(4);
-  assert.deepEqual(JSON.parse(readFileSync(path, "utf8")), preferences, "read back another case's preferences");
+  await work();
+  const saved = existsSync(path) && JSON.parse(readFileSync(path, "utf8"));
+  rmSync(path, { force: true });
+  assert.deepEqual(saved, preferences, "did not read back its own preferences");
 }
 
-describe("preferences", { concurrency: !process.env.SERIAL }, () => {
+const cases = {
+  "saves the theme": () => roundTrip({ theme: "dark" }),
+  "saves the language": () => roundTrip({ language: "fr" }),
+  "saves the page size": () => roundTrip({ pageSize: 50 }),
+  "uses a JSON file": () => work().then(() => assert.match(path, /\.json$/)),
+};
+for (const name of ["lists the themes", "lists the languages", "has defaults", "checks the page size"]) {
+  cases[name] = work;
+}
+
+describe("preferences", { concurrency: process.env.SERIAL ? 1 : 2 }, () => {
   after(() => rmSync(folder, { recursive: true }));
-  it("saves the theme", () => roundTrip({ theme: "dark" }));
-  it("saves the language", () => roundTrip({ language: "fr" }));
-  it("saves the page size", () => roundTrip({ pageSize: 50 }));
-  it("uses a JSON file", () => assert.match(path, /\.json$/));
+  const order = Object.keys(cases).map((name) => [Math.random(), name]);
+  for (const [, name] of order.sort(([a], [b]) => a - b)) {
+    it(name, cases[name]);
+  }
 });

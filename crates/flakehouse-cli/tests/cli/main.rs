@@ -9,6 +9,7 @@ mod clouds;
 mod gate;
 mod import;
 mod ingest;
+mod isolate;
 mod jobs;
 mod models;
 mod output;

@@ -8,6 +8,8 @@ mod labels;
 mod limits;
 mod meaning;
 mod mutation;
+mod order;
+mod output;
 mod paths;
 mod repeats;
 mod run_errors;

@@ -20,4 +20,5 @@ mod reads;
 mod replay;
 mod slt;
 mod support;
+mod suspects;
 mod watched;
