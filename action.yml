@@ -26,6 +26,12 @@ inputs:
   fail-on-new-flake:
     description: Whether a test that passes only on a retry, and is no known flake, blocks
     default: "false"
+  comment:
+    description: "Whether to keep one comment on the pull request up to date. The job needs the permission pull-requests: write"
+    default: "true"
+  github-token:
+    description: The token that comments
+    default: ${{ github.token }}
   release:
     description: The address of the folder with a release's archives. The default is the release of this action's version
 
@@ -40,6 +46,8 @@ runs:
         TEST_OUTPUT: ${{ inputs.runner-output }}
         EXCUSE: ${{ inputs.excuse }}
         FAIL_ON_NEW_FLAKE: ${{ inputs.fail-on-new-flake }}
+        COMMENT: ${{ inputs.comment }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
         RELEASE: ${{ inputs.release }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
         FLAKEHOUSE_SERVER: ${{ inputs.server }}

@@ -41,6 +41,7 @@ done <<<"${REPORTS?}"
 rules=(--exit-code "$EXIT_CODE" --excuse "$EXCUSE")
 [ -z "${TEST_OUTPUT:-}" ] || rules+=(--runner-output "$TEST_OUTPUT")
 [ "$FAIL_ON_NEW_FLAKE" != true ] || rules+=(--fail-on-new-flake)
+[ "${COMMENT:-true}" != true ] || rules+=(--comment)
 
 "$folder/flakehouse-ci" ingest -- "${reports[@]}" || echo "::warning::The reports were not uploaded"
 status=0

@@ -1,6 +1,7 @@
 -- The cases that are broken on a main branch, with their first bad commit: critical ones, then the newest.
 --
 -- @filters
+-- @tool
 SELECT
     v.case_id, v.suite, v.name, s.critical IS TRUE AS critical, owners, environment,
     since, last_good_commit, first_bad_commit, last_run_at, reason

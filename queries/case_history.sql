@@ -3,6 +3,7 @@
 --
 -- @param case_id text IN known_cases.case_id -- the case's id
 -- @param limit integer = null -- at most this many runs
+-- @tool
 WITH messages AS (
     SELECT
         launch_id, environment, min(position) AS position, min(started_at) AS started_at,

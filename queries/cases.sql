@@ -9,6 +9,7 @@
 -- @param take integer = null -- at most this many cases
 -- @param skip integer = 0 -- after leaving out this many
 -- @filters
+-- @tool
 WITH words AS (
     SELECT unnest(string_to_array(regexp_replace(lower($search), '(\s+>\s|[\s›])+', ' ', 'g'), ' ')) AS word
 ),

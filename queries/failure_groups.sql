@@ -5,6 +5,7 @@
 -- @param commit text = null -- only launches of commits that start with this
 -- @filters
 -- @param limit integer = 100 -- the most groups to return
+-- @tool
 SELECT
     signature,
     COUNT(*) AS failures,

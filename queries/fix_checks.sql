@@ -4,6 +4,7 @@
 -- @param status text IN (watching, confirmed, refuted, relapsed) = null -- only this status
 -- @param case_id text IN known_cases.case_id = null -- only this case
 -- @filters
+-- @tool
 SELECT * EXCLUDE (project)
 FROM fix_checks
 WHERE ($status IS NULL OR status = $status) AND ($case_id IS NULL OR case_id = $case_id) AND chosen_case(fix_checks.case_id)

@@ -4,6 +4,7 @@
 -- @param days integer = 30 -- without `since`, the days of cost to count, ending with the project's newest launch
 -- @param by text IN (case, cluster) = 'case' -- with cluster, flakes that share a cause are one row, under the costliest
 -- @filters
+-- @tool
 WITH flakes AS (
     SELECT
         a.case_id, suite, name, critical, verdict, owners, last_run_at,

@@ -3,6 +3,7 @@
 -- @param launch text = null -- only launches whose id starts with this, such as one batch of `repeat`
 -- @param commit text = null -- only launches of commits that start with this
 -- @filters
+-- @tool
 SELECT launch_id, launch_time, environment, commit_sha, branch, onset_launch_id, cases, failed, newly_failed, url
 FROM incidents
 WHERE chosen_batch()

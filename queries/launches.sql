@@ -4,6 +4,7 @@
 -- @param launch_id text = null -- only this launch
 -- @param limit integer = null -- at most this many launches
 -- @filters
+-- @tool
 SELECT
     l.launch_id, l.launch_time, l.environment, l.commit_sha, l.branch, source, url,
     own.cases, own.passed, own.failed, own.cases - own.passed - own.failed AS skipped, own.flaky_runs,

@@ -2,6 +2,7 @@
 --
 -- @param days integer = 30 -- without `since`, the days to cover, ending with the project's newest launch
 -- @filters
+-- @tool
 SELECT p.case_id, suite, name, first_flake_at, flakes
 FROM (
     SELECT case_id, first_flake_at, count(*) AS flakes

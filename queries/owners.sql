@@ -4,6 +4,7 @@
 --
 -- @param days integer = 30 -- without `since`, the days of cost to count, ending with the project's newest launch
 -- @filters
+-- @tool
 WITH parts AS (
     SELECT
         owner, count(*) AS cases,

@@ -2,6 +2,7 @@
 --
 -- @param all boolean = false -- also cases that are gone or were never merged
 -- @filters
+-- @tool
 SELECT
     d.case_id, suite, name, before_ms, after_ms, first_slow_commit, slower_since, environment, median_ms, p95_ms, owners
 FROM case_durations d

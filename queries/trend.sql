@@ -6,6 +6,7 @@
 -- @param by text IN (project, owner) = 'project' -- owner gives a row for each period and owner
 -- @param days integer = null -- without `since`, the days to cover, ending with the project's newest launch
 -- @filters
+-- @tool
 WITH parts AS (
     SELECT
         period_of(launch_time) AS span, owner, min(launch_time) AS first_at, count(DISTINCT launch_id) AS launches,

@@ -1,6 +1,6 @@
 -- One row is a case that failed in the launch being gated, with the `blame` for it, or one that
 -- passed only on retry and is no known flake. `gate` supplies that launch as `gated`, with its `reported_attempts` and
--- `reported_signatures`, and the history and `past_signatures` of the cases that failed an attempt.
+-- `reported_signatures`, and the history, `past_signatures` and `case_notes` of the cases that failed an attempt.
 WITH standing AS (
     SELECT *
     FROM (
@@ -136,7 +136,7 @@ outputs AS (
 weighed AS (
     SELECT
         r.case_id, r.environment, r.suite, r.name, r.flaky_run, m.seen_before, m.signature, m.message, m.broken_since_commit, o.output,
-        s.reason, s.flake_chance, s.known_elsewhere,
+        s.reason, s.flake_chance, s.known_elsewhere, n.owners, n.muted_by, n.muted_until, n.mute_note,
         CASE WHEN s.counts THEN s.level ELSE unproven() END AS level,
         m.as_main, gated.lacks_main, gated.excuses_flake, gated.excuses_already_broken, gated.excuses_new_flake,
         is_main(r.branch, $main_branches) AS on_main,
@@ -149,6 +149,7 @@ weighed AS (
     LEFT JOIN standing s ON r.case_id = s.case_id AND r.environment = s.job
     LEFT JOIN unanswered u ON r.case_id = u.case_id AND r.environment = u.job
     LEFT JOIN outputs o ON r.case_id = o.case_id AND r.environment = o.environment
+    LEFT JOIN case_notes n ON r.case_id = n.case_id
     WHERE r.outcome = 'fail' OR r.flaky_run AND NOT m.has_flaked
 ),
 
@@ -170,10 +171,14 @@ SELECT
     verdict_name(level) AS verdict,
     seen_before,
     CASE
+        WHEN muted_until IS NOT NULL THEN true
         WHEN flaky_run THEN excuses_new_flake
         ELSE blame = 'flake' AND excuses_flake OR blame = 'already_broken' AND excuses_already_broken AND NOT on_main
     END AS excused,
     concat(
+        CASE WHEN muted_until IS NOT NULL THEN concat(
+            'Muted by ', muted_by, ' until ', to_char(muted_until, '%F %R UTC'), ': ' || rtrim(mute_note, '.'), '. ')
+        END,
         CASE
             WHEN flaky_run AND known_elsewhere THEN 'Passed only on retry, and has not flaked before, outside this change.'
             WHEN flaky_run THEN 'Is new, and passed only on retry.'
@@ -197,5 +202,8 @@ SELECT
     flaky_run AS new_flake,
     flake_chance,
     output,
+    owners,
+    muted_by,
+    muted_until,
     environment
 FROM blamed

@@ -11,8 +11,8 @@ use reqwest::Url;
 
 use crate::judgement::Page;
 use crate::launch::{Reports, address, beneath};
-use crate::output::{note, print};
-use crate::{Host, Judgement, Output, Rules, server};
+use crate::output::{message, note, print};
+use crate::{Host, Judgement, Output, Rules, comment, server};
 
 /// Exits with 0 if history excuses all of a launch's failures, and else with 1.
 #[derive(Args)]
@@ -30,6 +30,9 @@ pub struct Gate {
     /// Also append the judgement to this file as Markdown, such as "$GITHUB_STEP_SUMMARY"
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Keep one comment on the pull request up to date, with the token in GITHUB_TOKEN or GITLAB_TOKEN
+    #[arg(long)]
+    comment: bool,
     /// The dashboard's address, for links to the cases [default: the server's]
     #[arg(long, env = "FLAKEHOUSE_PUBLIC_URL", value_name = "URL", value_parser = address)]
     dashboard: Option<Url>,
@@ -90,6 +93,11 @@ impl Gate {
                 &judgement.columns.iter().map(String::as_str).collect::<Vec<_>>(),
                 &judgement.failures,
             )?;
+        }
+        if self.comment
+            && let Err(cause) = comment::post(host.project(), &launch, &report, &page).await
+        {
+            note("warning", &format!("the pull request's comment is not up to date: {}", message(&cause)));
         }
         Ok(if judgement.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

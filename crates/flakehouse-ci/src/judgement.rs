@@ -55,12 +55,13 @@ pub(crate) struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn headline(&self) -> String {
+    pub(crate) fn headline(&self) -> String {
         let Judgement { passed, run_errors, unrun_cases, failures, .. } = self.judgement;
         let (new_flakes, failures): (Vec<_>, Vec<_>) =
             failures.iter().partition(|row| row["new_flake"] == true);
         let blocking = failures.iter().filter(|row| row["excused"] != true).count();
         let broken = failures.iter().filter(|row| row["blame"] == "already_broken").count();
+        let muted = failures.iter().filter(|row| row["muted_until"].is_string()).count();
         let failed = count(failures.len(), "failure");
         let mut parts = Vec::new();
         parts.extend(match unrun_cases.len() {
@@ -69,6 +70,8 @@ impl Page<'_> {
         });
         parts.extend(match (failures.len(), blocking, broken) {
             (0, ..) => (*passed && new_flakes.is_empty()).then(|| "nothing failed".to_owned()),
+            (all, 0, _) if muted == all => Some(format!("{failed}, muted")),
+            (_, 0, _) if muted > 0 => Some(format!("{failed}, {muted} muted and the rest not this change's")),
             (_, 0, 0) => Some(format!("{failed}, all known flakes")),
             (_, 0, _) => Some(format!("{failed}, none of them this change's")),
             _ => Some(format!("{blocking} of {failed} not excused")),
@@ -85,7 +88,7 @@ impl Page<'_> {
         format!("Gate {ruling}: {}.", parts.join("; "))
     }
 
-    fn link(&self, row: &Value) -> Option<Url> {
+    pub(crate) fn link(&self, row: &Value) -> Option<Url> {
         Some(beneath(self.cases.as_ref()?, [row["case_id"].as_str()?]))
     }
 
@@ -146,9 +149,10 @@ impl Page<'_> {
     }
 }
 
-fn ruling(row: &Value) -> &'static str {
+pub(crate) fn ruling(row: &Value) -> &'static str {
     match (row["excused"] == true, row["new_flake"] == true) {
         (true, true) => "warning",
+        (true, false) if row["muted_until"].is_string() => "muted",
         (true, false) => "excused",
         (false, _) => "blocks",
     }

@@ -4,6 +4,7 @@
 //! Both binaries run them. `flakehouse` is a [`Host`] with a store, and `flakehouse-ci`, which has no
 //! DataFusion, is one without.
 
+mod comment;
 mod gate;
 mod host;
 mod ingest;

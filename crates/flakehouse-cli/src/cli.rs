@@ -104,6 +104,8 @@ enum Command {
     Check(check::Check),
     /// Serve the dashboard, HTTP routes and the Postgres protocol, and keep the store up
     Serve(serve::Serve),
+    /// Answer a coding agent over MCP, on standard input and output. It only reads
+    Mcp,
     /// Make, list or revoke the server's tokens
     #[command(subcommand)]
     Token(token::Token),
@@ -161,6 +163,7 @@ impl Cli {
             Command::Compact(command) => command.run(app).await,
             Command::Check(command) => return command.run(app).await,
             Command::Serve(command) => command.run(app).await,
+            Command::Mcp => serve::mcp(app).await,
             Command::Token(command) => command.run(app).await,
             Command::Notify => notify::run(app).await,
             Command::Completions { shell } => {

@@ -29,6 +29,7 @@ mod input;
 mod labels;
 mod launch;
 pub mod limits;
+pub mod markdown;
 mod message;
 mod modules;
 mod naming;

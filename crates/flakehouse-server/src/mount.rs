@@ -12,8 +12,8 @@ use url::Url;
 use crate::ServeError;
 
 /// The first segments of the server's own paths, which a prefix must differ from.
-const TAKEN: [&str; 8] =
-    ["v1", "projects", "assets", "sign-in", "sign-out", "healthz", "metrics", "openapi.json"];
+const TAKEN: [&str; 9] =
+    ["v1", "mcp", "projects", "assets", "sign-in", "sign-out", "healthz", "metrics", "openapi.json"];
 
 tokio::task_local! {
     static BASE_PATH: Arc<str>;

@@ -44,6 +44,8 @@ pub enum ServeError {
     BasePath(String),
     #[error("the public URL must be an http:// or https:// URL")]
     PublicUrl,
+    #[error("the MCP client cannot be served: {0}")]
+    Mcp(String),
     #[error("cannot start threads: {0}")]
     Threads(std::io::Error),
     #[error(transparent)]

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use flakehouse::Project;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +20,7 @@ pub(crate) enum Chore {
     Digest(Target),
 }
 
-/// A project's version and the week, at which nothing was left to do.
+/// A project's version and the week or hour, at which nothing was left to do.
 type Settled = (u64, DateTime<Utc>);
 
 #[derive(Debug, thiserror::Error)]
@@ -92,7 +92,9 @@ impl Chore {
             return Ok(None);
         }
         let (version, now) = (project.version(settled.map_or(0, |(version, _)| version)).await?, Utc::now());
-        let reached = (version, week_of(now));
+        // A mute nears its end with no new version.
+        let hour = now.duration_trunc(TimeDelta::hours(1)).unwrap_or(now);
+        let reached = (version, if matches!(self, Self::Notify(_)) { hour } else { week_of(now) });
         match self {
             _ if settled == Some(reached) => {}
             Self::Notify(target) => match target.deliver(&project).await? {

@@ -56,6 +56,21 @@ pub(crate) enum Case {
         #[command(flatten)]
         signed: Signed,
     },
+    /// Have the gate excuse a case for a while. It still runs and counts
+    Mute {
+        case: String,
+        /// When the mute ends, in 90 days at most [default: in 14 days]
+        #[arg(long, value_name = "DATE", value_parser = crate::cli::time)]
+        until: Option<DateTime<Utc>>,
+        #[command(flatten)]
+        signed: Signed,
+    },
+    /// End a case's mute
+    Unmute {
+        case: String,
+        #[command(flatten)]
+        signed: Signed,
+    },
     /// Carry a case's history over a rename
     Alias {
         old: String,
@@ -108,6 +123,14 @@ impl Case {
                 };
                 return checks.iter().try_for_each(|check| app.print(fix(check)));
             }
+            Self::Mute { case, until, signed } => {
+                let id = app.project.find_case(&case).await?.case_id;
+                signed.decide(app, Decision::Mute { case: id.clone(), until }, "Muted").await?;
+                let mutes =
+                    if app.is_plain() { app.rows("mutes", &[("case_id", &id)]).await? } else { Vec::new() };
+                return mutes.iter().try_for_each(|row| app.print(mute(row)));
+            }
+            Self::Unmute { case, signed } => (Decision::Unmute { case }, signed, "Unmuted"),
             Self::Alias { old, new, signed } => {
                 (Decision::Alias { old, new }, signed, "Carried over the history of")
             }
@@ -129,10 +152,11 @@ impl Case {
 async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     let id = app.project.find_case(case).await?.case_id;
     let (by_id, listed) = ([("case_id", id.as_str())], runs as usize);
-    let (found, identity, fixes, defects, mut runs) = futures::try_join!(
+    let (found, identity, fixes, mutes, defects, mut runs) = futures::try_join!(
         app.rows("case", &by_id),
         app.rows("case_summary", &by_id),
         app.rows("fix_checks", &by_id),
+        app.rows("mutes", &by_id),
         app.rows("defects", &by_id),
         app.rows("case_history", &by_id)
     )?;
@@ -141,6 +165,7 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
         case[field] = identity.first().map_or(Value::Null, |row| row[field].clone());
     }
     case["fix"] = fixes.into_iter().next().into();
+    case["mute"] = mutes.into_iter().next().into();
     let printed = runs.iter().find(|run| run["output"].is_string()).cloned();
     let verdict = super::verdict::load(app, &id, runs.iter().any(super::verdict::has_place)).await?;
     runs.truncate(listed);
@@ -177,6 +202,9 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
     if case["fix"].is_object() {
         app.print(fix(&case["fix"]))?;
     }
+    if case["mute"].is_object() {
+        app.print(mute(&case["mute"]))?;
+    }
     if !verdict.is_null() {
         app.print(format!("\n{}", super::verdict::describe(&verdict)))?;
     }
@@ -194,6 +222,11 @@ fn fix(check: &Value) -> String {
     let [status, reason] = ["status", "reason"].map(|field| text(check, field));
     let [before, after] = ["rate_before", "rate_after"].map(|field| percent(check, field));
     format!("Fix: {status}. {reason} Failure rate before: {before}; since: {after}.")
+}
+
+fn mute(row: &Value) -> String {
+    let note = if row["note"].is_string() { format!(": {}", text(row, "note")) } else { ".".into() };
+    format!("Muted by {} until {} UTC{note}", text(row, "author"), minute(row, "until"))
 }
 
 fn history(runs: &[Value]) -> String {

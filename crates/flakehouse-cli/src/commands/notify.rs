@@ -10,8 +10,10 @@ pub(crate) const VARIABLES: &str = "Notifications go to the targets that these v
   FLAKEHOUSE_WEBHOOK_URL, FLAKEHOUSE_WEBHOOK_SECRET
   FLAKEHOUSE_SLACK_WEBHOOK_URL
   FLAKEHOUSE_JIRA_URL, FLAKEHOUSE_JIRA_USER, FLAKEHOUSE_JIRA_TOKEN, FLAKEHOUSE_JIRA_PROJECT
-FLAKEHOUSE_WEBHOOK_EVENTS, _SLACK_EVENTS and _JIRA_EVENTS take all, or some of detected (the default),
-closed, broken, fix_confirmed and fix_refuted. A webhook and Slack also take digest, which all leaves out.
+  FLAKEHOUSE_GITHUB_REPOSITORY, FLAKEHOUSE_GITHUB_TOKEN
+FLAKEHOUSE_WEBHOOK_EVENTS, _SLACK_EVENTS, _JIRA_EVENTS and _GITHUB_EVENTS take all, or some of detected,
+mute_ending, closed, broken, fix_confirmed and fix_refuted. The default is the first two, and for GitHub
+all but broken. A webhook and Slack also take digest, which all leaves out.
 FLAKEHOUSE_ROUTES=PAY sends the cases of FLAKEHOUSE_PAY_OWNERS to FLAKEHOUSE_PAY_SLACK_WEBHOOK_URL and so on.
 FLAKEHOUSE_PUBLIC_URL, the dashboard's address, adds links.";
 

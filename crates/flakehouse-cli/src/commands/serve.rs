@@ -123,6 +123,16 @@ pub(super) async fn serve(app: &App, config: Config, mount: Mount) -> Result<()>
     Ok(())
 }
 
+/// Answers one client until it closes standard input.
+pub(crate) async fn mcp(app: &App) -> Result<()> {
+    app.bar.set_draw_target(ProgressDrawTarget::hidden());
+    let mut config = Config { queries: app.queries()?, ..Config::default() };
+    if let Some(limit) = app.options.memory_limit {
+        config.limits.memory = limit.as_u64().try_into()?;
+    }
+    Ok(flakehouse_server::serve_mcp(app.store.clone(), config, app.options.project.clone()).await?)
+}
+
 /// It listens from the call on, so that a signal during the start is not lost.
 #[cfg(unix)]
 fn stop_signal() -> Result<impl Future<Output = ()>> {

@@ -6,12 +6,16 @@ mod backfill;
 mod blame;
 mod check;
 mod clouds;
+mod comment;
 mod gate;
 mod import;
 mod ingest;
 mod isolate;
 mod jobs;
+#[cfg(unix)]
+mod mcp;
 mod models;
+mod mutes;
 mod output;
 mod own_sql;
 mod projects;

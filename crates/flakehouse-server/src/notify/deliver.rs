@@ -9,6 +9,7 @@ use super::Target;
 use super::cursor::Cursor;
 use super::event::{Event, Kind};
 use super::send::Refusal;
+use super::target::Service;
 
 /// How long a sender has a target to itself for one delivery, which is at most eight requests and a commit.
 pub(super) const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(10);
@@ -59,6 +60,9 @@ impl Target {
                     cursor.save().await?;
                 }
                 return Ok(Delivery::Sent(sent));
+            }
+            if matches!(*self.service, Service::GitHub(_)) {
+                Event::find_clusters(project, &mut events).await?;
             }
             if !self.drain(project, &mut cursor, &mut events).await? {
                 return Ok(Delivery::Waiting(Utc::now() + CLAIM));

@@ -13,7 +13,7 @@ use super::cursor::{LOOK_BACK, Position};
 use super::{NotifyError, Target};
 use crate::mount::beneath;
 
-/// An event's type. A target gets only the first, unless it asks for others.
+/// An event's type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
@@ -22,11 +22,12 @@ pub(super) enum Kind {
     Broken,
     FixConfirmed,
     FixRefuted,
+    MuteEnding,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Detected, Self::Closed, Self::Broken, Self::FixConfirmed, Self::FixRefuted];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Detected, Self::Closed, Self::Broken, Self::FixConfirmed, Self::FixRefuted, Self::MuteEnding];
 
     /// Its word in a variable, its `type` in a webhook, and its name for people.
     pub(super) fn words(self) -> [&'static str; 3] {
@@ -36,6 +37,7 @@ impl Kind {
             Self::Broken => ["broken", "test.broken", "Test Broken on Main"],
             Self::FixConfirmed => ["fix_confirmed", "fix.confirmed", "Fix Confirmed"],
             Self::FixRefuted => ["fix_refuted", "fix.refuted", "Fix Refuted"],
+            Self::MuteEnding => ["mute_ending", "mute.ending", "Mute Ends Soon"],
         }
     }
 
@@ -67,10 +69,10 @@ pub(super) struct Event {
     pub(super) project: String,
     pub(super) case_id: String,
     suite: String,
-    pub(super) name: String,
+    name: String,
     pub(super) owners: Option<Vec<String>>,
     pub(super) defect_id: Option<String>,
-    pub(super) title: Option<String>,
+    title: Option<String>,
     severity: Option<String>,
     category: Option<String>,
     status: Option<String>,
@@ -82,11 +84,55 @@ pub(super) struct Event {
     reason: Option<String>,
     commit_sha: Option<String>,
     pub(super) issue_url: Option<String>,
+    /// The flakes that share its cause, for a tracker that gives them one issue.
+    #[serde(skip)]
+    pub(super) cluster: Option<Cluster>,
     /// The case's page in the dashboard.
     pub(super) url: Option<String>,
 }
 
+/// A row of `clusters.sql`.
+#[derive(Clone, Deserialize)]
+pub(super) struct Cluster {
+    pub(super) case_id: String,
+    pub(super) cluster_id: String,
+    pub(super) evidence: String,
+    /// The issues of all its cases.
+    pub(super) issue_urls: Vec<Option<String>>,
+}
+
 impl Event {
+    /// Gives the `events` their clusters, if one of them may need an issue. That reads the history.
+    pub(super) async fn find_clusters(project: &Project, events: &mut [Self]) -> flakehouse::Result<()> {
+        if events.iter().any(|event| event.kind.is_trouble() && event.issue_url.is_none()) {
+            let read =
+                || async { rows_as(project.session().await?.sql(include_str!("clusters.sql")).await?).await };
+            let clusters: Vec<Cluster> = restarting(read).await?;
+            for event in events {
+                event.cluster = clusters.iter().find(|row| row.case_id == event.case_id).cloned();
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes note that the issue at `url` was told of this case, in this cluster.
+    pub(super) fn learn(&mut self, (case_id, cluster): &(String, Option<Cluster>), url: &str) {
+        if self.case_id == *case_id {
+            self.issue_url = Some(url.into());
+        }
+        if let Some((own, other)) = self.cluster.as_mut().zip(cluster.as_ref())
+            && own.cluster_id == other.cluster_id
+        {
+            own.issue_urls.push(Some(url.into()));
+        }
+    }
+
+    /// An issue's title.
+    pub(super) fn title(&self) -> String {
+        printable(&self.title.clone().unwrap_or_else(|| format!("{}: {}", self.kind.name(), self.name)))
+            .into_owned()
+    }
+
     /// The logged events after `from`, then the states that `target` may want, and the newest launch's time.
     pub(super) async fn after(
         project: &Project,
@@ -107,6 +153,7 @@ impl Event {
             ("event_id", ScalarValue::Utf8View(Some(from.event_id.clone()))),
             ("broken", wants(Kind::Broken).into()),
             ("fixes", (wants(Kind::FixConfirmed) || wants(Kind::FixRefuted)).into()),
+            ("mutes", wants(Kind::MuteEnding).into()),
         ];
         let read = || async {
             let session = project.session().await?;

@@ -47,6 +47,15 @@ events AS (
         GREATEST(decided_at, claimed_at) AS recorded_at, case_id, suite, name, reason, commit_sha
     FROM fix_checks
     WHERE $fixes AND status <> 'watching'
+    UNION ALL BY NAME
+    -- Three days ahead, so that a weekend cannot hide it, but not in the first half of a short mute.
+    SELECT
+        'mute_ending' AS kind, concat(record_id, '.ending') AS state, concat(record_id, '.ending') AS event_id,
+        arrow_cast(now(), 'Timestamp(Microsecond, Some("UTC"))') AS recorded_at, case_id, suite, name,
+        concat('The mute by ', author, ' ends at ', to_char(until, '%F %R UTC'), ', and its failures may then block again') AS reason
+    FROM mutes
+    WHERE $mutes AND active AND until < now() + INTERVAL '3 days'
+        AND to_unixtime(until) + to_unixtime(muted_at) <= 2 * to_unixtime(now())
 )
 SELECT events.*, flaky_score, passes, failures, issue_url, owners
 FROM events

@@ -1,7 +1,6 @@
 //! One issue a case, through version 3 of Jira Cloud's REST API.
 
-use flakehouse::render::printable;
-use flakehouse::{Decision, Error, Project, Signature};
+use flakehouse::Project;
 use reqwest::{Client, Method, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
@@ -43,19 +42,7 @@ impl Jira {
             return Ok(event.issue_url.clone());
         }
         let url: String = beneath(&calls.site().await?, &["browse", &key]).into();
-        let link = Decision::Issue { case: event.case_id.clone(), url: url.clone() };
-        match project.decide(&link, &Signature { author: "flakehouse".into(), note: None }).await {
-            // The issue's label finds it all the same.
-            Err(
-                cause @ (Error::Objects(object_store::Error::PermissionDenied { .. }) | Error::Triage(_)),
-            ) => {
-                tracing::warn!(%cause, "the link to an issue was not stored");
-            }
-            stored => drop(
-                stored
-                    .map_err(|cause| Refusal::because(format!("the issue's link was not stored: {cause}")))?,
-            ),
-        }
+        super::tracker::link(project, event, &url).await?;
         Ok(Some(url))
     }
 
@@ -65,11 +52,10 @@ impl Jira {
             units += letter.len_utf16();
             units <= SUMMARY_UNITS
         };
-        let title = event.title.clone().unwrap_or_else(|| format!("{}: {}", event.kind.name(), event.name));
         json!({"fields": {
             "project": {"key": self.project},
             "issuetype": {"name": self.issue_type},
-            "summary": printable(&title).chars().take_while(fits).collect::<String>(),
+            "summary": event.title().chars().take_while(fits).collect::<String>(),
             "description": document(event),
             "labels": ["flakehouse", event.id(), event.case_label()],
         }})
@@ -129,7 +115,7 @@ impl Calls<'_> {
 
     /// The case's issue: the one that it links to, or else one with its label.
     async fn find(&self, event: &Event) -> Result<Option<Value>, Refusal> {
-        if let Some(key) = event.issue_url.as_ref().and_then(|url| url.rsplit('/').next()) {
+        if let Some((_, key)) = event.issue_url.as_ref().and_then(|url| url.rsplit_once("/browse/")) {
             match self.get(&["issue", key], &[("fields", "status,labels")]).await {
                 Err(Refusal { status: Some(StatusCode::NOT_FOUND), .. }) => {}
                 found => return found.map(Some),

@@ -1,6 +1,6 @@
 //! One request to a target, and what its failure means.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, RequestBuilder, Response};
@@ -49,7 +49,12 @@ pub(super) async fn send(request: RequestBuilder, quote: bool) -> Result<Respons
     if response.status().is_success() {
         return Ok(response);
     }
-    let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| pause(value.to_str().ok()?));
+    let header = |name: &str| response.headers().get(name)?.to_str().ok();
+    // GitHub says when its hourly limit is lifted.
+    let reset = header("x-ratelimit-reset").filter(|_| header("x-ratelimit-remaining") == Some("0"));
+    let reset = reset.and_then(|time| UNIX_EPOCH.checked_add(Duration::from_secs(time.parse().ok()?)));
+    let retry_after = header(RETRY_AFTER.as_str()).and_then(pause);
+    let retry_after = retry_after.or_else(|| reset?.duration_since(SystemTime::now()).ok());
     let mut cause = format!("it answered {}", response.status());
     if quote && let Ok(Some(start)) = response.chunk().await {
         cause = format!("{cause}: {:.300}", String::from_utf8_lossy(&start));

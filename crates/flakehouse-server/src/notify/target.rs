@@ -8,12 +8,13 @@ use url::Url;
 
 use super::audience::Audience;
 use super::event::{Event, within_project};
+use super::github::GitHub;
 use super::jira::Jira;
 use super::send::Refusal;
 use super::webhook::Webhook;
 use crate::Digest;
 
-/// A webhook, a Slack channel or a Jira project. Its address and credentials are never shown.
+/// A webhook, a Slack channel, a Jira project or a GitHub repository. Its address and credentials are never shown.
 #[derive(Clone)]
 pub struct Target {
     pub(super) service: Arc<Service>,
@@ -28,6 +29,13 @@ pub(super) enum Service {
     Webhook(Webhook),
     Slack(Url),
     Jira(Jira),
+    GitHub(GitHub),
+}
+
+impl Service {
+    pub(super) fn is_tracker(&self) -> bool {
+        matches!(self, Self::Jira(_) | Self::GitHub(_))
+    }
 }
 
 impl fmt::Debug for Target {
@@ -37,12 +45,13 @@ impl fmt::Debug for Target {
 }
 
 impl Target {
-    /// `webhook`, `slack` or `jira`.
+    /// `webhook`, `slack`, `jira` or `github`.
     pub fn name(&self) -> &'static str {
         match *self.service {
             Service::Webhook(_) => "webhook",
             Service::Slack(_) => "slack",
             Service::Jira(_) => "jira",
+            Service::GitHub(_) => "github",
         }
     }
 
@@ -66,7 +75,9 @@ impl Target {
             Service::Slack(url) => {
                 super::slack::send_digest(&self.client, url, digest, self.dashboard.as_ref()).await
             }
-            Service::Jira(_) => Err(Refusal::because("Jira takes no digest".into())),
+            Service::Jira(_) | Service::GitHub(_) => {
+                Err(Refusal::because("a tracker takes no digest".into()))
+            }
         }
     }
 
@@ -78,18 +89,16 @@ impl Target {
         waiting: &mut [Event],
         again: bool,
     ) -> Result<usize, Refusal> {
-        match &*self.service {
-            Service::Webhook(webhook) => webhook.send(&self.client, &waiting[0]).await.map(|()| 1),
-            Service::Jira(jira) => {
-                let (url, case_id) =
-                    (jira.send(&self.client, project, &waiting[0], again).await?, waiting[0].case_id.clone());
-                waiting
-                    .iter_mut()
-                    .filter(|event| event.case_id == case_id)
-                    .for_each(|event| event.issue_url.clone_from(&url));
-                Ok(1)
-            }
-            Service::Slack(url) => super::slack::send(&self.client, url, waiting).await,
+        let issue = match &*self.service {
+            Service::Webhook(webhook) => return webhook.send(&self.client, &waiting[0]).await.map(|()| 1),
+            Service::Slack(url) => return super::slack::send(&self.client, url, waiting).await,
+            Service::Jira(jira) => jira.send(&self.client, project, &waiting[0], again).await?,
+            Service::GitHub(github) => github.send(&self.client, project, &waiting[0], again).await?,
+        };
+        if let Some(url) = issue {
+            let told = (waiting[0].case_id.clone(), waiting[0].cluster.clone());
+            waiting.iter_mut().for_each(|event| event.learn(&told, &url));
         }
+        Ok(1)
     }
 }

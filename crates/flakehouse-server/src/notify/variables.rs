@@ -4,6 +4,7 @@ use url::Url;
 
 use super::audience::Audience;
 use super::event::Kind;
+use super::github::GitHub;
 use super::jira::Jira;
 use super::send;
 use super::target::{Service, Target};
@@ -23,13 +24,17 @@ pub enum TargetError {
     )]
     Secret,
     #[error(
-        "{0} must be all, or some of detected, closed, broken, fix_confirmed and fix_refuted, with commas between; a webhook and Slack also take digest"
+        "{0} must be all, or some of detected, closed, broken, fix_confirmed, fix_refuted and mute_ending, with commas between; a webhook and Slack also take digest"
     )]
     Events(&'static str),
+    #[error("FLAKEHOUSE_GITHUB_REPOSITORY must be OWNER/NAME")]
+    Repository,
+    #[error("a case has one issue, so set the variables of Jira or those of GitHub, and not both")]
+    TwoTrackers,
     #[error("FLAKEHOUSE_ROUTES must list names of letters and digits, each once")]
     Routes,
     #[error(
-        "the route {0} needs FLAKEHOUSE_{0}_OWNERS, and one of FLAKEHOUSE_{0}_SLACK_WEBHOOK_URL, _WEBHOOK_URL and _JIRA_PROJECT"
+        "the route {0} needs FLAKEHOUSE_{0}_OWNERS, and one of FLAKEHOUSE_{0}_SLACK_WEBHOOK_URL, _WEBHOOK_URL, _JIRA_PROJECT and _GITHUB_REPOSITORY"
     )]
     EmptyRoute(String),
     #[error("in the route {route}, whose variables begin with FLAKEHOUSE_{route}_: {source}")]
@@ -68,10 +73,14 @@ impl Variables<'_> {
     fn audience(&self, name: &'static str, service: &Service) -> Result<Audience, TargetError> {
         let owners = self.route.map(|_| list(self.own("FLAKEHOUSE_OWNERS").as_deref()));
         let mut audience = Audience { kinds: Vec::new(), digest: false, owners, others: Vec::new() };
-        for word in list(Some(self.text(name).as_deref().unwrap_or("detected"))) {
+        let usual = match service {
+            Service::GitHub(_) => "detected,mute_ending,closed,fix_confirmed,fix_refuted",
+            _ => "detected,mute_ending",
+        };
+        for word in list(Some(self.text(name).as_deref().unwrap_or(usual))) {
             match word.as_str() {
                 "all" => audience.kinds.extend(Kind::ALL),
-                "digest" if !matches!(service, Service::Jira(_)) => audience.digest = true,
+                "digest" if !service.is_tracker() => audience.digest = true,
                 word => audience.kinds.push(
                     Kind::ALL
                         .into_iter()
@@ -88,6 +97,7 @@ impl Variables<'_> {
         const SLACK: &str = "FLAKEHOUSE_SLACK_WEBHOOK_URL";
         const JIRA: &str = "FLAKEHOUSE_JIRA_URL";
         const PROJECT: &str = "FLAKEHOUSE_JIRA_PROJECT";
+        const GITHUB: &str = "FLAKEHOUSE_GITHUB_REPOSITORY";
         let mut services = Vec::new();
         if let Some(url) = self.url(WEBHOOK)?.filter(|_| self.own(WEBHOOK).is_some()) {
             let webhook = Webhook::new(url, &self.needed("FLAKEHOUSE_WEBHOOK_SECRET", WEBHOOK)?);
@@ -107,6 +117,20 @@ impl Variables<'_> {
             };
             services.push((Service::Jira(jira), "FLAKEHOUSE_JIRA_EVENTS"));
         }
+        if let Some(repository) = self.own(GITHUB) {
+            let parts: Vec<_> =
+                repository.split('/').filter(|part| !part.is_empty()).map(String::from).collect();
+            let usual = || Url::parse("https://api.github.com").expect("it is an address");
+            let github = GitHub {
+                api: self.url("FLAKEHOUSE_GITHUB_API_URL")?.unwrap_or_else(usual),
+                token: self.needed("FLAKEHOUSE_GITHUB_TOKEN", GITHUB)?,
+                repository: parts.try_into().map_err(|_| TargetError::Repository)?,
+            };
+            if services.iter().any(|(service, _)| service.is_tracker()) {
+                return Err(TargetError::TwoTrackers);
+            }
+            services.push((Service::GitHub(github), "FLAKEHOUSE_GITHUB_EVENTS"));
+        }
         let target = |(service, events): (Service, _)| {
             Ok(Target {
                 audience: self.audience(events, &service)?,
@@ -125,7 +149,7 @@ fn list(text: Option<&str>) -> Vec<String> {
 }
 
 impl Target {
-    /// The targets that the `FLAKEHOUSE_WEBHOOK_*`, `FLAKEHOUSE_SLACK_*` and `FLAKEHOUSE_JIRA_*` variables
+    /// The targets that the `FLAKEHOUSE_WEBHOOK_*`, `_SLACK_*`, `_JIRA_*` and `_GITHUB_*` variables
     /// configure, and those of each route in `FLAKEHOUSE_ROUTES`. `lookup` gives a variable's value; an empty
     /// one counts as unset.
     pub fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Result<Vec<Self>, TargetError> {
@@ -151,8 +175,11 @@ impl Target {
         for place in 0..targets.len() {
             let (earlier, [target, ..]) = targets.split_at_mut(place) else { continue };
             // Every owner's channel hears of a case, but it has one issue.
-            if target.route.is_none() || matches!(*target.service, Service::Jira(_)) {
-                let rivals = earlier.iter().filter(|other| other.name() == target.name());
+            let is_tracker = target.service.is_tracker();
+            if target.route.is_none() || is_tracker {
+                let rivals = earlier.iter().filter(|other| {
+                    other.name() == target.name() || is_tracker && other.service.is_tracker()
+                });
                 target.audience.others =
                     rivals.filter_map(|other| other.audience.owners.clone()).flatten().collect();
             }

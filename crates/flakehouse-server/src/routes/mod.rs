@@ -17,3 +17,4 @@ mod wanted;
 
 pub(crate) use router::router;
 pub use upload::PACKED_REPORT;
+pub(crate) use upload::time;

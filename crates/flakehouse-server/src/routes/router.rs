@@ -56,6 +56,8 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
         .routes(routes!(triage::archive))
         .routes(routes!(triage::restore))
         .routes(routes!(triage::critical))
+        .routes(routes!(triage::mute))
+        .routes(routes!(triage::unmute))
         .routes(routes!(triage::alias))
         .routes(routes!(triage::record_result))
         .routes(routes!(triage::delete_launch))
@@ -75,6 +77,7 @@ pub(crate) fn router(app: App) -> Result<Router, ServeError> {
     };
     let mut router = routes
         .route("/openapi.json", get(describe))
+        .route("/mcp", axum::routing::post(crate::mcp::over_http))
         .route("/v1/{*rest}", axum::routing::any(no_route))
         .method_not_allowed_fallback(wrong_method)
         .merge(crate::pages::routes())

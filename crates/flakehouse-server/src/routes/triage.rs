@@ -138,6 +138,37 @@ pub(super) async fn fixed(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub(super) struct Mute {
+    /// RFC 3339, or a date, within 90 days. The default is 14 days from now.
+    until: Option<String>,
+    note: Option<String>,
+}
+
+/// Have the gate excuse a case for a while
+#[utoipa::path(post, path = "/v1/projects/{project}/cases/{case}/mute", tag = "triage", request_body = Option<Mute>)]
+pub(super) async fn mute(
+    State(app): State<App>,
+    caller: Caller,
+    Path((project, case)): Path<(String, String)>,
+    Body(Mute { until, note }): Body<Mute>,
+) -> Answer {
+    let until = until.as_deref().map(time).transpose()?;
+    app.decide(&caller, &project, Decision::Mute { case, until }, note).await.map(recorded)
+}
+
+/// End a case's mute
+#[utoipa::path(post, path = "/v1/projects/{project}/cases/{case}/unmute", tag = "triage", request_body = Option<Note>)]
+pub(super) async fn unmute(
+    State(app): State<App>,
+    caller: Caller,
+    Path((project, case)): Path<(String, String)>,
+    Body(Note { note }): Body<Note>,
+) -> Answer {
+    app.decide(&caller, &project, Decision::Unmute { case }, note).await.map(recorded)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Alias {
     /// The case under its new name.
     to: String,

@@ -92,7 +92,7 @@ pub(super) async fn upload(
     Ok((if created { StatusCode::CREATED } else { StatusCode::OK }, Json(stored)))
 }
 
-pub(super) fn time(text: &str) -> Result<DateTime<Utc>, Problem> {
+pub(crate) fn time(text: &str) -> Result<DateTime<Utc>, Problem> {
     // The engine compares times as nanoseconds, which end in 2262.
     let time = string_to_datetime(&Utc, text).ok().filter(|time| (1970..2200).contains(&time.year()));
     time.ok_or_else(|| {

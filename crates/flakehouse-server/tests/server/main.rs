@@ -7,6 +7,7 @@ mod clients;
 mod dashboards;
 mod http;
 mod limits;
+mod mcp;
 mod models;
 mod notify;
 mod pages;

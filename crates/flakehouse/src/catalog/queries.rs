@@ -58,6 +58,8 @@ pub struct Query {
     pub description: String,
     /// The declared parameters, in order.
     pub parameters: Vec<Parameter>,
+    /// Whether the MCP server lists it: a team's own query, or a built-in one with the line `-- @tool`.
+    pub is_tool: bool,
     /// The whole file.
     pub sql: String,
     /// A built-in query is parsed only when it is run.
@@ -96,6 +98,7 @@ impl Query {
             name,
             description,
             parameters,
+            is_tool: comments().any(|(_, text)| text == "@tool"),
             sql: sql.into(),
             statement: Arc::default(),
             is_built_in: true,
@@ -211,6 +214,7 @@ impl Queries {
                 let sql = std::fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
                 let mut query = Query::new(&path, &sql)?;
                 (query.statement, query.is_built_in) = (Arc::new(query.parse(&path)?.into()), false);
+                query.is_tool = true;
                 self.0.insert(query.name.clone(), query);
             }
         }

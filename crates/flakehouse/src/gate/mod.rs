@@ -1,6 +1,7 @@
 //! Whether earlier history excuses a launch's failures. `sql/gate/` says whose each one is.
 
 mod history;
+mod notes;
 mod steps;
 mod stored;
 mod unrun;
@@ -131,7 +132,7 @@ impl Project {
             let ids = OnceCell::new();
             let ids = || ids.get_or_try_init(|| self.stored_ids(&views, report));
             let reported = async { reported(&launch, report, ids().await?) };
-            let (mut failures, gated) = self.judge(&views, &launch.id, rules, reported).await?;
+            let (mut failures, gated) = self.judge(&views, &launch.id, Some(rules), reported).await?;
             let earlier_launches = gated["earlier_launches"].as_primitive::<Int64Type>().value(0) as usize;
             let views = views.bind_rows("gated", gated)?;
             failures.remove_column(failures.schema().index_of("environment")?);
@@ -156,26 +157,34 @@ impl Project {
     }
 
     /// The gate's rows for the `reported` attempts, which are in order of case, and the row of `gated_launch`.
+    /// Without `rules` only their blame is wanted, and no case has owners or is muted.
     async fn judge(
         &self,
         views: &Views,
         launch_id: &str,
-        rules: &GateRules,
+        rules: Option<&GateRules>,
         reported: impl Future<Output = Result<RecordBatch>>,
     ) -> Result<(RecordBatch, RecordBatch)> {
         let planning = SpawnedTask::spawn(Steps::of(views.detached()));
-        let gated = gated(views, launch_id, rules)?;
+        let gated = gated(views, launch_id, rules.unwrap_or(&GateRules::default()))?;
 
         let history = async {
             let reported = reported.await?;
             let share = reported.num_rows().div_ceil(most_workers());
-            let (index, mut chunks) = self.history(views, reported).await?;
-            Ok((index, stream::iter(chunks.next().await).chain(chunks), share))
+            let notes = async {
+                match rules.filter(|_| reported.num_rows() > 0) {
+                    Some(_) => self.case_notes(views, &reported).await,
+                    None => Ok(RecordBatch::new_empty(notes::schema())),
+                }
+            };
+            let ((index, mut chunks), notes) =
+                futures::try_join!(self.history(views, reported.clone()), notes)?;
+            Ok((index, stream::iter(chunks.next().await).chain(chunks), share, notes))
         };
         let keys =
             |table: LogicalPlanBuilder| table.project(["launch_id", "environment"].map(ident))?.build();
         let incidents = keys(views.scan(INCIDENTS)?)?;
-        let ((index, chunks, share), gated, incidents) =
+        let ((index, chunks, share, notes), gated, incidents) =
             futures::try_join!(history, self.rows(gated), self.rows(incidents))?;
         let outdated = match index {
             Some(_) => incidents.slice(0, 0),
@@ -208,9 +217,9 @@ impl Project {
             Result::<_>::Ok((!pieces.is_empty()).then_some((pieces, picked)))
         });
         let judging = shares.map_ok(|pieces| {
-            let (project, views, gated) = (self.clone(), views.clone(), gated.clone());
+            let (project, views, given) = (self.clone(), views.clone(), (gated.clone(), notes.clone()));
             let task = SpawnedTask::spawn(async move {
-                batch::detach(&Steps::run(&project, &views, gated, &pieces).await?)
+                batch::detach(&Steps::run(&project, &views, given, &pieces).await?)
             });
             async { task.join_unwind().await? }
         });

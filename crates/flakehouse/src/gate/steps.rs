@@ -73,6 +73,7 @@ impl Steps {
         let failures = later
             .bind("past_signatures", given("past_signatures", &signatures))
             .bind("reported_signatures", given("reported_signatures", &signatures))
+            .bind("case_notes", input("case_notes", super::notes::schema()))
             .bind_plan("reported_runs", reported_runs)
             .plan("failures")?;
         Ok(Self {
@@ -91,7 +92,7 @@ impl Steps {
     pub(super) async fn run(
         project: &Project,
         views: &Views,
-        gated: RecordBatch,
+        (gated, notes): (RecordBatch, RecordBatch),
         pieces: &[Picked],
     ) -> Result<RecordBatch> {
         let stack = |table: fn(&Picked) -> &RecordBatch| {
@@ -130,6 +131,7 @@ impl Steps {
         let inputs = inputs
             .with("gate_history", history.clone())
             .with("past_signatures", signatures.clone())
+            .with("case_notes", notes)
             .with("reported_signatures", own);
         steps.failures.run(&inputs, runtime).await
     }

@@ -6,7 +6,6 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use datafusion::prelude::{ident, lit};
 
-use super::GateRules;
 use crate::catalog::{NOTABLE_ATTEMPTS, present_views};
 use crate::schema::{self, ATTEMPTS};
 use crate::{Project, Result, batch, restarting};
@@ -36,7 +35,7 @@ impl Project {
                 let rows = batch::retain(&rows, |row| last.get(&key(row)) == Some(&runs[row]))?;
                 batch::padded(&rows, &schema::stored(&ATTEMPTS), |_| true)
             };
-            Ok(self.judge(&views, launch_id, &GateRules::default(), reported).await?.0)
+            Ok(self.judge(&views, launch_id, None, reported).await?.0)
         })
         .await
     }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod experiment;
+mod mute;
 mod owners;
 mod settings;
 
@@ -46,6 +47,10 @@ pub enum Decision {
     Critical { case: String, critical: bool },
     /// Claims that a case is fixed, from this commit or else from now on. `fix_checks` follows the claim.
     Fixed { case: String, commit: Option<String> },
+    /// Has the gate excuse a case's failures, by default for 14 days and at most for 90. It replaces an earlier mute.
+    Mute { case: String, until: Option<DateTime<Utc>> },
+    /// Ends a mute.
+    Unmute { case: String },
     /// Notes the address of a case's issue in a tracker.
     Issue { case: String, url: String },
     /// Keeps the finding of an experiment with a case.
@@ -97,6 +102,8 @@ pub enum TriageError {
     AmbiguousCase { text: String, matches: usize, examples: Vec<Case> },
     #[error("{} is in the future, so every attempt is from before it; nothing was removed", .0.format("%FT%TZ"))]
     FutureHorizon(chrono::DateTime<chrono::Utc>),
+    #[error("a mute must end within the next {} days, not at {}", mute::LONGEST.num_days(), .0.format("%FT%TZ"))]
+    MuteEnd(DateTime<Utc>),
     #[error("there is no defect {0:?}")]
     NoSuchDefect(String),
     #[error("the defect {0} is already closed")]
@@ -220,6 +227,8 @@ impl Project {
                         }
                         Decision::ManualResult { .. }
                         | Decision::Fixed { .. }
+                        | Decision::Mute { .. }
+                        | Decision::Unmute { .. }
                         | Decision::Issue { .. }
                         | Decision::Isolated { .. }
                         | Decision::Owners(_) => Changes::default(),
@@ -341,6 +350,19 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
             }
             record.about(&scores, find_row(&scores, case)?);
             (record.action, record.detail) = ("fixed", commit.map(String::from));
+        }
+        Decision::Mute { case, until } => {
+            record.about(&scores, find_row(&scores, case)?);
+            (record.action, record.detail) = ("mute", Some(mute::end(*until)?));
+        }
+        Decision::Unmute { case } => {
+            let row = find_row(&scores, case)?;
+            let case = Case::at(&scores, row);
+            if !mute::is_muted(draft, &case.case_id).await? {
+                return Err(TriageError::Unchanged { case, state: "unmuted" }.into());
+            }
+            record.about(&scores, row);
+            record.action = "unmute";
         }
         Decision::Issue { case, url } => {
             record.about(&scores, find_row(&scores, case)?);

@@ -18,6 +18,7 @@ mod plugin;
 mod projects;
 mod reads;
 mod replay;
+mod retries;
 mod slt;
 mod support;
 mod suspects;

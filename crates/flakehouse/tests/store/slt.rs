@@ -72,6 +72,8 @@ impl Script {
             "settings" => Decision::Settings(pairs(rest)),
             "archive" => Decision::Archive { case },
             "restore" => Decision::Restore { case },
+            "mute" => Decision::Mute { case, until: None },
+            "unmute" => Decision::Unmute { case },
             "critical" => Decision::Critical { case, critical: true },
             "delete" => Decision::DeleteLaunch { launch_id: case, environment: None },
             "alias" => {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use flakehouse::{Case, Decision, Experiment, Project, Queries};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng as Luck;
+use rand::rngs::StdRng as Luck;
 
 use crate::support::{cells, decide, import, memory, pairs, rows, time_of};
 

@@ -10,7 +10,12 @@ use crate::pages::refusal::Refusal;
 use crate::pages::triage::{self, Action, Record};
 use crate::pages::visit::{Answer, Visit};
 
-pub(super) async fn panel(visit: &Visit, case: &Case, decisions: &Answer<Record>) -> Result<Markup, Refusal> {
+pub(super) async fn panel(
+    visit: &Visit,
+    case: &Case,
+    is_muted: bool,
+    decisions: &Answer<Record>,
+) -> Result<Markup, Refusal> {
     let this = [("case_id", case.case_id.as_str())];
     let defects = visit.ask::<Defect>("defects", &this).await?;
     let open = defects.iter().find(|defect| defect.is_open());
@@ -19,6 +24,7 @@ pub(super) async fn panel(visit: &Visit, case: &Case, decisions: &Answer<Record>
     actions.push(if case.archived { Action::Restore } else { Action::Archive });
     actions.push(if case.critical { Action::NotCritical } else { Action::Critical });
     actions.push(Action::Fixed);
+    actions.push(if is_muted { Action::Unmute } else { Action::Mute });
     let has_just_closed = open.is_none() && visit.done.as_ref().is_some_and(|done| done.defect_id.is_some());
     let note = html! {
         // As the form's first button, it keeps Enter in the note from taking a decision.
@@ -26,6 +32,7 @@ pub(super) async fn panel(visit: &Visit, case: &Case, decisions: &Answer<Record>
         input type="text" name="note" maxlength="500" value=[visit.here.get("note")] aria-label="Note" placeholder="A note for the record (optional)";
         input.short type="text" name="commit" maxlength="100" value=[visit.here.get("commit")] aria-label="Commit of the fix"
             placeholder="Fix’s commit (optional)" autocapitalize="off" spellcheck="false";
+        input.short type="date" name="until" value=[visit.here.get("until")] aria-label="End of a mute" title="When a mute ends. The default is in 14 days";
         // The other buttons keep their places, so that a second click meets none of them.
         @if has_just_closed { button disabled { "Close" } button disabled { "False positive" } }
     };

@@ -14,6 +14,7 @@ use crate::pages::link::Link;
 use crate::pages::parts::format::{burden, commit, count, counted, day, duration, label, moment, percent};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::marks;
+use crate::pages::parts::mutes::Mute;
 use crate::pages::parts::panels::{issue_link, owners, panel, tile};
 use crate::pages::refusal::Refusal;
 use crate::pages::triage::Record;
@@ -129,7 +130,10 @@ pub(crate) async fn show(
         (record?, diagnosis?);
     let identity = identity.first().ok_or_else(missing)?;
     let Some(case) = found.first() else { return uncounted(&visit, identity).await };
-    let triage = decide::panel(&visit, case, &decisions).await?;
+    let was_muted = decisions.iter().any(|record| record.action == "mute" || record.action == "alias");
+    let mutes = OptionFuture::from(was_muted.then(|| visit.ask::<Mute>("mutes", &this))).await.transpose()?;
+    let mute = mutes.as_ref().and_then(|mutes| mutes.first());
+    let triage = decide::panel(&visit, case, mute.is_some(), &decisions).await?;
     let was_tried = decisions.iter().any(|record| record.action == "isolate" || record.action == "alias");
     let tried =
         OptionFuture::from(was_tried.then(|| visit.ask("case_experiments", &this))).await.transpose()?;
@@ -149,6 +153,7 @@ pub(crate) async fn show(
     };
     let content = html! {
         (heading(&visit, identity, facts))
+        @if let Some(mute) = mute { (mute.notice()) }
         (cost)
         (tiles(case, &found.sql))
         div.columns {

@@ -13,6 +13,7 @@ use crate::pages::link::Link;
 use crate::pages::parts::filters::filter_form;
 use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent};
 use crate::pages::parts::layout::{Section, page};
+use crate::pages::parts::mutes::muted;
 use crate::pages::parts::notices::{detector_notice, main_branch_notice};
 use crate::pages::parts::panels::{no_results, none_found, tile};
 use crate::pages::parts::trend::trend;
@@ -55,6 +56,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let (range, few, all) =
         (visit.filters(&[("days", &days)]), visit.filters(&[("limit", &short)]), visit.filters(&[]));
 
+    let owner: Vec<_> = all.iter().copied().filter(|(key, _)| *key == "owner").collect();
     let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
     // Two at a time, since each takes one of the server's places for queries. Those on costs take longest.
     let costs = async {
@@ -79,11 +81,12 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
             newly,
             visit.ask("retry_burden_by_case", &few).await?,
             detector_notice(&visit).await?,
+            visit.ask("mutes", &owner).await?,
         ))
     };
     let (
         (to_fix, broken, trend, owners),
-        ((headline, filters), (flaky_days, retry_days), newly, retried, advice),
+        ((headline, filters), (flaky_days, retry_days), newly, retried, advice, mutes),
     ) = tokio::try_join!(costs, others)?;
     let Some(now) = headline.first().filter(|now| now.last_day.is_some() || now.launches > 0) else {
         let content = html! {
@@ -133,6 +136,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
             (excerpt(&visit, ("Fix first", "Critical cases, then flakes by their cost in this range", "flakes"), clusters.as_ref().unwrap_or(&to_fix), |rows| flakes_table(&visit, rows, &to_fix, false)))
             (excerpt(&visit, ("Broken", "Failing on a main branch, with no recovery", "broken"), &broken, |rows| broken_table(&visit, rows, false)))
         }
+        (muted(&visit, &mutes))
         @if now.retries_recorded {
             div.columns.wide {
                 (flakiness(&flaky_days, now.target_flake_rate))

@@ -5,6 +5,7 @@ pub(super) mod filters;
 pub(crate) mod format;
 pub(super) mod layout;
 pub(super) mod marks;
+pub(super) mod mutes;
 pub(super) mod notices;
 pub(super) mod paging;
 pub(super) mod panels;

@@ -32,6 +32,8 @@ impl Done {
             }
             "not_critical" => ("is no longer marked critical", "", Some(Action::Critical)),
             "fixed" => ("is marked fixed", "Its next runs on a main branch confirm or refute that.", None),
+            "mute" => ("is muted", "It still runs and counts.", Some(Action::Unmute)),
+            "unmute" => ("is no longer muted", "", None),
             _ => return html! {},
         };
         let (case_id, name) =

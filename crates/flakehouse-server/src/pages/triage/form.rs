@@ -11,6 +11,7 @@ use super::Record;
 use crate::pages::link::Link;
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::{Visit, fresh_key};
+use crate::routes::time;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +24,8 @@ pub(crate) enum Action {
     Critical,
     NotCritical,
     Fixed,
+    Mute,
+    Unmute,
 }
 
 impl Action {
@@ -33,6 +36,8 @@ impl Action {
             Self::FalsePositive => ("false_positive", "False positive", "Close the defect as a mistake"),
             Self::Reopen => ("reopen", "Reopen", "Open the defect again"),
             Self::Fixed => ("fixed", "Mark fixed", "Watch whether its next runs bear a fix out"),
+            Self::Mute => ("mute", "Mute", "Have the gate excuse the case until the date, or for 14 days"),
+            Self::Unmute => ("unmute", "Unmute", "Have the gate judge the case by its history again"),
             Self::Archive => ("archive", "Archive", "Unflag the case, close its defect and stop checking it"),
             Self::Restore => ("restore", "Restore", "Check the case again, from its next upload"),
             Self::Critical => ("critical", "Mark critical", "Put the case first in the order to fix"),
@@ -76,6 +81,8 @@ pub(crate) struct Submitted {
     #[serde(default)]
     commit: String,
     #[serde(default)]
+    until: String,
+    #[serde(default)]
     back: String,
     key: Option<String>,
 }
@@ -84,9 +91,10 @@ pub(crate) async fn submit(
     visit: Result<Visit, Refusal>,
     form: Result<Form<Submitted>, FormRejection>,
 ) -> Result<Redirect, Refusal> {
-    let Submitted { decision: action, case_id, defect_id, note, commit, back, key } = form?.0;
+    let Submitted { decision: action, case_id, defect_id, note, commit, until, back, key } = form?.0;
     let back = |home: &Link| Link::local(&back).unwrap_or_else(|| home.at("defects"));
-    let typed = |home: &Link, note: &str| back(home).with("note", note).with("commit", &commit);
+    let typed =
+        |home: &Link, note: &str| back(home).with("note", note).with("commit", &commit).with("until", &until);
     let kept = |refusal: Refusal| refusal.keeping(|home| typed(home, note.as_deref().unwrap_or_default()));
     let mut visit = visit.map_err(kept)?;
     let (case, defect) = (case_id.clone(), defect_id.clone());
@@ -98,11 +106,19 @@ pub(crate) async fn submit(
         Action::Restore => Decision::Restore { case },
         Action::Critical => Decision::Critical { case, critical: true },
         Action::NotCritical => Decision::Critical { case, critical: false },
+        Action::Mute => {
+            let until = Some(until.trim()).filter(|until| !until.is_empty()).map(time).transpose();
+            Decision::Mute {
+                case,
+                until: until.map_err(|problem| kept(Refusal::from(problem).leading_to(back(&visit.home))))?,
+            }
+        }
+        Action::Unmute => Decision::Unmute { case },
         Action::Fixed => {
             Decision::Fixed { case, commit: Some(commit.clone()).filter(|commit| !commit.trim().is_empty()) }
         }
     };
-    let back = back(&visit.home).with("note", "").with("commit", "");
+    let back = back(&visit.home).with("note", "").with("commit", "").with("until", "");
     let record_id = match visit.decide(decision, note.clone(), key).await {
         Ok(decided) => decided.record_id,
         // The same person may just have done the same, from another tab.

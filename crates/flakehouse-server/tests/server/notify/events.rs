@@ -63,6 +63,24 @@ async fn a_target_hears_once_of_each_type_that_it_asked_for() {
 }
 
 #[tokio::test]
+async fn the_owner_hears_once_of_a_mute_that_is_about_to_end() {
+    let (server, receiver) = (Running::start(config()).await, StandIn::start().await);
+    server.seed("shop", &[("adds", STABLE), ("clears", STABLE)]).await;
+    let (project, target) = (server.store.project("shop").unwrap(), receiver.target_with("webhook", &[]));
+    server.post("/v1/projects/shop/cases/clears/mute").ok().await;
+    assert!(news(&target, &project, &receiver).await.is_empty());
+    // The notice is due in the second half of so short a mute.
+    let until = chrono::Utc::now() + chrono::TimeDelta::seconds(40);
+    server.post("/v1/projects/shop/cases/adds/mute").json(&serde_json::json!({"until": until})).ok().await;
+    tokio::time::sleep(
+        (until - chrono::Utc::now()).to_std().unwrap() / 2 + std::time::Duration::from_secs(2),
+    )
+    .await;
+    assert_eq!(news(&target, &project, &receiver).await, ["mute.ending adds"]);
+    assert!(news(&target, &project, &receiver).await.is_empty());
+}
+
+#[tokio::test]
 async fn a_case_that_breaks_and_recovers_between_two_rounds_is_announced() {
     let ((server, project), receiver) = (flagged(&["adds"]).await, StandIn::start().await);
     let target = receiver.target_with("webhook", &[("WEBHOOK_EVENTS", "broken")]);

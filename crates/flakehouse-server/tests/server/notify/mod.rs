@@ -2,6 +2,7 @@
 
 mod delivery;
 mod events;
+mod github;
 mod jira;
 mod stand_in;
 mod weekly;

@@ -1,4 +1,4 @@
-//! A webhook receiver, Slack and [Jira](super::jira) on loopback. Each refuses what its documentation rules out.
+//! A webhook receiver, Slack, [Jira](super::jira) and [GitHub](super::github) on loopback. Each refuses what its documentation rules out.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -34,6 +34,7 @@ pub(crate) enum Fault {
 pub(crate) struct StandIn {
     pub(super) url: String,
     pub(super) issues: Arc<Mutex<Vec<Issue>>>,
+    pub(super) github: super::github::Issues,
     taken: Arc<Mutex<Vec<Value>>>,
     faults: Arc<Mutex<VecDeque<Fault>>>,
 }
@@ -45,6 +46,7 @@ impl StandIn {
         let routes = Router::new()
             .route("/hook", post(webhook))
             .route(SECRET_PATH, post(slack))
+            .nest("/repos/shop/web", super::github::routes())
             .nest("/rest/api/3", jira::routes(JIRA_TOKEN))
             .nest(&format!("{GATEWAY}/rest/api/3"), jira::routes(SCOPED_TOKEN));
         tokio::spawn(axum::serve(listener, routes.with_state(this.clone())).into_future());
