@@ -41,5 +41,5 @@ SELECT
     LEAST(ended, began + CAST(usual AS BIGINT)) AS own_ended,
     age, failed, runs, failures, most_cases AS cases
 FROM tracks
--- A flake that has passed for far too long for its rate has been mended.
-WHERE is_shuffled AND failures < runs AND power(1 - failures / CAST(runs AS DOUBLE), passes_since) >= 0.001
+-- A flake has been fixed if chance would put all its failures so early only once in 100 times.
+WHERE is_shuffled AND failures < runs AND power(1 - passes_since / CAST(runs AS DOUBLE), failures) >= 0.01

@@ -7,6 +7,9 @@ use crate::support::{Sandbox, column, junit, says};
 #[test]
 fn a_mute_excuses_its_own_case_and_no_error_of_the_run() {
     let sandbox = Sandbox::with_history(&[("sandboxed", "......"), ("solid", "......")]);
+    for launch in 1..=3 {
+        sandbox.pipe(&format!("ingest - --launch {launch}"), junit(&[("sandboxed", ""), ("solid", "")])).ok();
+    }
     let gate = |failed: &[(&str, &str)], flags: &str| {
         sandbox.write("out.xml", junit(failed));
         sandbox.run(&format!("gate out.xml --launch pr --branch topic {flags}"))

@@ -145,10 +145,10 @@ fn what_attempts_share_counts_for_each_of_them() {
 #[test]
 fn a_long_json_string_is_cut_between_characters() {
     for letter in ["é", "\\u00e9", "\\\\", "\\\""] {
-        let text = format!("x{}", letter.repeat(200_000));
+        let text = format!("x{}", letter.repeat(500_000));
         let test = format!(r#"{{"fullTitle": "a", "err": {{"message": "{text}"}}}}"#);
         let mut reader = Reader::default();
-        reader.max_bytes = 300 << 10;
+        reader.max_bytes = 600 << 10;
         let json = format!(r#"{{"stats": {{"passes": 0}}, "tests": [{test}]}}"#);
         assert!(messages(&reader.read("report", json.as_bytes()).unwrap())[0].len() > 4000, "{letter}");
     }

@@ -46,7 +46,7 @@ fn long_output_keeps_its_end() {
     );
     let lines = r#"é\u0026\n"#.repeat(90_000);
     let ctrf = format!(
-        r#"{{"reportFormat":"CTRF","results":{{"tests":[{{"name":"a","stdout":["{lines}end"],"status":"failed"}}]}}}}"#
+        r#"{{"reportFormat":"CTRF","specVersion":"0.0.0","results":{{"tests":[{{"name":"a","stdout":["{lines}end"],"status":"failed"}}]}}}}"#
     );
     for report in [parse(junit), parse(ctrf)] {
         let output = outputs(&report)[0];
