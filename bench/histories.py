@@ -36,7 +36,7 @@ class Shape:
 # Each of these two has about 20 million attempts.
 BUSY = Shape("busy", 20_000, 1_800, ("--busy", "--slowed=0.02"))
 UNIFORM = Shape("uniform", 20_000, 1_000, ("--retries=1", "--retried=0.3"))
-ALL_FLAKY = Shape("flaky", 2_000, 1_000, ("--flaky=1", "--mended-flakes=0", "--regressed=0", "--mended=0"))
+ALL_FLAKY = Shape("flaky", 2_000, 1_000, ("--flaky=1", "--fixed-flakes=0", "--regressed=0", "--fixed=0"))
 
 
 def tables(folder: Path) -> list[Path]:

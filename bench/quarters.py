@@ -35,16 +35,16 @@ def flakes(runs: list[tuple[Launch, bool]], rebuilds: set[Launch], retried: set[
     ended = [streak for streak in streaks if len(streak) < 10 and streak[-1][0] < len(main) - 1]
     found = {launch for launch, failed in runs if failed and launch in rebuilds and launch[2] in passed}
     # By launch, its place among the runs on main and the failures that followed it.
-    signs = {launch: (sum(other < launch for other, _ in main) - 1, 0) for launch in found}
+    flakes_at = {launch: (sum(other < launch for other, _ in main) - 1, 0) for launch in found}
     for streak in (streak for streak in streaks if len(streak) < 10):
         proven = {launch: (place, 0) for place, (launch, _) in streak if launch[2] in passed}
         found |= set(proven)
-        signs |= proven
-    signs |= {streak[0][1][0]: (streak[0][0], len(streak) - 1) for streak in ended}
+        flakes_at |= proven
+    flakes_at |= {streak[0][1][0]: (streak[0][0], len(streak) - 1) for streak in ended}
     for streak in (streak for streak in streaks if len(streak) < 10):
         own = streak[0][1][0] if streak in ended else None
         for place, (launch, _) in streak:
-            near = [more for other, (at, more) in signs.items() if abs(at - place) <= 100 and other != own]
+            near = [more for other, (at, more) in flakes_at.items() if abs(at - place) <= 100 and other != own]
             repeats = (sum(near) + 0.5) / (len(near) + sum(near) + 2)
             is_single = own and len(streak) == 1 and (launch not in retried or near)
             if is_single or len(near) >= 2 and repeats ** (len(streak) - 1) >= 0.002:

@@ -16,7 +16,7 @@ from pathlib import Path
 import duckdb
 
 # Five times the simulator's default shares, in the same proportions, for more failing cases a second.
-MIX = ["--flaky=0.2", "--mended-flakes=0.075", "--regressed=0.025", "--mended=0.2", "--changing=0.5"]
+MIX = ["--flaky=0.2", "--fixed-flakes=0.075", "--regressed=0.025", "--fixed=0.2", "--changing=0.5"]
 
 # The last verdict and score read only a case's last 210 runs on main, so earlier launches need no import.
 IMPORTED_LAUNCHES = 300

@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 # Sixty days of a small web shop's CI. This seed has an outage, a regression and two flakes that share state.
 # CODEOWNERS and fixes.json name its files, cases and commits.
 flakehouse-sim --seed 601 --cases 80 --launches 240 --environments 2 --retries 2 --retried 0.25 --repeats 0.02 \
-    --flaky 0.125 --mended-flakes 0.025 --regressed 0.0125 --mended 0.04 --unportable 0.0125 --outages 0.008 \
+    --flaky 0.125 --fixed-flakes 0.025 --regressed 0.0125 --fixed 0.04 --unportable 0.0125 --outages 0.008 \
     --reruns 0.6 --slowed 0.025 --start 2026-01-01T06:00:00Z --interval-minutes 720 --out "$scratch/default.csv"
 # The case that always fails on Windows joins in the last week. Before then it would make every launch red.
 awk -F, '!(/cancels the query for a guest/ && $2 < "2026-02-23")' "$scratch/default.csv" | gzip -9n > default.csv.gz

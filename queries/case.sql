@@ -5,6 +5,8 @@ SELECT
     case_scores.* EXCLUDE (project, last_environment),
     CASE
         WHEN archived THEN 'It is archived, so it is not checked.'
+        WHEN flagged AND NOT meets_rule(executions, LEAST(passes, failures), min_executions, threshold)
+            THEN 'That was under earlier settings: the present ones do not flag it. Its next upload, or a recompute, checks it again.'
         WHEN flagged THEN concat(
             'It passed ', passes, ' and failed ', failures, ' of its last ', executions,
             ' executions. The rarer outcome is ', round(flaky_score * 100, 1), '% of them, and the threshold is ',
@@ -18,7 +20,7 @@ SELECT
         WHEN passes = 0 THEN concat('It failed all of its last ', executions, ' executions: that is broken, not flaky.')
         WHEN flaky_score < threshold / 100.0 THEN concat(
             'It passed ', passes, ' and failed ', failures, ' of its last ', executions,
-            ' executions. The rarer outcome is ', round(flaky_score * 100, 1), '% of them, under the threshold of ',
+            ' executions. The rarer outcome is ', floor(flaky_score * 1000 + 1e-9) / 10, '% of them, under the threshold of ',
             threshold, '%.')
         ELSE 'It has not been checked since it was restored or the settings changed. Its next upload checks it.'
     END AS why

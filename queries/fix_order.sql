@@ -4,6 +4,7 @@
 -- @param limit integer = null -- at most this many cases
 -- @param all boolean = false -- also cases that are gone or were never merged
 -- @filters
+-- @unlisted
 WITH ranked AS (
     SELECT
         row_number() OVER (

@@ -6,7 +6,11 @@ SELECT
     concat(
         v.reason,
         CASE WHEN v.broken_environments + v.flaky_environments > 1 THEN concat(
-            ' Environments in which it is broken: ', v.broken_environments, '; flaky: ', v.flaky_environments, '.') END,
+            ' It is ',
+            CASE WHEN v.broken_environments > 0 THEN concat('broken in ', v.broken_environments) ELSE concat('flaky in ', v.flaky_environments) END,
+            CASE WHEN v.broken_environments = 1 THEN ' environment' ELSE ' environments' END,
+            CASE WHEN v.broken_environments > 0 AND v.flaky_environments > 0 THEN concat(' and flaky in ', v.flaky_environments) END,
+            '.') END,
         CASE WHEN p.no_main_launch THEN no_main_notice($main_branch_list) END
     ) AS reason,
     v.since, v.runs, v.failures, v.failure_rate, v.failure_rate_low, v.failure_rate_high,

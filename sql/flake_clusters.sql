@@ -1,4 +1,4 @@
--- One row per flake that seems to share its cause with others, so that one fix mends them all: they have one
+-- One row per flake that seems to share its cause with others, so that one fix ends them all: they have one
 -- culprit, fail together, or fail with one uncommon message. `cluster_id` is the least of their ids.
 WITH links AS (
     SELECT

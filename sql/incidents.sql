@@ -5,8 +5,22 @@ WITH surges AS (
     SELECT
         *,
         passed + failed AS ran,
-        is_main(branch, $main_branches) AS on_main
+        is_main(branch, $main_branches) AS on_main,
+        min(failed) OVER (
+            PARTITION BY environment, is_main(branch, $main_branches) ORDER BY launch_time, launch_id ROWS 5 PRECEDING
+        ) AS lasting
     FROM launches
+),
+
+-- What has long been failing on main is not new on a side branch, even in the first launch there.
+news AS (
+    SELECT
+        *,
+        CASE WHEN on_main THEN newly_failed ELSE LEAST(newly_failed, failed - COALESCE(
+            last_value(CASE WHEN on_main THEN lasting END) IGNORE NULLS
+                OVER (PARTITION BY environment ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING), 0))
+        END AS surge
+    FROM surges
 ),
 
 -- In a very flaky suite many cases fail anew in any launch, so an onset must also stand out from
@@ -15,10 +29,10 @@ onsets AS (
     SELECT
         *,
         row_number() OVER before AS place,
-        (newly_failed >= 10 AND 10 * newly_failed >= ran AND newly_failed >= 3 * COALESCE(min(newly_failed) OVER before, 0)
-            OR newly_failed >= 50 AND newly_failed * sum(ran) OVER before >= 3 * ran * sum(newly_failed) OVER before
+        (surge >= 10 AND 10 * surge >= ran AND surge >= 3 * COALESCE(min(newly_failed) OVER before, 0)
+            OR surge >= 50 AND surge * sum(ran) OVER before >= 3 * ran * sum(newly_failed) OVER before
         ) IS TRUE AS onset
-    FROM surges
+    FROM news
     WINDOW before AS (
         PARTITION BY environment, on_main ORDER BY launch_time, launch_id ROWS BETWEEN 10 PRECEDING AND 1 PRECEDING
     )
@@ -29,7 +43,7 @@ aftermath AS (
         *,
         max(CASE WHEN onset THEN place END) OVER so_far AS onset_place,
         last_value(CASE WHEN onset THEN launch_id END) IGNORE NULLS OVER so_far AS onset_launch_id,
-        last_value(CASE WHEN onset THEN failed - newly_failed / 2 END) IGNORE NULLS OVER so_far AS half_recovered
+        last_value(CASE WHEN onset THEN failed - surge / 2 END) IGNORE NULLS OVER so_far AS half_recovered
     FROM onsets
     WINDOW so_far AS (PARTITION BY environment, on_main ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING)
 ),
@@ -38,10 +52,10 @@ aftermath AS (
 endings AS (
     SELECT
         *,
-        COALESCE(min(CASE WHEN failed < half_recovered THEN place END) OVER surge, max(place) OVER surge + 1) AS end_place
+        COALESCE(min(CASE WHEN failed < half_recovered THEN place END) OVER episode, max(place) OVER episode + 1) AS end_place
     FROM aftermath
     WHERE onset_place IS NOT NULL
-    WINDOW surge AS (PARTITION BY environment, on_main, onset_place)
+    WINDOW episode AS (PARTITION BY environment, on_main, onset_place)
 )
 
 -- What outlasts five launches was a regression from its onset.

@@ -31,7 +31,7 @@ SELECT
     * EXCLUDE (minority, divisor, first_attempt_failures),
     minority / divisor AS flaky_score,
     -- In integers, because 0.28 * 25 exceeds 7 in floating point.
-    executions >= $min_executions AND minority > 0 AND minority * 100 >= $threshold * executions AS flagged,
+    meets_rule(executions, minority, $min_executions, $threshold) AS flagged,
     flaky_runs / divisor AS flake_rate,
     retries / divisor AS retry_burden,
     first_attempt_failures / divisor AS first_attempt_failure_rate

@@ -3,7 +3,7 @@ CREATE OR REPLACE MACRO fold(source) AS TABLE
 SELECT
     case_id, launch_id, environment, min(launch_time) AS launch_time,
     arg_max(status <> 'passed', run_attempt * 65536 + attempt) FILTER (status NOT IN ('skipped', 'pending')) AS failed,
-    bool_or(status NOT IN ('passed', 'skipped', 'pending')) AS stumbled,
+    bool_or(status NOT IN ('passed', 'skipped', 'pending')) AS attempt_failed,
     greatest(count(*) FILTER (status NOT IN ('skipped', 'pending')) - 1, 0) AS retries
 FROM query_table(source)
 GROUP BY case_id, launch_id, environment;
@@ -15,7 +15,7 @@ CREATE OR REPLACE MACRO is_flagged(executions, failures) AS
 CREATE OR REPLACE MACRO last_window(source) AS TABLE
 SELECT
     case_id, count(failed) AS executions, count(*) FILTER (failed) AS failures,
-    count(*) FILTER (stumbled AND NOT failed) AS flaky_runs, sum(retries) AS retries,
+    count(*) FILTER (attempt_failed AND NOT failed) AS flaky_runs, sum(retries) AS retries,
     is_flagged(executions, failures) AS flagged
 FROM (
     SELECT * FROM query_table(source)

@@ -11,16 +11,16 @@ folded AS (
         max(commit_sha) AS commit_sha, max(branch) AS branch,
         arg_max(status = 'passed', turn) FILTER (executed) AS passed,
         arg_min(status = 'passed', turn) FILTER (executed) AS first_passed,
-        bool_or(executed AND status <> 'passed') AS stumbled,
+        bool_or(executed AND status <> 'passed') AS attempt_failed,
         arg_max(duration_ms, turn) FILTER (executed) AS duration_ms,
         greatest(count(*) FILTER (executed) - 1, 0) AS retries
     FROM turns
     GROUP BY case_id, launch_id, environment
 )
 SELECT
-    * EXCLUDE (passed, first_passed, stumbled),
+    * EXCLUDE (passed, first_passed, attempt_failed),
     CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' END AS outcome,
-    passed IS TRUE AND stumbled AS flaky_run,
+    passed IS TRUE AND attempt_failed AS flaky_run,
     first_passed IS FALSE AS first_attempt_failed
 FROM folded;
 

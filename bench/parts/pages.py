@@ -100,9 +100,9 @@ def renames(bench: Bench) -> None:
             for launch, case in product(range(30), range(count))
         )
         cost = bench.written(f"renames-{count}", runs).run("case", "show", "adds item 0007")
-        heirs = [heir["name"] for heir in json.loads(cost.output)[0]["verdict"]["renamed_cases"]]
-        if heirs != ["can add item 0007 to the cart"]:
-            raise Failure(f"the case's new name is given as {heirs}")
+        successors = [successor["name"] for successor in json.loads(cost.output)[0]["verdict"]["renamed_cases"]]
+        if successors != ["can add item 0007 to the cart"]:
+            raise Failure(f"the case's new name is given as {successors}")
         return cost
 
     few, many = bench.scaled(300), bench.scaled(3_000)

@@ -36,7 +36,7 @@ streaks AS (
     WINDOW in_a_row AS (PARTITION BY case_id, environment, side, streak)
 ),
 
--- As in the verdict, a sign is a proof, or a short streak on main that has ended.
+-- As in the verdict, a flake is a proof, or a short streak on main that has ended.
 signed AS (
     SELECT
         *,
@@ -48,7 +48,7 @@ signed AS (
 nearby AS (
     SELECT
         *,
-        retried_near + sum(CAST(proof OR went_away AND leads IS TRUE AS BIGINT)) OVER near - CAST(went_away AS BIGINT) AS other_signs,
+        retried_near + sum(CAST(proof OR went_away AND leads IS TRUE AS BIGINT)) OVER near - CAST(went_away AS BIGINT) AS other_flakes,
         sum(CASE WHEN went_away AND leads THEN length - 1 ELSE 0 END) OVER near - CASE WHEN went_away THEN length - 1 ELSE 0 END
             AS other_repeats
     FROM signed
@@ -61,9 +61,9 @@ judged AS (
         CASE
             WHEN incident THEN 'incident'
             -- A chance failure seldom repeats at once, on a retry or in another environment.
-            WHEN proof OR went_away AND length = 1 AND (failed_tries = 1 OR other_signs > 0) THEN 'flake'
-            WHEN other_signs >= 2 AND length < CASE WHEN side IS NULL THEN context_runs() ELSE 4 END
-                AND power(repeat_chance(other_signs + other_repeats, other_signs), length - 1) >= 0.002 THEN 'flake'
+            WHEN proof OR went_away AND length = 1 AND (failed_tries = 1 OR other_flakes > 0) THEN 'flake'
+            WHEN other_flakes >= 2 AND length < CASE WHEN side IS NULL THEN context_runs() ELSE 4 END
+                AND power(repeat_chance(other_flakes + other_repeats, other_flakes), length - 1) >= 0.002 THEN 'flake'
             WHEN side IS NOT NULL THEN 'this_change'
             WHEN length = 1 AND NOT went_away THEN 'unknown'
             ELSE 'regression'

@@ -14,7 +14,7 @@ WITH retests AS (
 -- may lie outside the code, so there the newest commit still speaks.
 runs AS (
     SELECT
-        r.case_id, record_id, r.environment, r.launch_time, r.launch_id, outcome = 'fail' OR flaky_run AS stumbled,
+        r.case_id, record_id, r.environment, r.launch_time, r.launch_id, outcome = 'fail' OR flaky_run AS attempt_failed,
         (CAST(r.launch_time AS BIGINT) >= start) IS TRUE AS is_after
     FROM claim_starts
     JOIN (SELECT * FROM case_outcomes WHERE case_id IN (SELECT claimed_id FROM claimed_cases())) r ON claim_starts.case_id = r.case_id
@@ -28,7 +28,7 @@ placed AS (
         *,
         count(*) OVER so_far AS place,
         count(*) OVER (PARTITION BY case_id, record_id, environment, is_after) - count(*) OVER so_far + 1 AS age,
-        is_after AND stumbled AND lag(stumbled) OVER so_far IS NOT TRUE AS fails_anew
+        is_after AND attempt_failed AND lag(attempt_failed) OVER so_far IS NOT TRUE AS fails_anew
     FROM runs
     WINDOW so_far AS (PARTITION BY case_id, record_id, environment, is_after ORDER BY launch_time, launch_id ROWS UNBOUNDED PRECEDING)
 ),
@@ -36,10 +36,10 @@ placed AS (
 rated AS (
     SELECT
         *,
-        sum(CAST(stumbled AND NOT is_after AS BIGINT)) OVER here AS f,
+        sum(CAST(attempt_failed AND NOT is_after AS BIGINT)) OVER here AS f,
         LEAST(
             sum(CAST(NOT is_after AS BIGINT)) OVER here,
-            max(CASE WHEN stumbled AND NOT is_after THEN age END) OVER here + context_runs()
+            max(CASE WHEN attempt_failed AND NOT is_after THEN age END) OVER here + context_runs()
         ) AS n,
         sum(CAST(is_after AS BIGINT)) OVER here AS k,
         sum(CAST(fails_anew AS BIGINT))

@@ -4,12 +4,12 @@ WITH totals AS (
     SELECT
         case_id, record_id,
         count(CASE WHEN NOT is_after AND f > 0 AND age <= n THEN 1 END) AS runs_before,
-        count(CASE WHEN NOT is_after AND stumbled THEN 1 END) AS failures_before,
-        count(CASE WHEN is_after AND (f > 0 OR stumbled) THEN 1 END) AS runs_after,
-        count(CASE WHEN is_after AND stumbled THEN 1 END) AS failures_after,
+        count(CASE WHEN NOT is_after AND attempt_failed THEN 1 END) AS failures_before,
+        count(CASE WHEN is_after AND (f > 0 OR attempt_failed) THEN 1 END) AS runs_after,
+        count(CASE WHEN is_after AND attempt_failed THEN 1 END) AS failures_after,
         min(CASE WHEN surprise >= ln(100) THEN launch_time END) AS proven_at,
-        min(CASE WHEN is_after AND stumbled THEN launch_time END) AS failed_at,
-        first_value(launch_id ORDER BY is_after AND stumbled DESC, launch_time, launch_id) AS failed_launch_id,
+        min(CASE WHEN is_after AND attempt_failed THEN launch_time END) AS failed_at,
+        first_value(launch_id ORDER BY is_after AND attempt_failed DESC, launch_time, launch_id) AS failed_launch_id,
         min(CASE WHEN new_failures >= 3 OR early_failures >= 3 THEN launch_time END) AS relapsed_at,
         max(early_failures) >= 3 AS is_soon_back,
         last_value(n + k ORDER BY f, environment) * (exp((ln(100) - max(surprise)) / NULLIF(max(f), 0)) - 1) AS to_go

@@ -2,8 +2,8 @@
 -- `gate` supplies the `reported_attempts`, and as `track_runs` the runs that bear on them, from before the launch.
 WITH earlier AS (
     SELECT
-        case_id, runs.launch_id, launch_time, runs.environment, on_main, executed, kind, passed, place, level, reason,
-        flake_chance, streak_commit, mended, proof, proof_launch_id, evidence, branch
+        case_id, runs.launch_id, launch_time, runs.environment, on_main, executed, kind, passed, place, level, reason, failures,
+        flake_chance, streak_commit, ended_streak, proof, proof_launch_id, evidence, branch
     FROM track_wording AS runs
 ),
 
@@ -15,7 +15,7 @@ hindsight AS (
         first_value(passed) OVER newest_first AS last_passed,
         first_value(streak_commit) OVER newest_first AS broken_since_commit,
         first_value(lapses_at(launch_time, on_main)) OVER newest_first AS lapses_at,
-        last_value(mended) IGNORE NULLS OVER newest_first AS streak_length,
+        last_value(ended_streak) IGNORE NULLS OVER newest_first AS streak_length,
         min(CASE WHEN passed THEN place END) OVER newest_first AS episode,
         (launch_id = last_value(CASE WHEN proof THEN proof_launch_id END) IGNORE NULLS OVER newest_first) IS TRUE AS disproved,
         NOT on_main AND branch <> lag(branch) OVER newest_first AS changes_branch
@@ -52,7 +52,7 @@ scoped AS (
 
 SELECT
     case_id, job, launch_id, environment, on_main, age, speaks, speaks AND live AS counts,
-    known_elsewhere, level, reason, flake_chance, broken_since_commit,
+    known_elsewhere, level, reason, failures, flake_chance, broken_since_commit,
     CASE WHEN NOT (on_main OR is_merge_queue(branch)) THEN branch END AS witness,
     concat(environment, ' ', on_main, ' ', COALESCE(episode, 0)) AS episode,
     CASE

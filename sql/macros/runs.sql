@@ -24,3 +24,7 @@ CREATE MACRO pace_share(duration_ms) AS CAST(1000 * sqrt(CAST(duration_ms AS DOU
 -- The cases that someone has called fixed. A scan that is held to these reads no others.
 CREATE MACRO claimed_cases() AS TABLE
     SELECT COALESCE(a.case_id, t.case_id) AS claimed_id FROM triage t LEFT JOIN case_aliases a ON t.case_id = old_case_id WHERE action = 'fixed';
+
+-- Whether the rule flags a window, in which `minority` executions had the rarer outcome.
+CREATE MACRO meets_rule(its_executions, minority, least_executions, percent) AS
+    its_executions >= least_executions AND minority > 0 AND minority * 100 >= percent * its_executions;

@@ -11,7 +11,7 @@ CREATE MACRO middle_preceding() AS 49;
 -- A proof makes a case flaky by itself for this many runs.
 CREATE MACRO fresh_runs() AS 5;
 
--- A flake clears after this many passes at most, and a failure after as many starts a new spell.
+-- A flake clears after this many passes at most, and a failure after as many starts a new flaky period.
 CREATE MACRO clearing_runs() AS 75;
 
 -- A failure is blamed by what so many runs on main before it, and after it, show.

@@ -1,16 +1,16 @@
 -- One row per step in a case's life, in order: checks and people's decisions. `open` says whether
--- the case has an open defect after the step. Phases 0 and 1 restate what earlier commits settled.
+-- the case has an open defect after the step. Phases 0 and 1 restate what earlier commits applied.
 WITH steps AS (
     SELECT
-        case_id, CASE WHEN settled OR action IN ('critical', 'not_critical') THEN 0 ELSE 2 END AS phase,
+        case_id, CASE WHEN applied OR action IN ('critical', 'not_critical') THEN 0 ELSE 2 END AS phase,
         -- A decision is replayed just after the launch that was its case's newest.
-        CASE WHEN NOT settled THEN launch_time END AS launch_time,
-        CASE WHEN NOT settled THEN launch_id END AS launch_id,
-        CASE WHEN NOT settled THEN environment END AS environment,
+        CASE WHEN NOT applied THEN launch_time END AS launch_time,
+        CASE WHEN NOT applied THEN launch_id END AS launch_id,
+        CASE WHEN NOT applied THEN environment END AS environment,
         sequence, action, recorded_at, false AS suspect
     FROM decisions
     WHERE action IN ('archive', 'restore', 'critical', 'not_critical')
-        OR (action IN ('close', 'false_positive') AND NOT settled)
+        OR (action IN ('close', 'false_positive') AND NOT applied)
 
     UNION ALL BY NAME
 

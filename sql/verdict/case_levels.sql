@@ -1,11 +1,11 @@
 -- One row is a case run, with the case's verdict after that run as `case_level`: the gravest among its tracks.
 --
--- A run speaks for its track until the track's next run, or until the track lapses. A `tick` puts
+-- A run speaks for its track until the track's next run, or until the track lapses. An `instant` puts
 -- both on one scale: it rises with the time and, within one second, with the run.
 WITH terms AS (
     SELECT
         *,
-        epoch_seconds(launch_time) * 1000000000 + run AS tick,
+        epoch_seconds(launch_time) * 1000000000 + run AS instant,
         LEAST(epoch_seconds(next_time) * 1000000000 + next_run, lapses_at(launch_time, on_main) * 1000000000) AS ends
     FROM track_wording
 ),
@@ -14,7 +14,7 @@ WITH terms AS (
 standing AS (
     SELECT
         *,
-        max(CASE WHEN on_main THEN tick END) OVER so_far AS main_tick,
+        max(CASE WHEN on_main THEN instant END) OVER so_far AS main_instant,
         max(CASE WHEN level = broken() THEN ends END) OVER so_far AS broken_until,
         max(CASE WHEN level = flaky() AND on_main THEN ends END) OVER so_far AS flaky_until,
         max(CASE WHEN level = flaky() AND NOT on_main THEN ends END) OVER so_far AS proven_until,
@@ -27,10 +27,10 @@ standing AS (
 SELECT
     * EXCLUDE (broken_until, flaky_until, proven_until, suspect_until, stable_until),
     CASE
-        WHEN broken_until > main_tick THEN broken()
-        WHEN flaky_until > main_tick OR proven_until > tick THEN flaky()
-        WHEN suspect_until > main_tick THEN suspect()
-        WHEN stable_until > main_tick THEN stable()
+        WHEN broken_until > main_instant THEN broken()
+        WHEN flaky_until > main_instant OR proven_until > instant THEN flaky()
+        WHEN suspect_until > main_instant THEN suspect()
+        WHEN stable_until > main_instant THEN stable()
         ELSE unproven()
     END AS case_level
 FROM standing

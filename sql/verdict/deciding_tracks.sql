@@ -5,7 +5,7 @@ WITH tracks AS (
     SELECT
         *,
         last_value(case_level) OVER of_case AS present_level,
-        ends > CASE WHEN on_main THEN last_value(main_tick) OVER of_case ELSE last_value(tick) OVER of_case END AS live,
+        ends > CASE WHEN on_main THEN last_value(main_instant) OVER of_case ELSE last_value(instant) OVER of_case END AS live,
         max(launch_time) OVER of_case AS last_run_at,
         max(CASE WHEN on_main THEN launch_time END) OVER of_case AS last_main_run_at
     FROM case_levels

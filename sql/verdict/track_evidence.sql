@@ -52,6 +52,6 @@ SELECT
     retried OR passed_after_failing OR failed_after_passing AS proof,
     -- On a side branch a failure alone is work in progress.
     failed AND on_main AND NOT outdated AS main_failure,
-    retried OR failed AND on_main AS stumbled,
+    retried OR failed AND on_main AS attempt_failed,
     CASE WHEN passed_after_failing AND NOT retried THEN failed_launch_id ELSE launch_id END AS failure_launch_id
 FROM contradictions

@@ -2,15 +2,15 @@
 WITH sums AS (
     SELECT
         *,
-        sum(CAST(sign AS BIGINT)) OVER recent AS recent_signs,
-        sum(CAST(sign AS BIGINT)) OVER middle AS middle_signs,
-        sum(CAST(sign AS BIGINT)) OVER whole AS signs,
+        sum(CAST(flaked AS BIGINT)) OVER recent AS recent_flakes,
+        sum(CAST(flaked AS BIGINT)) OVER middle AS middle_flakes,
+        sum(CAST(flaked AS BIGINT)) OVER whole AS flake_count,
         sum(CAST(main_failure AS BIGINT)) OVER recent AS recent_failures,
         sum(CAST(main_failure AS BIGINT)) OVER whole AS main_failures,
-        sum(CAST(stumbled OR sign AND NOT on_main AS BIGINT)) OVER whole AS failures,
-        sum(CAST((mended > 0) IS TRUE AS BIGINT)) OVER whole AS recoveries,
-        sum(COALESCE(mended, 0)) OVER whole AS mended_failures,
-        min(CASE WHEN troubled THEN place END) OVER whole AS trouble_place
+        sum(CAST(attempt_failed OR flaked AND NOT on_main AS BIGINT)) OVER whole AS failures,
+        sum(CAST((ended_streak > 0) IS TRUE AS BIGINT)) OVER whole AS recoveries,
+        sum(COALESCE(ended_streak, 0)) OVER whole AS recovered_failures,
+        min(CASE WHEN notable THEN place END) OVER whole AS trouble_place
     FROM track_streaks
     WINDOW
         recent AS (PARTITION BY case_id, environment, kind ORDER BY place RANGE recent_preceding() PRECEDING),
@@ -28,10 +28,10 @@ exposed AS (
 )
 
 -- The nested frames weigh a run 6, 2 or 1 by its age. The 50 and the second factor discount a short
--- history and a lone sign, and 0.002 is the chance for a case with no sign at all.
+-- history and a lone flake, and 0.002 is the chance for a case with no flake at all.
 SELECT
-    * EXCLUDE (middle_signs, trouble_place),
-    0.002 + CAST((4 * recent_signs + middle_signs + signs) * signs AS DOUBLE)
-        / ((4 * LEAST(runs, recent_preceding() + 1) + LEAST(runs, middle_preceding() + 1) + runs + 50) * (signs + 1))
+    * EXCLUDE (middle_flakes, trouble_place),
+    0.002 + CAST((4 * recent_flakes + middle_flakes + flake_count) * flake_count AS DOUBLE)
+        / ((4 * LEAST(runs, recent_preceding() + 1) + LEAST(runs, middle_preceding() + 1) + runs + 50) * (flake_count + 1))
         AS flake_chance
 FROM exposed

@@ -1,15 +1,15 @@
--- One row is a case run, with its track's latest streak and spell, and whether the run is a sign of
--- flakiness: a failure that went away.
+-- One row is a case run, with its track's latest streak and flaky period, and whether the run
+-- flaked: a failure that went away.
 --
 -- A streak is the failures on a main branch from one pass to the next. Those in an incident can
--- begin it, but add nothing to its length. A spell is stumbles with no long calm between them.
+-- begin it, but add nothing to its length. A flaky period is failed attempts with no long calm between them.
 WITH counted AS (
     SELECT
         *,
         on_main AND executed AND NOT passed AND passed_before IS NOT FALSE AS starts_streak,
         sum(CAST(main_failure AS BIGINT)) OVER so_far AS failures_so_far,
         sum(CAST(main_failure AS BIGINT)) OVER context AS context_failures,
-        stumbled AND sum(CAST(stumbled AS BIGINT)) OVER calm = 1 AS starts_spell
+        attempt_failed AND sum(CAST(attempt_failed AS BIGINT)) OVER calm = 1 AS starts_period
     FROM track_evidence
     WINDOW
         so_far AS (PARTITION BY case_id, environment, kind ORDER BY place ROWS UNBOUNDED PRECEDING),
@@ -27,21 +27,21 @@ begun AS (
         max(CASE WHEN starts_streak THEN launch_time END) OVER so_far AS streak_time,
         last_value(CASE WHEN starts_streak THEN COALESCE(revision, '') END) IGNORE NULLS OVER so_far AS bad_revision,
         last_value(CASE WHEN starts_streak THEN COALESCE(revision_before, '') END) IGNORE NULLS OVER so_far AS good_revision,
-        max(CASE WHEN starts_spell THEN launch_time END) OVER so_far AS spell_time
+        max(CASE WHEN starts_period THEN launch_time END) OVER so_far AS period_time
     FROM counted
     WINDOW so_far AS (PARTITION BY case_id, environment, kind ORDER BY place ROWS UNBOUNDED PRECEDING)
 ),
 
--- `mended` is the length of the streak that this run ends, counted as far as the context goes.
+-- `ended_streak` is the length of the streak that this run ends, counted as far as the context goes.
 ended AS (
     SELECT
         *,
-        CASE WHEN on_main AND passed AND NOT passed_before THEN LEAST(streak_failures, context_failures) END AS mended
+        CASE WHEN on_main AND passed AND NOT passed_before THEN LEAST(streak_failures, context_failures) END AS ended_streak
     FROM begun
 )
 
 SELECT
-    * EXCLUDE (starts_streak, starts_spell, failures_so_far, context_failures),
-    retried OR (mended BETWEEN 1 AND context_runs() - 1) IS TRUE OR passed_after_failing AND NOT on_main AS sign,
-    stumbled OR proof OR (mended > 0) IS TRUE AS troubled
+    * EXCLUDE (starts_streak, starts_period, failures_so_far, context_failures),
+    retried OR (ended_streak BETWEEN 1 AND context_runs() - 1) IS TRUE OR passed_after_failing AND NOT on_main AS flaked,
+    attempt_failed OR proof OR (ended_streak > 0) IS TRUE AS notable
 FROM ended

@@ -2,9 +2,9 @@
 WITH latest AS (
     SELECT
         *,
-        -- A flake clears after nine of its own mean gaps. The count is fixed at its last sign, so a
+        -- A flake clears after nine of its own mean gaps. The count is fixed at its last flake, so a
         -- cleared case cannot turn flaky again without a new failure.
-        last_value(CASE WHEN sign THEN place + LEAST(clearing_runs(), 9 * (recent_preceding() + 1) / recent_signs) END)
+        last_value(CASE WHEN flaked THEN place + LEAST(clearing_runs(), 9 * (recent_preceding() + 1) / recent_flakes) END)
             IGNORE NULLS OVER whole AS clears_at,
         place - max(CASE WHEN proof THEN place END) OVER whole AS proof_age,
         last_value(CASE WHEN proof THEN COALESCE(revision, '') END) IGNORE NULLS OVER whole AS proof_revision,
@@ -18,12 +18,12 @@ WITH latest AS (
 findings AS (
     SELECT
         *,
-        -- Nothing can have mended a case while the commit is still that of its proof.
+        -- Nothing can have fixed a case while the commit is still that of its proof.
         (proof_age < fresh_runs() OR proof_age < clearing_runs() AND head = proof_revision) IS TRUE
-            OR recent_signs >= 2
-            OR signs >= 3 AND (streak > 0 OR recent_signs > 0)
-            OR signs >= 4 AND place < clears_at AS flakes,
-        -- A pass mends a case at once, unless it has nearly always failed and passed by luck before.
+            OR recent_flakes >= 2
+            OR flake_count >= 3 AND (streak > 0 OR recent_flakes > 0)
+            OR flake_count >= 4 AND place < clears_at AS is_flaky,
+        -- A pass clears a case at once, unless it has nearly always failed and passed by luck before.
         recent_failures >= 20 AND (streak > 0 OR recoveries >= 2 AND 3 * main_failures >= 2 * runs) AS mostly_fails
     FROM latest
 )
@@ -31,12 +31,12 @@ findings AS (
 SELECT
     * EXCLUDE (clears_at, proof_revision),
     CASE
-        WHEN mostly_fails OR streak >= 2 AND NOT flakes THEN broken()
+        WHEN mostly_fails OR streak >= 2 AND NOT is_flaky THEN broken()
         -- Length alone blames no commit that has passed.
         WHEN streak >= context_runs() AND (head = good_revision) IS NOT TRUE THEN broken()
         -- A flake is broken once its former streaks would reach this length once in 500 times.
-        WHEN streak >= 3 AND power(repeat_chance(mended_failures, recoveries), streak - 1) < 0.002 THEN broken()
-        WHEN flakes THEN flaky()
+        WHEN streak >= 3 AND power(repeat_chance(recovered_failures, recoveries), streak - 1) < 0.002 THEN broken()
+        WHEN is_flaky THEN flaky()
         WHEN NOT (on_main AND executed) THEN unproven()
         WHEN NOT passed THEN suspect()
         WHEN place < context_runs() THEN unproven()

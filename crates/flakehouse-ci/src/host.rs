@@ -1,7 +1,7 @@
 //! What the commands need of the binary that runs them.
 
 use anyhow::Result;
-use flakehouse_reports::{DetailedReport, Reader};
+use flakehouse_reports::{Reader, Report};
 use serde_json::Value;
 
 use crate::{Judgement, Launch, Rules};
@@ -38,10 +38,10 @@ pub trait Host {
     fn expect_gate(&self) {}
 
     /// Stores a report, and answers as the server's upload route does.
-    async fn upload(&self, launch: &Launch, report: &DetailedReport, refresh: bool) -> Result<Value>;
+    async fn upload(&self, launch: &Launch, report: &Report, refresh: bool) -> Result<Value>;
 
     /// Judges a report by the store's history.
-    async fn gate(&self, launch: &Launch, report: &DetailedReport, rules: &Rules) -> Result<Judgement>;
+    async fn gate(&self, launch: &Launch, report: &Report, rules: &Rules) -> Result<Judgement>;
 
     /// Prints these fields of JSON objects.
     fn print_rows(&self, columns: &[&str], rows: &[Value]) -> Result<()>;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use clap::Args;
-use flakehouse_reports::{DetailedReport, Report};
+use flakehouse_reports::Report;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ impl Ingest {
     }
 }
 
-fn show(host: &impl Host, launch: &Launch, report: &DetailedReport) -> Result<()> {
+fn show(host: &impl Host, launch: &Launch, report: &Report) -> Result<()> {
     for file in &report.files {
         note(file.format.as_str(), &format!("{}, {}", file.name, count(file.attempts, "attempt")));
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::Args;
 use flakehouse_reports::{
-    Checkout, DetailedReport, Format, Labels, Reader,
+    Checkout, Format, Labels, Reader, Report,
     ci::{Tested, UNKNOWN_BRANCH},
     table::Mapping,
 };
@@ -103,7 +103,7 @@ pub struct Reports {
 
 impl Reports {
     /// Reads the reports, and works out the launch that they are of.
-    pub fn read(&self, mut reader: Reader) -> Result<(Launch, DetailedReport)> {
+    pub fn read(&self, mut reader: Reader) -> Result<(Launch, Report)> {
         (reader.format, reader.checkout) = (self.format, self.root.checkout());
         let mut report = reader.read_paths(&self.paths)?;
         let Tested { job, pull_request, role, .. } = Tested::detect();

@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use comfy_table::{Table, presets};
 use flakehouse_ci::output::{self, print, text};
 use flakehouse_ci::{Gate, Host, Ingest, Judgement, Launch, Output, Rules};
-use flakehouse_reports::{DetailedReport, Reader};
+use flakehouse_reports::{Reader, Report};
 use serde_json::{Map, Value};
 
 const NO_STORE: &str = "flakehouse-ci works through a server: give --server URL, or set FLAKEHOUSE_SERVER";
@@ -58,11 +58,11 @@ impl Host for Options {
         Reader::default()
     }
 
-    async fn upload(&self, _: &Launch, _: &DetailedReport, _: bool) -> Result<Value> {
+    async fn upload(&self, _: &Launch, _: &Report, _: bool) -> Result<Value> {
         bail!(NO_STORE)
     }
 
-    async fn gate(&self, _: &Launch, _: &DetailedReport, _: &Rules) -> Result<Judgement> {
+    async fn gate(&self, _: &Launch, _: &Report, _: &Rules) -> Result<Judgement> {
         bail!(NO_STORE)
     }
 

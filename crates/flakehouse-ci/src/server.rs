@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use flakehouse_reports::{DetailedReport, PACKED_MEDIA_TYPE};
+use flakehouse_reports::{PACKED_MEDIA_TYPE, Report};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url};
 use serde::{Serialize, de::DeserializeOwned};
@@ -23,7 +23,7 @@ const UPLOADING: Duration = Duration::from_secs(15 * 60);
 pub(crate) async fn post<T: DeserializeOwned>(
     server: &Url,
     [project, route]: [&str; 2],
-    (launch, report): (&Launch, &DetailedReport),
+    (launch, report): (&Launch, &Report),
     more: &impl Serialize,
 ) -> Result<T> {
     let url = beneath(server, ["v1", "projects", project, route]);

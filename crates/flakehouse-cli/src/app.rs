@@ -8,7 +8,7 @@ use flakehouse::{Progress, Project, Queries, Store, restarting};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
-use crate::cli::Options;
+use crate::options::Options;
 
 /// Work that ends sooner shows no bar.
 const QUIET: Duration = Duration::from_millis(500);

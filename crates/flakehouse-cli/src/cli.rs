@@ -1,19 +1,17 @@
-//! The commands and their global options.
+//! The commands.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
-use flakehouse::render::Format;
+use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 
 use crate::app::App;
 use crate::commands::{
     backfill, case, check, demo, digest, import, isolate, lists, maintain, model, notify, owners, project,
     repeat, serve, settings, sql, token, triage,
 };
+use crate::options::Options;
 
 /// Flaky-test analytics over Parquet in your own bucket.
 #[derive(Parser)]
@@ -23,26 +21,6 @@ pub(crate) struct Cli {
     options: Options,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub(crate) struct Options {
-    /// A folder, or an s3://, gs:// or az:// URL [default: .flakehouse]
-    #[arg(long, global = true, env = "FLAKEHOUSE_STORE", value_name = "PATH|URL")]
-    store: Option<String>,
-    /// The project to work on [default: default]
-    #[arg(long, global = true, env = "FLAKEHOUSE_PROJECT", value_name = "NAME")]
-    pub(crate) project: Option<String>,
-    /// table, json or csv; for rows also raw-csv, parquet or arrow
-    #[arg(long, global = true, default_value = "table", value_name = "FORMAT")]
-    pub(crate) output: Format,
-    /// A folder of your own named queries
-    #[arg(long, global = true, env = "FLAKEHOUSE_QUERIES", value_name = "DIR")]
-    pub(crate) queries: Option<PathBuf>,
-    /// The memory that queries and batch work may use, such as 2GiB
-    #[arg(long, global = true, env = "FLAKEHOUSE_MEMORY_LIMIT", value_name = "SIZE")]
-    pub(crate) memory_limit: Option<ByteSize>,
 }
 
 #[derive(Subcommand)]
@@ -174,15 +152,4 @@ impl Cli {
         }?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Reads a `KEY=VALUE` argument.
-pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.trim().into(), value.into())).ok_or("expected KEY=VALUE")
-}
-
-/// Reads an RFC 3339 time, or a date, which means its first moment in UTC.
-pub(crate) fn time(text: &str) -> Result<chrono::DateTime<chrono::Utc>, &'static str> {
-    let time = arrow::compute::kernels::cast_utils::string_to_datetime(&chrono::Utc, text);
-    time.map_err(|_| "expected a date or time such as 2026-01-31T09:00:00Z")
 }

@@ -9,7 +9,7 @@ use arrow::json::ReaderBuilder;
 use flakehouse::render::Format;
 use flakehouse::{Changes, GateRules, Launch, Project, Uploaded};
 use flakehouse_ci::{Host, Judgement, Output, Rules};
-use flakehouse_reports::{DetailedReport, Reader};
+use flakehouse_reports::{Reader, Report};
 use serde_json::{Value, json};
 
 use crate::app::App;
@@ -43,12 +43,7 @@ impl Host for App {
         tokio::spawn(self.project.clone().plan_gate());
     }
 
-    async fn upload(
-        &self,
-        launch: &flakehouse_ci::Launch,
-        report: &DetailedReport,
-        refresh: bool,
-    ) -> Result<Value> {
+    async fn upload(&self, launch: &flakehouse_ci::Launch, report: &Report, refresh: bool) -> Result<Value> {
         let stored = upload(&self.project, launch, report, refresh).await?;
         self.bar.finish_and_clear();
         Ok(stored)
@@ -57,7 +52,7 @@ impl Host for App {
     async fn gate(
         &self,
         launch: &flakehouse_ci::Launch,
-        report: &DetailedReport,
+        report: &Report,
         rules: &Rules,
     ) -> Result<Judgement> {
         let mut gate = GateRules::default();
@@ -89,10 +84,10 @@ impl Host for App {
 pub async fn upload(
     project: &Project,
     launch: &flakehouse_ci::Launch,
-    report: &DetailedReport,
+    report: &Report,
     refresh: bool,
 ) -> Result<Value> {
-    let uploaded = project.upload_detailed(&resolve(project, launch).await?, report).await?;
+    let uploaded = project.upload(&resolve(project, launch).await?, report).await?;
     let changes = if refresh { project.refresh().await? } else { Changes::default() };
     let mut stored = stored(&uploaded, &changes)?;
     stored["launch_id"] = json!(launch.id);

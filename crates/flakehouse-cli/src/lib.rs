@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod exit;
 mod host;
+mod options;
 mod output;
 mod own_table;
 

@@ -12,7 +12,6 @@ pub(crate) fn raised(error: impl Into<anyhow::Error>) -> PyErr {
     let error = error.into();
     let message = flakehouse_ci::output::message(&error);
     match error.downcast_ref() {
-        Some(Failure::Store(flakehouse::StoreError::NameTaken(_))) => InputError::new_err(message),
         _ if flakehouse_cli::is_unavailable(&error) => StoreError::new_err(message),
         Some(Failure::Sql(_) | Failure::Query(_)) => QueryError::new_err(message),
         _ => InputError::new_err(message),

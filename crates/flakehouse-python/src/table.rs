@@ -95,16 +95,6 @@ async fn read(session: &Session, name: &str) -> Result<DataFrame> {
     session.context().table(TableReference::bare(name)).await
 }
 
-/// Holds the names of a caller's tables to the rule of [`flakehouse::register`].
-pub(crate) fn check_taken(store: &Store, names: &[String]) -> flakehouse::Result<()> {
-    let context = SessionContext::new();
-    for name in names {
-        let table = Arc::new(EmptyTable::new(Arc::new(Schema::empty())));
-        context.register_table(TableReference::bare(name.as_str()), table)?;
-    }
-    flakehouse::register(&context, store)
-}
-
 #[async_trait]
 impl TableProvider for Table {
     fn schema(&self) -> SchemaRef {

@@ -121,16 +121,12 @@ def test_a_teams_model_is_a_table_until_its_columns_change(house):
         ctx.sql("SELECT size FROM sizes").collect()
 
 
-def test_a_core_name_is_refused_and_any_other_stays_the_sessions(shop_store):
+def test_a_name_that_the_session_has_stays_its_own(shop_store):
     ctx = datafusion.SessionContext()
-    ctx.from_pydict({"kind": ["mine"]}, name="models")
-    ctx.from_pydict({"kind": ["mine"]}, name="defects")
-    with pytest.raises(flakehouse.InputError, match="already has a table named defects"):
-        flakehouse.register(ctx, shop_store)
-    assert not ctx.table_exist("attempts")
-    ctx.deregister_table("defects")
+    ctx.from_pydict({"kind": ["mine"]}, name="attempts")
     flakehouse.register(ctx, shop_store)
-    assert rows(ctx.sql("SELECT * FROM models")) == [("mine",)]
+    assert rows(ctx.sql("SELECT * FROM attempts")) == [("mine",)]
+    assert rows(ctx.sql("SELECT count(*) > 1 FROM case_runs")) == [(True,)]
 
 
 def test_another_major_version_is_refused(shop_store, monkeypatch):

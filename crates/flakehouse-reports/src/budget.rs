@@ -63,7 +63,7 @@ impl Budget {
     }
 
     /// Ends a file: only its attempts are left.
-    pub(crate) fn settle(&self) {
+    pub(crate) fn close_report(&self) {
         self.0.held.set(0);
         self.0.parsed.set(0);
     }

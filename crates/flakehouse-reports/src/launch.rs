@@ -10,7 +10,7 @@ use indexmap::{IndexMap, map::Entry};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Attempt, Cached, Cause, DetailedReport, Error, Format, Origin, Reader, Rename, Report, ReportFile,
+    Attempt, Cached, Cause, Error, Format, Origin, Reader, Rename, Report, ReportFile,
     budget::Budget,
     cases::{Case, Cases, ended_in_failure},
     error::Fault,
@@ -72,7 +72,7 @@ impl Launch {
         accept: Accept,
     ) -> Result<(), Error> {
         let added = self.try_add(name, input, size, accept);
-        self.budget.settle();
+        self.budget.close_report();
         added.map_err(|fault| fault.in_file(name))
     }
 
@@ -148,7 +148,7 @@ impl Launch {
                 if is_built && cases.started_at.is_some() { Cached::Maybe } else { Cached::No },
             );
         }
-        order::settle(&mut cases.cases, self.cases.len() as u32, cases.started_at);
+        order::place(&mut cases.cases, self.cases.len() as u32, cases.started_at);
         self.naming.name(&mut cases.cases);
         self.modules.push(cases.module.or_else(|| modules::of_report(name)));
         self.cases.push((name.to_owned(), cases.cases));
@@ -178,7 +178,7 @@ impl Launch {
         merged
     }
 
-    pub(crate) fn finish(mut self) -> Result<DetailedReport, Error> {
+    pub(crate) fn finish(mut self) -> Result<Report, Error> {
         for (folder, results) in std::mem::take(&mut self.allure) {
             self.take(&folder, results.into_cases().map_err(|cause| Fault::from(cause).in_file(&folder))?);
         }
@@ -246,9 +246,18 @@ impl Launch {
         let digest = self.digests.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into();
         let Self { started_at, files, notes, run_errors, runners, .. } = self;
         let runner = if let [runner] = runners[..] { runner } else { None };
-        let report =
-            Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
-        Ok(DetailedReport { report, labels, renames, run_errors, origins, runner })
+        Ok(Report {
+            attempts,
+            started_at,
+            digest,
+            files,
+            notes,
+            labels,
+            renames,
+            run_errors,
+            origins,
+            runner,
+        })
     }
 }
 

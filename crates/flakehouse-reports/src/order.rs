@@ -16,8 +16,8 @@ pub(crate) struct Listed {
     pub(crate) place: u32,
 }
 
-/// Settles the places of one report's `cases`, which is the launch's `file`th and `began` then.
-pub(crate) fn settle(cases: &mut [Case], file: u32, began: Option<DateTime<Utc>>) {
+/// Sets the places of one report's `cases`, which is the launch's `file`th and `began` then.
+pub(crate) fn place(cases: &mut [Case], file: u32, began: Option<DateTime<Utc>>) {
     let is_sorted = sets_failures_apart(cases);
     for execution in cases.iter_mut().flat_map(|case| &mut case.executions) {
         let listed = execution.listed.filter(|_| !is_sorted);

@@ -10,7 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attempt, Cause, DetailedReport, Labels, Origin, Rename, Report, Status, Trace,
+    Attempt, Cause, Labels, Origin, Rename, Report, Status, Trace,
     budget::{Budget, OVERHEAD},
     error::Fault,
     input::{Input, Metered, gunzip},
@@ -69,62 +69,54 @@ struct Details {
     trace: Trace,
 }
 
-/// [`DetailedReport::pack`], for a report alone.
-pub fn pack(report: &Report, out: impl Write) -> io::Result<()> {
-    write(report, (&[], None), |_| Details::default(), out)
-}
-
-impl DetailedReport {
+impl Report {
     /// Writes the report for [`Reader::unpack`](crate::Reader::unpack). Its digest goes along, so it
     /// is the same upload at the other end.
     pub fn pack(&self, out: impl Write) -> io::Result<()> {
-        let details = |index| {
-            let rename = self.renames.binary_search_by_key(&index, |rename| rename.first_attempt).ok();
-            let former = rename
-                .map(|at| (self.renames[at].former_suite.clone(), self.renames[at].former_name.clone()));
-            let origin = self.origins.binary_search_by_key(&index, |origin| origin.attempts.start).ok();
-            let origin = origin.map(|at| self.origins[at].clone());
-            Details { labels: self.labels[index].clone(), former, origin, ..Details::default() }
+        let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
+        let header = Header {
+            attempts: self.attempts.len(),
+            digest: self.digest,
+            started_at: self.started_at,
+            run_errors: self.run_errors.iter().take(RUN_ERRORS).cloned().collect(),
+            runner: self.runner,
         };
-        write(self, (&self.run_errors, self.runner), details, out)
+        serde_json::to_writer(&mut out, &header)?;
+        for (index, attempt) in self.attempts.iter().enumerate() {
+            let Attempt { suite, name, file, attempt, status, duration_ms: ms, message, .. } = attempt;
+            out.write_all(b"\n")?;
+            match self.details(index) {
+                none if none == Details::default() => {
+                    serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message))
+                }
+                more => {
+                    serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message, more))
+                }
+            }?;
+        }
+        out.into_inner()?.finish().map(drop)
+    }
+
+    fn details(&self, index: usize) -> Details {
+        let rename = self.renames.binary_search_by_key(&index, |rename| rename.first_attempt).ok();
+        let origin = self.origins.binary_search_by_key(&index, |origin| origin.attempts.start).ok();
+        Details {
+            labels: self.labels.get(index).cloned().unwrap_or_default(),
+            former: rename
+                .map(|at| (self.renames[at].former_suite.clone(), self.renames[at].former_name.clone())),
+            origin: origin.map(|at| self.origins[at].clone()),
+            repeat: index > 0 && key(&self.attempts[index - 1]) == key(&self.attempts[index]),
+            trace: self.attempts[index].trace.clone(),
+        }
     }
 }
 
-fn write(
-    report: &Report,
-    (run_errors, runner): (&[String], Option<Runner>),
-    details: impl Fn(usize) -> Details,
-    out: impl Write,
-) -> io::Result<()> {
-    let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
-    let header = Header {
-        attempts: report.attempts.len(),
-        digest: report.digest,
-        started_at: report.started_at,
-        run_errors: run_errors.iter().take(RUN_ERRORS).cloned().collect(),
-        runner,
-    };
-    serde_json::to_writer(&mut out, &header)?;
-    for (index, attempt) in report.attempts.iter().enumerate() {
-        let repeat = index > 0 && key(&report.attempts[index - 1]) == key(attempt);
-        let Attempt { suite, name, file, attempt, status, duration_ms: ms, message, trace } = attempt;
-        out.write_all(b"\n")?;
-        match (Details { repeat, trace: trace.clone(), ..details(index) }) {
-            none if none == Details::default() => {
-                serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message))
-            }
-            more => serde_json::to_writer(&mut out, &(suite, name, file, attempt, status, ms, message, more)),
-        }?;
-    }
-    out.into_inner()?.finish().map(drop)
-}
-
-pub(crate) fn read(input: impl Read, budget: &Budget) -> Result<DetailedReport, Fault> {
+pub(crate) fn read(input: impl Read, budget: &Budget) -> Result<Report, Fault> {
     let mut line = 1;
     read_lines(input, budget, &mut line).map_err(|cause| cause.at(line))
 }
 
-fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<DetailedReport, Cause> {
+fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Report, Cause> {
     let mut input = Input::new(Metered::new(gunzip(input)?));
     let Header { attempts: count, digest, started_at, run_errors, runner } =
         next(&mut input)?.ok_or(Cause::Empty)?;
@@ -168,8 +160,7 @@ fn read_lines(input: impl Read, budget: &Budget, line: &mut u64) -> Result<Detai
         return Err(Cause::Json("an attempt is given twice".into()));
     }
     let (files, notes) = (Vec::new(), Vec::new());
-    let report = Report { attempts, started_at, digest, files, notes, has_run_error: !run_errors.is_empty() };
-    Ok(DetailedReport { report, labels, renames, run_errors, origins, runner })
+    Ok(Report { attempts, started_at, digest, files, notes, labels, renames, run_errors, origins, runner })
 }
 
 fn key(attempt: &Attempt) -> (&str, &str, u32) {
@@ -185,7 +176,7 @@ fn next<T: DeserializeOwned>(input: &mut Input<'_>) -> Result<Option<T>, Cause> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::unpack;
+    use crate::Reader;
 
     fn report() -> Report {
         let xml = r#"<testsuite timestamp="2026-01-01T00:00:00Z">
@@ -197,16 +188,17 @@ mod tests {
     #[test]
     fn packing_loses_nothing() {
         let mut packed = Vec::new();
-        pack(&report(), &mut packed).unwrap();
-        assert_eq!(unpack("body", &packed[..]).unwrap(), report());
+        report().pack(&mut packed).unwrap();
+        assert_eq!(Reader::default().unpack("body", &packed[..]).unwrap(), report());
     }
 
     #[test]
     fn a_stream_cut_between_lines_is_no_smaller_launch() {
         let (mut packed, mut text) = (Vec::new(), String::new());
-        pack(&report(), &mut packed).unwrap();
+        report().pack(&mut packed).unwrap();
         gunzip(&packed[..]).unwrap().read_to_string(&mut text).unwrap();
-        let error = unpack("body", text.rsplit_once('\n').unwrap().0.as_bytes()).unwrap_err();
+        let error =
+            Reader::default().unpack("body", text.rsplit_once('\n').unwrap().0.as_bytes()).unwrap_err();
         assert_eq!(error.to_string(), "body, line 4: the file is truncated: it has 2 of its 3 attempts");
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use crate::{
-    Cause, DetailedReport, Error, Format, Reader,
+    Cause, Error, Format, Reader, Report,
     launch::{Accept, Launch},
 };
 
@@ -43,7 +43,7 @@ impl Search {
         }
     }
 
-    pub(crate) fn finish(self, paths: &[PathBuf]) -> Result<DetailedReport, Error> {
+    pub(crate) fn finish(self, paths: &[PathBuf]) -> Result<Report, Error> {
         let Self { mut launch, others, format, .. } = self;
         if launch.files.is_empty() && (launch.run_errors.is_empty() || !self.keep_going) {
             let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();

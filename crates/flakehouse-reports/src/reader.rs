@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Checkout, DetailedReport, Error, Format, Report,
+    Checkout, Error, Format, Report,
     budget::Budget,
     launch::{Accept, Launch},
     limits, packed,
@@ -41,7 +41,7 @@ impl Reader {
     }
 
     /// Reads one report, which may be gzipped. `name` is for messages.
-    pub fn read(&self, name: &str, input: impl Read) -> Result<DetailedReport, Error> {
+    pub fn read(&self, name: &str, input: impl Read) -> Result<Report, Error> {
         let mut launch = Launch::new(self);
         launch.add(name, input, 0, self.format.map_or(Accept::Any, Accept::As))?;
         launch.finish()
@@ -51,7 +51,7 @@ impl Reader {
     ///
     /// A file that is named must be a report. In a folder or glob, a file that is no report is
     /// passed over with a note, while a broken report is an error. So is finding no report at all.
-    pub fn read_paths(&self, paths: &[PathBuf]) -> Result<DetailedReport, Error> {
+    pub fn read_paths(&self, paths: &[PathBuf]) -> Result<Report, Error> {
         let mut search = Search::new(self);
         paths.iter().try_for_each(|path| search.path(path))?;
         search.finish(paths)
@@ -59,34 +59,24 @@ impl Reader {
 
     /// Reads a file or folder that was found and not named, as [`read_paths`](Self::read_paths) does
     /// within a folder: a file that is no report gives [`Error::NoReports`].
-    pub fn read_entry(&self, path: &Path) -> Result<DetailedReport, Error> {
+    pub fn read_entry(&self, path: &Path) -> Result<Report, Error> {
         let mut search = Search::new(self);
         search.folder(path)?;
         search.finish(&[path.into()])
     }
 
-    /// Reads what [`DetailedReport::pack`] wrote, but for the list of files and the notes.
-    pub fn unpack(&self, name: &str, input: impl Read) -> Result<DetailedReport, Error> {
+    /// Reads what [`Report::pack`] wrote, but for the list of files and the notes.
+    pub fn unpack(&self, name: &str, input: impl Read) -> Result<Report, Error> {
         packed::read(input, &Budget::new(self.max_bytes)).map_err(|fault| fault.in_file(name))
     }
 }
 
-/// [`Reader::read`], for the report alone.
+/// [`Reader::read`], with the default limits.
 pub fn read(name: &str, input: impl Read, format: Option<Format>) -> Result<Report, Error> {
-    Reader::new(format).read(name, input).map(DetailedReport::into_report)
+    Reader::new(format).read(name, input)
 }
 
-/// [`Reader::read_paths`], for the report alone.
+/// [`Reader::read_paths`], with the default limits.
 pub fn read_paths(paths: &[PathBuf], format: Option<Format>) -> Result<Report, Error> {
-    Reader::new(format).read_paths(paths).map(DetailedReport::into_report)
-}
-
-/// [`Reader::read_entry`], for the report alone.
-pub fn read_entry(path: &Path, format: Option<Format>) -> Result<Report, Error> {
-    Reader::new(format).read_entry(path).map(DetailedReport::into_report)
-}
-
-/// [`Reader::unpack`], for the report alone.
-pub fn unpack(name: &str, input: impl Read) -> Result<Report, Error> {
-    Reader::default().unpack(name, input).map(DetailedReport::into_report)
+    Reader::new(format).read_paths(paths)
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io::{self, Read},
-    ops::{Deref, Range},
+    ops::Range,
 };
 
 use chrono::{DateTime, Utc};
@@ -28,8 +28,12 @@ pub struct Report {
     pub files: Vec<ReportFile>,
     /// Files passed over, and warnings.
     pub notes: Vec<String>,
-    /// Whether the run failed in a way that no test accounts for, such as in a global set-up. A note says how.
-    pub has_run_error: bool,
+    pub(crate) labels: Vec<Labels>,
+    pub(crate) renames: Vec<Rename>,
+    pub(crate) run_errors: Vec<String>,
+    pub(crate) origins: Vec<Origin>,
+    /// Who wrote the reports, if that is known and one for all.
+    pub(crate) runner: Option<Runner>,
 }
 
 /// One file of a [`Report`].
@@ -79,23 +83,15 @@ pub struct Origin {
     pub cached: Cached,
 }
 
-/// A [`Report`] with its labels, its cases' former names and the run's errors. A [`Reader`](crate::Reader) gives one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DetailedReport {
-    pub(crate) report: Report,
-    /// One for each attempt.
-    pub(crate) labels: Vec<Labels>,
-    pub(crate) renames: Vec<Rename>,
-    pub(crate) run_errors: Vec<String>,
-    pub(crate) origins: Vec<Origin>,
-    /// Who wrote the reports, if that is known and one for all.
-    pub(crate) runner: Option<Runner>,
-}
-
-impl DetailedReport {
-    /// The labels of each of [`Report::attempts`], in the same order.
+impl Report {
+    /// The labels of each attempt that was read, in the order of [`Self::attempts`].
     pub fn labels(&self) -> &[Labels] {
         &self.labels
+    }
+
+    /// Whether the run failed in a way that no test accounts for, such as in a global set-up.
+    pub fn has_run_error(&self) -> bool {
+        !self.run_errors.is_empty()
     }
 
     /// The cases that had another name, in the order of their attempts.
@@ -113,18 +109,17 @@ impl DetailedReport {
         &self.origins
     }
 
-    /// Settles which results are replayed, for a caller that reads a project's launches in turn.
+    /// Decides which results are replayed, for a caller that reads a project's launches in turn.
     /// `was_seen` gets the first attempt and the time of each of the [`origins`](Self::origins).
     pub fn find_replays(&mut self, mut was_seen: impl FnMut(&Attempt, DateTime<Utc>) -> bool) {
         for Origin { attempts, started_at, cached } in &mut self.origins {
-            let was_seen =
-                started_at.is_some_and(|time| was_seen(&self.report.attempts[attempts.start], time));
+            let was_seen = started_at.is_some_and(|time| was_seen(&self.attempts[attempts.start], time));
             if *cached == Cached::Maybe {
                 *cached = if was_seen { Cached::Yes } else { Cached::No };
             }
         }
         let new = self.origins.iter().filter(|origin| origin.cached != Cached::Yes);
-        self.report.started_at = new.filter_map(|origin| origin.started_at).min().or(self.started_at);
+        self.started_at = new.filter_map(|origin| origin.started_at).min().or(self.started_at);
     }
 
     /// How to have its runner go on after a failure, as in "give nextest --no-fail-fast".
@@ -134,13 +129,12 @@ impl DetailedReport {
 
     /// Adds a warning for the user.
     pub fn note(&mut self, text: &str) {
-        self.report.notes.push(text.into());
+        self.notes.push(text.into());
     }
 
     /// Takes the errors of the run that only the runner's `output` shows, such as a missed coverage threshold.
     pub fn printed(&mut self, output: impl Read) -> io::Result<()> {
         let errors = runner::run_errors(output)?;
-        self.report.has_run_error |= !errors.is_empty();
         self.run_errors.extend(errors.iter().map(|line| format!("the runner printed: {line}")));
         Ok(())
     }
@@ -166,34 +160,5 @@ impl DetailedReport {
             _ => "which means that it was stopped or crashed",
         };
         self.run_errors.push(format!("the runner exited with {code}, {why}"));
-        self.report.has_run_error = true;
-    }
-
-    /// The report alone.
-    pub fn into_report(self) -> Report {
-        self.report
-    }
-}
-
-impl Deref for DetailedReport {
-    type Target = Report;
-
-    fn deref(&self) -> &Report {
-        &self.report
-    }
-}
-
-impl From<Report> for DetailedReport {
-    fn from(report: Report) -> Self {
-        let labels = vec![Labels::new(); report.attempts.len()];
-        let run_errors = report.has_run_error.then(|| "the run has an error outside its tests".to_owned());
-        Self {
-            report,
-            labels,
-            renames: Vec::new(),
-            run_errors: run_errors.into_iter().collect(),
-            origins: Vec::new(),
-            runner: None,
-        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use flakehouse::{Changes, GateRules, Judgement, Launch, Project, Uploaded};
-use flakehouse_reports::{DetailedReport, Reader};
+use flakehouse_reports::{Reader, Report};
 use futures::TryStreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{RwLock, Semaphore, SemaphorePermit};
@@ -47,7 +47,7 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    async fn read(self, file: std::fs::File) -> Result<DetailedReport, Problem> {
+    async fn read(self, file: std::fs::File) -> Result<Report, Problem> {
         let read = move || {
             if self.is_packed { self.reader.unpack(BODY, file) } else { self.reader.read(BODY, file) }
         };
@@ -97,7 +97,7 @@ impl App {
             let report = content.read(file).await?;
             let turns = app.intake.turns(&project);
             let _uploading = if refresh { Some(turns.uploading.read().await) } else { None };
-            let uploaded = project.upload_detailed(&launch, &report).await?;
+            let uploaded = project.upload(&launch, &report).await?;
             let notes = report.notes.clone();
             drop((report, reader));
             app.metrics.attempts.inc_by(if uploaded.created { uploaded.attempts } else { 0 });

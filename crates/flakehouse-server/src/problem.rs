@@ -5,7 +5,8 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use datafusion::error::DataFusionError;
-use flakehouse::{Error, ModelError, QueryError, StoreError, TriageError};
+use flakehouse::serving::Refusal;
+use flakehouse::{Error, QueryError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -45,7 +46,7 @@ impl Problem {
     }
 
     pub(crate) fn invalid_sql(detail: impl ToString) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "invalid_sql", detail)
+        Refusal::invalid_sql(detail).into()
     }
 
     pub(crate) fn not_found(detail: impl ToString) -> Self {
@@ -60,11 +61,8 @@ impl Problem {
         Self::new(StatusCode::TOO_MANY_REQUESTS, "busy", detail)
     }
 
-    /// The cause names buckets and paths, so it goes to the log alone.
     pub(crate) fn unavailable(cause: &dyn std::fmt::Display) -> Self {
-        tracing::error!(%cause, "a request failed");
-        let detail = "the server could not read or write its files; its log has the cause";
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
+        Refusal::unavailable(cause).into()
     }
 }
 
@@ -84,61 +82,36 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        use TriageError::{DefectClosed, NoSuchCase, NoSuchDefect, NoSuchLaunch, NotReopened, Unchanged};
-        match error {
-            Error::Sql(error) => error.into(),
-            Error::Query(QueryError::Unknown { .. } | QueryError::NotFound { .. })
-            | Error::Model(ModelError::Unknown(_))
-            | Error::Triage(NoSuchCase(_) | NoSuchDefect(_) | NoSuchLaunch(_)) => Self::not_found(error),
-            Error::Triage(DefectClosed(_) | NotReopened(_) | Unchanged { .. })
-            | Error::Model(ModelError::InUse { .. })
-            | Error::Store(StoreError::Conflict | StoreError::Overtaken) => {
-                Self::new(StatusCode::CONFLICT, "conflict", error)
-            }
-            Error::Report(_) | Error::Upload(_) => {
-                Self::new(StatusCode::BAD_REQUEST, "invalid_report", error)
-            }
-            Error::Query(_)
-            | Error::Model(_)
-            | Error::Triage(_)
-            | Error::Settings(_)
-            | Error::Store(StoreError::ProjectName(_)) => Self::invalid(error),
-            _ => Self::unavailable(&error),
-        }
+impl From<Refusal> for Problem {
+    fn from(Refusal { code, detail }: Refusal) -> Self {
+        let status = match code {
+            "not_found" => StatusCode::NOT_FOUND,
+            "conflict" => StatusCode::CONFLICT,
+            "memory_limit" => StatusCode::UNPROCESSABLE_ENTITY,
+            "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self { status, code, detail }
     }
 }
 
-impl From<DataFusionError> for Problem {
-    fn from(error: DataFusionError) -> Self {
-        use DataFusionError::{External, Internal, IoError, ObjectStore, ParquetError, ResourcesExhausted};
-        match error.find_root() {
-            ObjectStore(_) | IoError(_) | ParquetError(_) => Self::unavailable(&error),
-            External(cause) if cause.is::<Error>() => Self::unavailable(&error),
-            External(cause) if cause.is::<flakehouse::limits::TooComplex>() => {
-                Self::new(StatusCode::BAD_REQUEST, "too_complex", cause)
-            }
-            ResourcesExhausted(_) => {
-                let detail =
-                    "the query needs more than the server's memory limit; filter or group its rows sooner";
-                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "memory_limit", detail)
-            }
-            // The engine files some SQL that it does not support under its own faults.
-            Internal(cause) => Self::invalid_sql(format!("the engine cannot run this SQL: {cause}")),
-            root => {
-                let text = root.strip_backtrace().replace("Internal error: ", "");
-                Self::invalid_sql(text.split("\nThis issue was likely caused").next().unwrap_or_default())
-            }
-        }
+impl From<Problem> for Refusal {
+    fn from(Problem { code, detail, .. }: Problem) -> Self {
+        Self { code, detail }
     }
 }
 
-impl From<QueryError> for Problem {
-    fn from(error: QueryError) -> Self {
-        Error::from(error).into()
-    }
+/// Errors that the core can tell a caller.
+macro_rules! refused_from {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Problem {
+            fn from(error: $error) -> Self {
+                Refusal::from(error).into()
+            }
+        }
+    )*};
 }
+refused_from!(Error, QueryError, DataFusionError);
 
 /// Failures of the server's own files and threads.
 macro_rules! unavailable_from {

@@ -21,7 +21,7 @@ pub(crate) enum Chore {
 }
 
 /// A project's version and the week or hour, at which nothing was left to do.
-type Settled = (u64, DateTime<Utc>);
+type UpToDate = (u64, DateTime<Utc>);
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -42,16 +42,16 @@ impl Chore {
 
     /// Goes round all projects until `stop`, with a `pause` between rounds.
     pub(crate) async fn repeat(self, app: App, pause: Duration, stop: CancellationToken) {
-        let mut settled = HashMap::new();
+        let mut up_to_date = HashMap::new();
         loop {
             let names = app.store.projects().await.inspect_err(|cause| self.report(&app, "", cause));
             for name in names.unwrap_or_default().into_iter().take_while(|_| !stop.is_cancelled()) {
                 let (chore, shared, project, last) =
-                    (self.clone(), app.clone(), name.clone(), settled.remove(&name));
+                    (self.clone(), app.clone(), name.clone(), up_to_date.remove(&name));
                 // A task of its own, so that not even a panic ends the loop.
                 let work = async move { chore.tend(&shared, shared.store.project(&project)?, last).await };
                 match app.workers.attempt(work).await {
-                    Ok(Ok(reached)) => settled.extend(reached.map(|reached| (name, reached))),
+                    Ok(Ok(reached)) => up_to_date.extend(reached.map(|reached| (name, reached))),
                     Ok(Err(cause)) => self.report(&app, &name, &cause),
                     Err(cause) => self.report(&app, &name, &cause),
                 }
@@ -77,8 +77,8 @@ impl Chore {
         &self,
         app: &App,
         project: Project,
-        settled: Option<Settled>,
-    ) -> Result<Option<Settled>, Failure> {
+        up_to_date: Option<UpToDate>,
+    ) -> Result<Option<UpToDate>, Failure> {
         let name = project.name();
         if let Self::Refresh = self {
             let turns = app.intake.turns(&project);
@@ -91,12 +91,13 @@ impl Chore {
             }
             return Ok(None);
         }
-        let (version, now) = (project.version(settled.map_or(0, |(version, _)| version)).await?, Utc::now());
+        let (version, now) =
+            (project.version(up_to_date.map_or(0, |(version, _)| version)).await?, Utc::now());
         // A mute nears its end with no new version.
         let hour = now.duration_trunc(TimeDelta::hours(1)).unwrap_or(now);
         let reached = (version, if matches!(self, Self::Notify(_)) { hour } else { week_of(now) });
         match self {
-            _ if settled == Some(reached) => {}
+            _ if up_to_date == Some(reached) => {}
             Self::Notify(target) => match target.deliver(&project).await? {
                 Delivery::Waiting(_) => return Ok(None),
                 Delivery::Sent(events) => {

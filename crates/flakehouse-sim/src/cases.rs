@@ -21,11 +21,11 @@ pub enum Kind {
     /// Fails at random, to the end.
     Flaky,
     /// Flaky until a fix that lands between 20% and 90% of the way through the history.
-    MendedFlake,
+    FixedFlake,
     /// Broken by one of the last 40 commits.
     Regressed,
     /// Broken for 1 to 40 commits and fixed; one in five is broken twice.
-    Mended,
+    Fixed,
     /// Always fails in the last environment.
     Unportable,
 }
@@ -36,9 +36,9 @@ impl Kind {
         match self {
             Self::Stable => "stable",
             Self::Flaky => "flaky",
-            Self::MendedFlake => "mended_flake",
+            Self::FixedFlake => "fixed_flake",
             Self::Regressed => "regressed",
-            Self::Mended => "mended",
+            Self::Fixed => "fixed",
             Self::Unportable => "unportable",
         }
     }
@@ -106,10 +106,10 @@ pub(crate) fn generate(config: &Config, rng: &mut impl Rng) -> Vec<Case> {
         let (suite, name, file) = names::identity(index);
         let (failure_rate, symptom) = match kind {
             Kind::Stable => (0.0, Symptom::Regression),
-            Kind::Flaky | Kind::MendedFlake => {
+            Kind::Flaky | Kind::FixedFlake => {
                 (flake_rate(rng), Symptom::OF_FLAKES[rng.random_range(0..Symptom::OF_FLAKES.len())])
             }
-            Kind::Regressed | Kind::Mended => (1.0, Symptom::Regression),
+            Kind::Regressed | Kind::Fixed => (1.0, Symptom::Regression),
             Kind::Unportable => (1.0, Symptom::Unportable),
         };
         let faulty = faulty_rounds(kind, rounds, rng);
@@ -157,9 +157,9 @@ pub(crate) fn slow_down(cases: &mut [Case], config: &Config, rng: &mut impl Rng)
 fn kinds(config: &Config, rng: &mut impl Rng) -> Vec<Kind> {
     let shares = [
         (Kind::Flaky, config.flaky),
-        (Kind::MendedFlake, config.mended_flakes),
+        (Kind::FixedFlake, config.fixed_flakes),
         (Kind::Regressed, config.regressed),
-        (Kind::Mended, config.mended),
+        (Kind::Fixed, config.fixed),
         (Kind::Unportable, config.unportable),
     ];
     let mut kinds: Vec<Kind> = shares
@@ -172,25 +172,25 @@ fn kinds(config: &Config, rng: &mut impl Rng) -> Vec<Kind> {
 }
 
 fn faulty_rounds(kind: Kind, rounds: usize, rng: &mut impl Rng) -> Vec<Range<usize>> {
-    let spells = match kind {
+    let periods = match kind {
         Kind::Stable => 0,
-        Kind::Mended if rng.random_bool(0.2) => 2,
+        Kind::Fixed if rng.random_bool(0.2) => 2,
         _ => 1,
     };
-    let spell = |_| {
+    let period = |_| {
         let length = log_uniform(1.0, LONGEST_REGRESSION + 1.0, rng) as usize;
         let latest_start = rounds.saturating_sub(length);
         match kind {
-            Kind::MendedFlake => 0..turning_round(rounds, rng),
+            Kind::FixedFlake => 0..turning_round(rounds, rng),
             Kind::Regressed => latest_start..usize::MAX,
-            Kind::Mended => {
+            Kind::Fixed => {
                 let start = rng.random_range(0..latest_start.max(1));
                 start..start + length
             }
             _ => 0..usize::MAX,
         }
     };
-    (0..spells).map(spell).collect()
+    (0..periods).map(period).collect()
 }
 
 /// When a flake starts, changes or stops, or a case slows down.

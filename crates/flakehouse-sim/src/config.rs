@@ -42,14 +42,14 @@ pub struct Config {
     /// Share of cases that were flaky until a fix
     #[arg(long, default_value_t = 0.015, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.04"))]
-    pub mended_flakes: f64,
+    pub fixed_flakes: f64,
     /// Share of cases that a recent commit broke
     #[arg(long, default_value_t = 0.005, value_parser = share)]
     pub regressed: f64,
     /// Share of cases that were broken once or twice, and fixed
     #[arg(long, default_value_t = 0.04, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.09"))]
-    pub mended: f64,
+    pub fixed: f64,
     /// Share of cases that always fail in the last environment and nowhere else
     #[arg(long, default_value_t = 0.0, value_parser = share)]
     #[arg(default_value_if("busy", "true", "0.002"))]

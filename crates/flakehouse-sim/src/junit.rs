@@ -61,7 +61,7 @@ mod tests {
     #[test]
     fn a_retried_case_is_one_element() {
         let config =
-            Config { cases: 30, unportable: 0.1, flaky: 0.0, mended: 0.0, retries: 2, ..Config::default() };
+            Config { cases: 30, unportable: 0.1, flaky: 0.0, fixed: 0.0, retries: 2, ..Config::default() };
         let mut xml = Vec::new();
         write_junit(&Simulator::new(config).launch(), &mut xml).unwrap();
         let xml = String::from_utf8(xml).unwrap();

@@ -36,7 +36,7 @@ struct Args {
 
 fn main() -> Result<()> {
     let Args { out, split, truth: truth_path, junit, config } = Args::parse();
-    let claimed = config.flaky + config.mended_flakes + config.regressed + config.mended + config.unportable;
+    let claimed = config.flaky + config.fixed_flakes + config.regressed + config.fixed + config.unportable;
     ensure!(claimed <= 1.0 + 1e-9, "the shares of cases add up to {claimed:.2}, which is more than 1");
 
     let (launches, shards) = (config.launches, config.shards);

@@ -57,7 +57,7 @@ impl Schedule {
                 *branch = SideBranch::open(round, config, rng);
             }
             branch.commits_left -= 1;
-            // Work in progress breaks and mends its cases from commit to commit, which looks like flakiness.
+            // Work in progress breaks and fixes its cases from commit to commit, which looks like flakiness.
             let breaks = branch.suspects.iter().copied().filter(|_| rng.random_bool(0.7)).collect();
             Commit { sha, branch: branch.name.clone(), base: self.head, breaks, skips: branch.skips.clone() }
         } else {

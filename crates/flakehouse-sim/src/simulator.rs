@@ -276,9 +276,9 @@ mod tests {
             match case.kind {
                 Kind::Stable => assert_eq!(rate, 0.0),
                 Kind::Flaky => assert!((rate - case.failure_rate).abs() < 0.08, "{rate} for {case:?}"),
-                Kind::MendedFlake => assert!(!failed[370..].contains(&true), "{case:?}"),
+                Kind::FixedFlake => assert!(!failed[370..].contains(&true), "{case:?}"),
                 Kind::Regressed => assert!(failed.is_sorted(), "{case:?}"),
-                Kind::Mended => assert!(failed.chunk_by(|a, b| a == b).count() <= 5, "{case:?}"),
+                Kind::Fixed => assert!(failed.chunk_by(|a, b| a == b).count() <= 5, "{case:?}"),
                 Kind::Unportable => unreachable!("the default mix has none"),
             }
         }
@@ -344,7 +344,7 @@ mod tests {
         let config = Config {
             launches: 40,
             flaky: 0.0,
-            mended_flakes: 0.0,
+            fixed_flakes: 0.0,
             side_branches: 0.0,
             repeats: 0.0,
             ..calm()

@@ -25,7 +25,7 @@
 //! | update scores and defects | [`Project::refresh`], [`Project::recompute`] |
 //! | close a defect, archive a case, claim a fix, set owners or settings | [`Project::decide`] |
 //! | keep a table of your own up | [`Project::add_models`] |
-//! | find and mend damage | [`Project::check`], [`Project::repair`] |
+//! | find and repair damage | [`Project::check`], [`Project::repair`] |
 //! | merge files and expire old attempts | [`Project::compact`] |
 //! | give your own session the fast operators | [`with_engine`] |
 //! | run read-only SQL or a named query | [`Store::session`], [`Queries`] |
@@ -58,6 +58,7 @@ pub mod render;
 mod scan;
 mod schema;
 mod select;
+pub mod serving;
 mod settings;
 mod sizes;
 mod store;
@@ -68,7 +69,7 @@ mod upload;
 pub use case::Case;
 pub use catalog::{
     ModelError, Parameter, ParameterType, Projects, Queries, Query, QueryError, Session, register,
-    register_projects, view_sql,
+    register_projects, sql_file, view_sql,
 };
 pub use changes::Changes;
 pub use defects::Defect;

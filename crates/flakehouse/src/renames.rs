@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use flakehouse_reports::DetailedReport;
+use flakehouse_reports::Report;
 use itertools::Itertools;
 
 use crate::refresh::{Edit, Rebuild};
@@ -15,7 +15,7 @@ use crate::{Case, Launch, Project, Result, Signature, Uploaded, batch, restartin
 
 /// The `known` cases that the report has under a name not seen before, each with the case of that name.
 /// A history that several cases shared goes to none: one's flake must not excuse another.
-pub(crate) fn heirs(report: &DetailedReport, known: &HashSet<&str>, aliases: &[Alias]) -> Vec<(Case, Case)> {
+pub(crate) fn successors(report: &Report, known: &HashSet<&str>, aliases: &[Alias]) -> Vec<(Case, Case)> {
     let reported: HashSet<_> =
         report.attempts.iter().map(|attempt| (&attempt.suite, &attempt.name)).collect();
     let retired: HashSet<_> = aliases.iter().map(|alias| alias.old_case_id.as_str()).collect();
@@ -34,9 +34,12 @@ pub(crate) fn heirs(report: &DetailedReport, known: &HashSet<&str>, aliases: &[A
 }
 
 impl Project {
-    /// Like [`Self::upload`], and keeps the labels that the report carries. A case whose history is stored
-    /// under its former name first takes that history over, if the caller may write to `state/`.
-    pub async fn upload_detailed(&self, launch: &Launch, report: &DetailedReport) -> Result<Uploaded> {
+    /// Stores a report as one immutable file. Sent twice, it counts once. Scores and defects follow at the
+    /// next [`refresh`](Self::refresh).
+    ///
+    /// A case whose history is stored under its former name first takes that history over, if the caller
+    /// may write to `state/`.
+    pub async fn upload(&self, launch: &Launch, report: &Report) -> Result<Uploaded> {
         if_allowed(self.carry_histories_over(launch, report).await)?;
         self.upload_attempts(
             launch,
@@ -48,7 +51,7 @@ impl Project {
         .await
     }
 
-    async fn carry_histories_over(&self, launch: &Launch, report: &DetailedReport) -> Result<()> {
+    async fn carry_histories_over(&self, launch: &Launch, report: &Report) -> Result<()> {
         if report.renames().is_empty() {
             return Ok(());
         }
@@ -66,7 +69,7 @@ impl Project {
 
 struct Renaming<'a> {
     launch: &'a Launch,
-    report: &'a DetailedReport,
+    report: &'a Report,
     record: Record,
 }
 
@@ -74,7 +77,7 @@ impl Renaming<'_> {
     async fn pairs(&self, snapshot: &Snapshot) -> Result<Vec<(Case, Case)>> {
         let (scores, aliases) = futures::try_join!(snapshot.scores(), snapshot.read(Log::CaseAliases))?;
         let cases = || batch::text(&scores, "case_id").iter().flatten();
-        let mut pairs = heirs(self.report, &cases().collect(), &batch::to_structs(&aliases)?);
+        let mut pairs = successors(self.report, &cases().collect(), &batch::to_structs(&aliases)?);
         // A name that another shard of this launch has is no former name.
         let running = cases().zip(batch::text(&scores, "last_launch_id"));
         let running: HashSet<_> =

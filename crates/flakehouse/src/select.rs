@@ -229,7 +229,7 @@ impl<'a> Selector<'a> {
             .into_iter()
             .filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
         tails.map(move |skipped| {
-            let is_troubled = !skipped && kinds.iter().any(|kind| kind.is_trouble());
+            let is_notable = !skipped && kinds.iter().any(|kind| kind.is_trouble());
             let (mut runs, mut newer, mut calm) = (Vec::new(), 0, 0);
             for run in
                 self.runs.newest_first(launches).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped)
@@ -239,7 +239,7 @@ impl<'a> Selector<'a> {
                 runs.push(run);
                 let age = runs.len() - newer;
                 let is_enough =
-                    age > self.context && (!is_troubled || age > self.reach && calm > self.clearing);
+                    age > self.context && (!is_notable || age > self.reach && calm > self.clearing);
                 if is_enough && !self.outdated.value(run.launch as usize) {
                     break;
                 }
@@ -249,7 +249,7 @@ impl<'a> Selector<'a> {
     }
 
     /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
-    /// it, and enough of the older ones to tell when the present streak and spell began.
+    /// it, and enough of the older ones to tell when the present streak and flaky period began.
     pub(crate) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
         for (runs, newer) in self.tails(launches, dense).filter(|(runs, _)| !runs.is_empty()) {
             let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
@@ -265,7 +265,7 @@ impl<'a> Selector<'a> {
                     self.on_same_commit(&runs, at).flat_map(|other| [other, other + 1]).for_each(&mut keep);
                 }
             }
-            let stumbled = |at: &usize| {
+            let attempt_failed = |at: &usize| {
                 let kind = self.kind(runs[*at]);
                 !self.incidents[launch(*at)]
                     && (kind == Kind::PassedOnRetry
@@ -278,11 +278,11 @@ impl<'a> Selector<'a> {
                 .into_iter()
                 .flat_map(|start| [start, start + 1])
                 .for_each(&mut keep);
-            // Of stumbles that go on beyond the edge with no calm, only the two ends tell anything. The places
+            // Of failures that go on beyond the edge with no calm, only the two ends tell anything. The places
             // between them are closed up, or a flake's rows would grow with its age.
-            let mut stumbles = (edge..=oldest).filter(stumbled);
-            let near = stumbles.next();
-            let far = stumbles.try_fold(near.unwrap_or(oldest), |far, at| match at - far <= self.clearing {
+            let mut failures = (edge..=oldest).filter(attempt_failed);
+            let near = failures.next();
+            let far = failures.try_fold(near.unwrap_or(oldest), |far, at| match at - far <= self.clearing {
                 true => Ok(at),
                 false => Err(far),
             });

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use flakehouse_reports::DetailedReport;
+use flakehouse_reports::Report;
 
 use super::body::{Body, Entry, MARK};
 use super::section::entry;
@@ -17,12 +17,7 @@ const LIMIT: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// Does nothing outside a pull request.
-pub(crate) async fn post(
-    project: &str,
-    launch: &Launch,
-    report: &DetailedReport,
-    page: &Page<'_>,
-) -> Result<()> {
+pub(crate) async fn post(project: &str, launch: &Launch, report: &Report, page: &Page<'_>) -> Result<()> {
     let Some(thread) = Thread::of(launch.pull_request.as_deref())? else { return Ok(()) };
     let entry = entry(project, launch, report, page);
     tokio::time::timeout(LIMIT, keep_up(&thread, &entry)).await.ok().context("it took over two minutes")?

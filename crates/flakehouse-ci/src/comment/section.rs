@@ -1,6 +1,6 @@
 //! One job's part of the comment.
 
-use flakehouse_reports::DetailedReport;
+use flakehouse_reports::Report;
 use flakehouse_reports::markdown::{code, owners, prose};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -34,7 +34,7 @@ fn head(launch: &Launch) -> String {
     head.unwrap_or_default().chars().filter(char::is_ascii_alphanumeric).take(64).collect()
 }
 
-pub(super) fn entry(project: &str, launch: &Launch, report: &DetailedReport, page: &Page<'_>) -> Entry {
+pub(super) fn entry(project: &str, launch: &Launch, report: &Report, page: &Page<'_>) -> Entry {
     let [workflow, pipeline, matrix] = ["GITHUB_WORKFLOW", "CI_PIPELINE_ID", "FLAKEHOUSE_MATRIX"]
         .map(|name| variable(name).unwrap_or_default());
     let run = variable("GITHUB_RUN_ID").unwrap_or(pipeline.clone()).parse().unwrap_or(0);

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use clap::Args;
 use flakehouse::Launch;
 use flakehouse_ci::Root;
-use flakehouse_reports::{DetailedReport, Error, Format, Reader, report_stem};
+use flakehouse_reports::{Error, Format, Reader, Report, report_stem};
 use serde_json::json;
 
 use crate::app::App;
@@ -42,7 +42,7 @@ impl Backfill {
         let (mut attempts, mut repeats, mut seen) = (0, 0, Seen::new());
         for (path, launch) in &launches {
             let report = read(&reader, path, &mut seen)?;
-            let uploaded = app.project.upload_detailed(launch, &report).await?;
+            let uploaded = app.project.upload(launch, &report).await?;
             attempts += uploaded.attempts;
             repeats += usize::from(!uploaded.created);
             app.bar.inc(1);
@@ -110,7 +110,7 @@ impl Backfill {
 type Seen = HashSet<(String, DateTime<Utc>)>;
 
 /// Reads one launch. A report that an earlier one had is a build cache's replay.
-fn read(reader: &Reader, path: &Path, seen: &mut Seen) -> Result<DetailedReport, Error> {
+fn read(reader: &Reader, path: &Path, seen: &mut Seen) -> Result<Report, Error> {
     let mut report = reader.read_entry(path)?;
     report.find_replays(|first, time| !seen.insert((flakehouse::case_id(&first.suite, &first.name), time)));
     Ok(report)

@@ -60,7 +60,7 @@ pub(crate) enum Case {
     Mute {
         case: String,
         /// When the mute ends, in 90 days at most [default: in 14 days]
-        #[arg(long, value_name = "DATE", value_parser = crate::cli::time)]
+        #[arg(long, value_name = "DATE", value_parser = crate::options::time)]
         until: Option<DateTime<Utc>>,
         #[command(flatten)]
         signed: Signed,
@@ -87,7 +87,7 @@ pub(crate) enum Case {
         #[arg(long, value_name = "ID")]
         launch: Option<String>,
         /// When the test was run [default: now]
-        #[arg(long, value_name = "RFC3339", value_parser = crate::cli::time)]
+        #[arg(long, value_name = "RFC3339", value_parser = crate::options::time)]
         time: Option<DateTime<Utc>>,
         /// The commit that was tested
         #[arg(long, value_name = "SHA")]

@@ -9,7 +9,7 @@ use crate::app::App;
 #[derive(Args)]
 pub(crate) struct Digest {
     /// owner, branch, environment or label; days or since for another length, until for another end
-    #[arg(value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+    #[arg(value_name = "KEY=VALUE", value_parser = crate::options::pair)]
     arguments: Vec<(String, String)>,
     /// The dashboard's address, for links
     #[arg(long, env = "FLAKEHOUSE_PUBLIC_URL", value_name = "URL")]

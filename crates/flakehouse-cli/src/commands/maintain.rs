@@ -19,7 +19,7 @@ pub(crate) struct Recompute {
     #[arg(long)]
     dry_run: bool,
     /// Settings to try, such as window=50 threshold=20
-    #[arg(requires = "dry_run", value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+    #[arg(requires = "dry_run", value_name = "KEY=VALUE", value_parser = crate::options::pair)]
     settings: Vec<(String, String)>,
 }
 
@@ -39,7 +39,7 @@ impl Recompute {
 #[derive(Args)]
 pub(crate) struct Compact {
     /// Also remove the attempts from before this date, for good. Scores and defects stay
-    #[arg(long, value_name = "DATE", value_parser = crate::cli::time)]
+    #[arg(long, value_name = "DATE", value_parser = crate::options::time)]
     drop_before: Option<DateTime<Utc>>,
     /// Do not ask, even if that removes every attempt
     #[arg(long, requires = "drop_before")]

@@ -16,7 +16,7 @@ pub(crate) enum Settings {
     /// Change settings. They apply from each case's next check, or at once with `recompute`
     Set {
         /// Such as window=50 threshold=20
-        #[arg(required = true, value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = crate::options::pair)]
         changes: Vec<(String, String)>,
         #[command(flatten)]
         signed: Signed,

@@ -20,7 +20,7 @@ pub(crate) struct Sql {
     #[arg(long = "table", value_name = "NAME=FILE", value_parser = OwnTable::parse)]
     tables: Vec<OwnTable>,
     /// Answer as if this setting were changed and history recomputed, such as window=50; nothing is saved
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = crate::options::pair)]
     settings: Vec<(String, String)>,
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Query {
     /// The query's name [default: list the queries]
     name: Option<String>,
     /// Values for its parameters
-    #[arg(value_name = "KEY=VALUE", value_parser = crate::cli::pair)]
+    #[arg(value_name = "KEY=VALUE", value_parser = crate::options::pair)]
     arguments: Vec<(String, String)>,
     /// Print the query's file, with its parameters, and do not run it
     #[arg(long, requires = "name")]
@@ -95,7 +95,7 @@ fn list(app: &App) -> Result<()> {
     }
     let mut listing = table([("query", false), ("description", false)]);
     listing.set_content_arrangement(comfy_table::ContentArrangement::Dynamic).set_width(110);
-    for query in queries.iter() {
+    for query in queries.iter().filter(|query| query.is_listed) {
         listing.add_row([query.name.as_str(), &printable(&query.description)]);
     }
     app.print(format!(

@@ -15,12 +15,12 @@ pub(super) async fn load(app: &App, case_id: &str, has_order: bool) -> Result<Va
     };
     // Each of these reads the history, so is asked only where it can have rows.
     let is_gone = verdict["gone"] == true;
-    let troubled_environments =
+    let failing_environments =
         ["broken_environments", "flaky_environments"].map(|name| verdict[name].as_u64());
     for (query, applies) in [
         ("likely_causes", !is_gone && (verdict["verdict"] != "stable" || has_order)),
         ("case_experiments", true),
-        ("environment_verdicts", troubled_environments.into_iter().flatten().sum::<u64>() > 1),
+        ("environment_verdicts", failing_environments.into_iter().flatten().sum::<u64>() > 1),
         ("renamed_cases", is_gone),
     ] {
         verdict[query] = if applies { app.rows(query, &by_id).await? } else { Vec::new() }.into();
@@ -74,8 +74,12 @@ pub(super) fn describe(verdict: &Value) -> String {
             minute(verdict, "last_run_at")
         ));
     }
-    for heir in rows("renamed_cases") {
-        lines.push(format!("If it was renamed to {}, run: {}", case_name(heir), text(heir, "command")));
+    for successor in rows("renamed_cases") {
+        lines.push(format!(
+            "If it was renamed to {}, run: {}",
+            case_name(successor),
+            text(successor, "command")
+        ));
     }
     for (words, name) in
         [("Last good commit:", "last_good_commit"), ("First bad commit:", "first_bad_commit")]

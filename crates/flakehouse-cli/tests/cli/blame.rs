@@ -86,7 +86,7 @@ fn a_branch_does_not_vouch_for_a_flake_that_it_brought() {
 }
 
 #[test]
-fn a_mended_regression_does_not_vouch_for_its_return() {
+fn a_fixed_regression_does_not_vouch_for_its_return() {
     let sandbox = on_main(FLAKY, "lost the lock");
     add(&sandbox, ("main", ""), 40, "XXXXX..", "no such table");
     assert_eq!(blame(&sandbox, "--branch pr", "no such table"), "this_change");

@@ -107,7 +107,6 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
     }
     sandbox.write("t.csv", "a\n1\n");
     sql(&sandbox, "--table t=absent.csv", "SELECT 1").refused(3, &["absent.csv"]);
-    sql(&sandbox, "--table attempts=t.csv", "SELECT 1").refused(3, &["attempts is a Flakehouse table"]);
     sql(&sandbox, "--table t=t.csv --table T=t.csv", "SELECT 1").refused(3, &["t twice"]);
     sql(&sandbox, "--table t.csv", "SELECT 1").refused(2, &["NAME=FILE"]);
     sql(&sandbox, "--table t=t.csv", "INSERT INTO t VALUES (2)").refused(3, &["not supported"]);

@@ -2,7 +2,7 @@
 //!
 //! A plan is serialized twice: from client to scheduler, and from there to the executors. Both
 //! formats drop some details without an error, so the client first rewrites those away. The scheduler
-//! makes each range of cases a task, and mends plans that would hang or fail once they are cut up.
+//! makes each range of cases a task, and repairs plans that would hang or fail once they are cut up.
 
 mod codec;
 mod constants;

@@ -28,9 +28,8 @@ def register(
 ) -> None:
     """Adds the store's tables and models to a `datafusion.SessionContext`, beside its own.
 
-    Each query reads the store as it then is. The other arguments are those of `connect`. If the session
-    has a table named like a core one, such as `attempts`, this raises `InputError` and adds nothing.
-    Any other name stays the session's.
+    Each query reads the store as it then is. The other arguments are those of `connect`. A name that the
+    session has already stays the session's.
     """
     # Across major versions the two libraries would misread each other's memory.
     found, needed = import_module("datafusion").__version__, _native.DATAFUSION_VERSION.split(".")[0]
@@ -39,14 +38,10 @@ def register(
 
     house = connect(store, project=project, memory_limit=memory_limit)
     house._warn_if_empty(for_sql=True)
-    connection = house._native
-    tables = connection.tables()
-    taken = [table.name for table in tables if ctx.table_exist(table.name)]
-    connection.check_taken(taken)
     # DataFusion 55 finds a filter's columns by name. Where a join's sides share one, as ours do, it can pick
     # the wrong side after swapping them, and rows go missing. Python cannot take that rule out.
     for option in ("join_reordering", "enable_dynamic_filter_pushdown"):
         ctx.sql(f"SET datafusion.optimizer.{option} = false")
-    for table in tables:
-        if table.name not in taken:
+    for table in house._native.tables():
+        if not ctx.table_exist(table.name):
             ctx.register_table(table.name, table)

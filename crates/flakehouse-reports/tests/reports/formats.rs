@@ -16,10 +16,10 @@ fn testng_retries_are_failures_and_set_up_is_no_case() {
 
 #[test]
 fn a_failed_testng_set_up_is_an_error_of_the_run() {
-    assert!(!load("written/testng.xml").has_run_error);
+    assert!(!load("written/testng.xml").has_run_error());
     let xml = std::fs::read_to_string(fixture("written/testng.xml")).unwrap();
     let report = parse(xml.replacen("PASS", "FAIL", 1));
-    assert_eq!((report.has_run_error, cases(&report).count()), (true, 4));
+    assert_eq!((report.has_run_error(), cases(&report).count()), (true, 4));
     assert_eq!(report.notes, ["report: an error outside the tests: shop.CartTest.setUp failed"]);
 }
 
@@ -48,7 +48,7 @@ fn nunit_names_keep_their_arguments() {
 
 #[test]
 fn each_row_of_an_xunit_theory_is_a_case() {
-    let report = detailed(std::fs::read(fixture("written/xunit.xml")).unwrap());
+    let report = parse(std::fs::read(fixture("written/xunit.xml")).unwrap());
     let rows: Vec<_> = runs(&report).into_iter().filter(|run| run.contains("Adds")).collect();
     assert_eq!(
         rows,
@@ -86,7 +86,7 @@ fn playwright_compares_with_the_expected_status() {
         let report = parse(report.to_string());
         assert_eq!(runs(&report), [format!("a.ts | a: {status}")]);
         assert_eq!(report.notes, ["report: an error outside the tests: no server"]);
-        assert!(report.has_run_error);
+        assert!(report.has_run_error());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Names hold across machines and runs, and stay distinct.
 
-use flakehouse_reports::{Checkout, DetailedReport, Reader, limits::NAME_BYTES};
+use flakehouse_reports::{Checkout, Reader, Report, limits::NAME_BYTES};
 use serde_json::json;
 
 use crate::support::*;
@@ -58,7 +58,7 @@ fn jest(paths: &[&str]) -> String {
         .to_string()
 }
 
-fn renames(report: &DetailedReport) -> Vec<String> {
+fn renames(report: &Report) -> Vec<String> {
     assert_eq!(repacked(report).renames(), report.renames());
     let renames = report.renames().iter().map(|rename| (rename, &report.attempts[rename.first_attempt]));
     renames
@@ -100,7 +100,7 @@ fn a_file_has_its_path_in_the_checkout_on_any_machine() {
 #[test]
 fn a_renamed_case_tells_its_former_name() {
     assert_eq!(
-        renames(&detailed(jest(&["/app/users/index.js", "/app/cart/index.js", "/app/top.js"]))),
+        renames(&parse(jest(&["/app/users/index.js", "/app/cart/index.js", "/app/top.js"]))),
         ["index.js | a -> cart/index.js | a", "index.js | a #2 -> users/index.js | a"]
     );
 }
@@ -131,7 +131,7 @@ fn same_named_files_are_two_suites_in_every_format_that_names_the_file() {
         (format!("    ok 1 a\nok 1 {path}\n1..1\n"), "index.js", ""),
     ] {
         assert_eq!(
-            renames(&detailed(&report)),
+            renames(&parse(&report)),
             [format!("{former} | a -> cart/index.js{present} | a")],
             "{report}"
         );

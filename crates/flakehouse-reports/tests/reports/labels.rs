@@ -16,7 +16,7 @@ fn shown(labels: &Labels) -> String {
 
 /// The labels of each attempt, which must survive packing.
 fn carried(report: impl ToString) -> Vec<String> {
-    let report = detailed(report.to_string());
+    let report = parse(report.to_string());
     assert_eq!(repacked(&report).labels(), report.labels());
     report.labels().iter().map(shown).collect()
 }

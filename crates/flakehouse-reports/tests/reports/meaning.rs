@@ -2,7 +2,7 @@
 
 use flakehouse_reports::{Cached, Reader};
 
-use crate::support::{cases, detailed, folder, messages, parse, repacked, runs, trouble};
+use crate::support::{cases, folder, messages, parse, repacked, runs, trouble};
 
 #[test]
 fn a_teardowns_error_stays_beside_the_tests_own() {
@@ -34,9 +34,9 @@ fn a_teardowns_error_stays_beside_the_tests_own() {
 #[test]
 fn the_runners_output_shows_what_else_failed() {
     let errors = |output: &str| {
-        let mut report = detailed("<testsuite><testcase name='a'/></testsuite>");
+        let mut report = parse("<testsuite><testcase name='a'/></testsuite>");
         report.printed(output.as_bytes()).unwrap();
-        assert_eq!(report.has_run_error, !report.run_errors().is_empty());
+        assert_eq!(report.has_run_error(), !report.run_errors().is_empty());
         repacked(&report).run_errors().join("\n")
     };
     for (name, words) in [
@@ -64,7 +64,7 @@ fn a_failure_that_the_runner_allows_is_none() {
     for text in [catch.into(), trouble("boost-allowed.xml"), trouble("perl-todo.tap")] {
         let report = parse(&text);
         assert!(
-            !report.has_run_error && !report.attempts.iter().any(|attempt| attempt.status.is_failure()),
+            !report.has_run_error() && !report.attempts.iter().any(|attempt| attempt.status.is_failure()),
             "{text}"
         );
     }
@@ -111,12 +111,12 @@ fn a_class_in_two_modules_is_two_cases_and_no_other_name_changes() {
 
 #[test]
 fn go_says_which_results_are_from_its_cache() {
-    let report = repacked(&detailed(trouble("go-cached.jsonl")));
+    let report = repacked(&parse(trouble("go-cached.jsonl")));
     assert!(
         !report.origins().is_empty() && report.origins().iter().all(|origin| origin.cached == Cached::Yes)
     );
     assert_eq!(
-        (detailed(trouble("go-count.jsonl")).origins(), report.keep_going()),
+        (parse(trouble("go-count.jsonl")).origins(), report.keep_going()),
         (&[][..], "leave out Go's -failfast")
     );
 }

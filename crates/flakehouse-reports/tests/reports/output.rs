@@ -2,7 +2,7 @@
 
 use flakehouse_reports::{Reader, Report, limits::OUTPUT_BYTES, stored_output};
 
-use crate::support::{detailed, load, messages, parse, repacked};
+use crate::support::{load, messages, parse, repacked};
 
 fn outputs(report: &Report) -> Vec<&str> {
     report.attempts.iter().filter_map(|attempt| attempt.trace.output.as_deref()).collect()
@@ -30,7 +30,7 @@ fn only_a_failure_keeps_its_output() {
 
 #[test]
 fn each_attempt_has_its_own() {
-    let report = detailed(
+    let report = parse(
         "<testsuite><testcase name='a'><failure/><system-out>1 &lt;<![CDATA[ &lt;]]></system-out><system-err/><system-err>2</system-err>
         <rerunFailure><stackTrace>at a</stackTrace><system-out>again</system-out></rerunFailure></testcase></testsuite>",
     );

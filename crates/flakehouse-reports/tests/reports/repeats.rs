@@ -50,7 +50,7 @@ fn a_test_that_pytest_runs_on_each_worker_is_not_retried() {
 
 #[test]
 fn go_count_repeats_and_gotestsum_retries() {
-    let counted = detailed(trouble("go-count.jsonl"));
+    let counted = parse(trouble("go-count.jsonl"));
     assert_eq!(numbered(&counted)[..2], ["TestShaky: 1f 1p", "TestSteady: 1p 1p"]);
     assert_eq!(repacked(&counted).attempts, counted.attempts);
 

@@ -9,10 +9,10 @@ use crate::support::*;
 #[track_caller]
 fn check(report: impl ToString, words: &str) {
     let text = report.to_string();
-    let report = detailed(&text);
+    let report = parse(&text);
     let errors = report.run_errors().join("\n");
     assert!(errors.contains(words) && errors.is_empty() == words.is_empty(), "{errors:?} of {text:.600}");
-    assert_eq!(report.has_run_error, !words.is_empty());
+    assert_eq!(report.has_run_error(), !words.is_empty());
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn real_runs_that_stopped_early_say_so() {
 #[test]
 fn a_failed_test_accounts_for_its_run() {
     for (name, bytes) in fixtures().into_iter().filter(|(name, _)| name != "xunit.xml") {
-        assert!(!parse(bytes).has_run_error, "{name}");
+        assert!(!parse(bytes).has_run_error(), "{name}");
     }
 }
 
@@ -239,9 +239,9 @@ fn tap_and_go_runs() {
 fn an_exit_status_needs_a_failure_that_explains_it() {
     let blocks = |suite: &str, child: &str, code| {
         let mut report =
-            detailed(format!("<testsuite name='{suite}'><testcase name='a'>{child}</testcase></testsuite>"));
+            parse(format!("<testsuite name='{suite}'><testcase name='a'>{child}</testcase></testsuite>"));
         report.exited_with(code);
-        report.has_run_error
+        report.has_run_error()
     };
     assert_eq!([0, 1, -1].map(|code| blocks("s", "<flakyFailure/>", code)), [false, true, true]);
     assert_eq!([1, 100, 124, 137].map(|code| blocks("s", "<failure/>", code)), [false, false, true, true]);

@@ -2,7 +2,7 @@
 
 use std::{fs, io::Write, path::PathBuf};
 
-use flakehouse_reports::{Attempt, DetailedReport, Reader, Report, read, read_paths};
+use flakehouse_reports::{Attempt, Reader, Report, read, read_paths};
 use flate2::{Compression, write::GzEncoder};
 use tempfile::TempDir;
 
@@ -78,12 +78,8 @@ pub(crate) fn trouble(name: &str) -> String {
     fs::read_to_string(fixture("../trouble").join(name)).unwrap()
 }
 
-pub(crate) fn detailed(text: impl AsRef<[u8]>) -> DetailedReport {
-    Reader::default().read("report", text.as_ref()).unwrap()
-}
-
 /// A report as a server gets it.
-pub(crate) fn repacked(report: &DetailedReport) -> DetailedReport {
+pub(crate) fn repacked(report: &Report) -> Report {
     let mut packed = Vec::new();
     report.pack(&mut packed).unwrap();
     Reader::default().unpack("body", &packed[..]).unwrap()

@@ -73,8 +73,8 @@ impl FromRequestParts<App> for Caller {
         let headers = &request.headers;
         let bearer = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let secret = bearer.map(|(_, secret)| secret.trim()).or_else(|| cookie::secret(headers));
-        let caller = app.keyring.identify(secret).await?;
+        let secret = bearer.map(|(_, secret)| secret.trim().to_owned()).or_else(|| cookie::secret(headers));
+        let caller = app.keyring.identify(secret.as_deref()).await?;
         if caller.token.is_none() && !app.config.allow_anonymous {
             origin::require_local(request, app)?;
         }

@@ -2,12 +2,13 @@
 
 use axum::http::header::{COOKIE, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue};
+use cookie::time::Duration;
+use cookie::{Cookie, CookieBuilder, SameSite};
 
 use crate::app::App;
 use crate::problem::Problem;
 
-const PREFIX: &str = "flakehouse_token=";
-const SECONDS: u32 = 30 * 24 * 3600;
+const NAME: &str = "flakehouse_token";
 
 /// The `Set-Cookie` value that signs a browser in, if `secret` is a token's. `request` has the
 /// headers of the form's submission.
@@ -18,25 +19,28 @@ pub(crate) async fn sign_in(app: &App, request: &HeaderMap, secret: &str) -> Res
     }
     // TLS ends at a proxy, so only the browser can say that it is in use.
     let https = request.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https://"));
-    let secure = if https { "; Secure" } else { "" };
-    format!("{PREFIX}{secret}; {}; Max-Age={SECONDS}{secure}", attributes())
-        .try_into()
-        .map_err(Problem::invalid)
+    header(cookie(secret).secure(https).max_age(Duration::days(30)))
 }
 
 /// The `Set-Cookie` value that signs a browser out.
 pub(crate) fn sign_out() -> HeaderValue {
-    format!("{PREFIX}; {}; Max-Age=0", attributes()).try_into().expect("a base path is ASCII")
+    header(cookie("").max_age(Duration::ZERO)).expect("a base path is ASCII")
 }
 
 /// Other programs on the proxy's host are not sent the token.
-fn attributes() -> String {
+fn cookie(secret: &str) -> CookieBuilder<'_> {
     let base = crate::mount::base_path();
-    format!("Path={}; HttpOnly; SameSite=Strict", if base.is_empty() { "/" } else { &base })
+    let path = if base.is_empty() { "/".to_owned() } else { base.to_string() };
+    Cookie::build((NAME, secret)).path(path).http_only(true).same_site(SameSite::Strict)
 }
 
-pub(super) fn secret(request: &HeaderMap) -> Option<&str> {
-    let lines =
-        request.get_all(COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    lines.filter_map(|pair| str::from_utf8(pair).ok()).find_map(|pair| pair.trim().strip_prefix(PREFIX))
+fn header(cookie: CookieBuilder<'_>) -> Result<HeaderValue, Problem> {
+    cookie.to_string().try_into().map_err(Problem::invalid)
+}
+
+pub(super) fn secret(request: &HeaderMap) -> Option<String> {
+    // Another program's cookie may be in any encoding.
+    let lines = request.get_all(COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
+    cookies.find(|cookie| cookie.name() == NAME).map(|cookie| cookie.value().to_owned())
 }

@@ -56,8 +56,10 @@ pub(crate) fn form_proof(headers: &HeaderMap) -> Option<String> {
         let mut secret = [0; 32];
         getrandom::getrandom(&mut secret).ok().map(|()| secret)
     });
-    let secret = cookie::secret(headers).filter(|token| !token.is_empty()).map(str::as_bytes);
-    let secret = secret
+    let token = cookie::secret(headers).filter(|token| !token.is_empty());
+    let secret = token
+        .as_deref()
+        .map(str::as_bytes)
         .or(OWN_SECRET.as_ref().map(|secret| &secret[..]))
         .filter(|_| !headers.contains_key("sec-fetch-site"))?;
     Some(hex::encode(&Sha256::new().chain_update("form ").chain_update(secret).finalize()[..16]))

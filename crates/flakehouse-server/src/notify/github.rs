@@ -68,7 +68,7 @@ impl GitHub {
         }
         let state = match (issue["state"] == "open", event.kind.is_trouble()) {
             (false, true) => json!({"state": "open"}),
-            (true, false) if is_settled(project, url).await? => {
+            (true, false) if is_all_closed(project, url).await? => {
                 json!({"state": "closed", "state_reason": "completed"})
             }
             _ => return Ok(Some(url.into())),
@@ -86,9 +86,9 @@ impl GitHub {
 }
 
 /// Whether none of the issue's cases needs work any more.
-async fn is_settled(project: &Project, url: &str) -> Result<bool, Refusal> {
+async fn is_all_closed(project: &Project, url: &str) -> Result<bool, Refusal> {
     let read = || async {
-        let frame = project.session().await?.sql(include_str!("unsettled.sql")).await?;
+        let frame = project.session().await?.sql(include_str!("still_open.sql")).await?;
         rows_as::<Value>(frame.with_param_values(vec![("issue_url", ScalarValue::from(url))])?).await
     };
     let cases =

@@ -1,5 +1,7 @@
 //! The defects, to filter and triage.
 
+use std::collections::HashMap;
+
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
@@ -36,6 +38,10 @@ impl Defect {
         self.status == "open"
     }
 
+    pub(super) fn was_closed_by_hand(&self) -> bool {
+        matches!(self.close_reason.as_deref(), Some("manual" | "false_positive"))
+    }
+
     /// When and why it closed, if it did.
     pub(super) fn ending(&self) -> Markup {
         let why = self.close_reason.as_deref().map(|reason| match reason {
@@ -59,21 +65,20 @@ struct Counts {
 pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let here = &visit.here;
     let (status, category) = (here.get("status").unwrap_or("open"), here.get("category"));
-    let filters = [("status", Some(status).filter(|status| *status != "all")), ("category", category)];
+    // An open defect is its case's latest. Of the others, only the whole list tells.
+    let only_open = status == "open" && visit.keep.is_empty();
+    let filters = [("status", only_open.then_some(status)), ("category", category)];
     let arguments: Vec<_> = filters.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    let found = visit.ask::<Defect>("defects", &visit.filters(&arguments)).await?;
-    let (sql, mut defects, filter) = (found.sql.clone(), found.into_rows(), filter_form(&visit).await?);
-    // The defect that was just decided keeps its row, so that no other moves under the pointer.
-    let mut decided = None;
-    if let Some(case_id) = visit.done.as_ref().and_then(|done| done.case_id.as_deref()) {
-        let latest =
-            visit.ask::<Defect>("defects", &[("case_id", case_id)]).await?.into_rows().into_iter().next();
-        decided = latest.as_ref().map(|defect| defect.defect_id.clone());
-        defects.extend(
-            latest.filter(|latest| defects.iter().all(|defect| defect.defect_id != latest.defect_id)),
-        );
-        defects.sort_by(|a, b| (b.opened_at, &b.defect_id).cmp(&(a.opened_at, &a.defect_id)));
+    if !["open", "closed", "false_positive", "all"].contains(&status) {
+        return Err(visit.missing(format!("No defect has the status “{status}”.")));
     }
+    let (all, filter) =
+        (visit.ask::<Defect>("defects", &visit.filters(&arguments)).await?, filter_form(&visit).await?);
+    let sql = all.sql.with("status", if status == "all" { "" } else { status });
+    let latest: HashMap<_, _> = all.iter().rev().map(|defect| (&defect.case_id, &defect.defect_id)).collect();
+    let is_kept = |defect: &Defect| visit.keep.split(',').any(|id| id == defect.defect_id);
+    let defects: Vec<_> =
+        all.iter().filter(|defect| status == "all" || defect.status == status || is_kept(defect)).collect();
     let counts = visit.ask::<Counts>("defect_counts", &visit.filters(&[])).await?;
 
     let tab = |status: &'static str, of: fn(&Counts) -> i64| {
@@ -118,7 +123,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
                         th { "Defect" } th { "Status and verdict" } th.optional { "Severity" } th.optional { "Category" }
                         th { "Opened (UTC)" } th.number { (ending) }
                     } }
-                    tbody { @for defect in paging.cut(&defects) { (row(&visit, defect, decided.as_ref() == Some(&defect.defect_id))) } }
+                    tbody { @for defect in paging.cut(&defects) { (row(&visit, defect, *latest[&defect.case_id] == defect.defect_id)) } }
                 }
                 footer {
                     @if visit.may_edit() {
@@ -134,7 +139,8 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     Ok(page(&visit, Section::Defects, "Defects", content))
 }
 
-fn row(visit: &Visit, defect: &Defect, is_decided: bool) -> Markup {
+fn row(visit: &Visit, defect: &Defect, is_latest: bool) -> Markup {
+    let is_decided = visit.keep.split(',').next() == Some(&defect.defect_id);
     let actions = [Action::Close, Action::FalsePositive, Action::Archive];
     html! {
         tr id=[is_decided.then_some("decided")] {
@@ -142,7 +148,13 @@ fn row(visit: &Visit, defect: &Defect, is_decided: bool) -> Markup {
                 a href=(visit.home.at("cases").at(&defect.case_id)) { (defect.title) }
                 small { @if !defect.suite.is_empty() { (defect.suite) " · " } (defect.defect_id) " " (issue_link(defect.issue_url.as_deref())) }
             }
-            td.status { (marks::defect_status(&defect.status)) " " (marks::verdict(defect.verdict.as_deref())) }
+            td.status {
+                (marks::defect_status(&defect.status)) " " (marks::verdict(defect.verdict.as_deref()))
+                // It stands apart from the other buttons, so that a second click meets neither.
+                @if is_latest && defect.was_closed_by_hand() && visit.may_edit() {
+                    (triage::form(visit, &defect.case_id, Some(&defect.defect_id), &[Action::Reopen], html! {}))
+                }
+            }
             td.optional { (defect.severity) }
             td.optional { (defect.category) }
             td.muted data-label="Opened" { (moment(defect.opened_at)) }

@@ -8,6 +8,8 @@ use crate::mount::base_path;
 
 /// The parameters of a range of time, which a link passes on to those beneath it.
 const RANGE: [&str; 3] = ["days", "since", "until"];
+/// The parameters that choose what a page shows, and mean the same in every project.
+const VIEW: [&str; 7] = ["show", "verdict", "sort", "reverse", "status", "search", "name"];
 
 /// A path on this server, with its query. It is written with the server's base path.
 #[derive(Debug, Clone)]
@@ -53,6 +55,23 @@ impl Link {
     /// Has the browser scroll to the element with this id.
     pub(super) fn anchored(&self, anchor: &'static str) -> Self {
         Self { anchor: Some(anchor), ..self.clone() }
+    }
+
+    /// Whether this is the path's last segment.
+    pub(super) fn ends_with(&self, segment: &str) -> bool {
+        self.path.rsplit('/').next() == Some(segment)
+    }
+
+    /// The same view of another project. A case, a launch, a branch and an owner are one project's own.
+    pub(super) fn in_project(&self, name: &str) -> Self {
+        let page = match self.path.split('/').skip(3).collect::<Vec<_>>()[..] {
+            [] | [""] => String::new(),
+            ["launch"] => "/launches".into(),
+            ["sql", query] => format!("/sql/{query}"),
+            [page, ..] => format!("/{page}"),
+        };
+        let pairs = self.pairs.iter().filter(|(key, _)| RANGE.contains(&&**key) || VIEW.contains(&&**key));
+        Self { path: Self::project(name).path + &page, pairs: pairs.cloned().collect(), anchor: None }
     }
 
     /// Without its parameters.

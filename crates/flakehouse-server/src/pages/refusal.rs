@@ -16,6 +16,8 @@ pub(crate) struct Refusal {
     onward: Link,
     /// The project whose form was sent, if that is what was refused.
     unsaved: Option<Box<Link>>,
+    /// Whether a page that is not found gives way to the first page.
+    or_home: bool,
 }
 
 impl Refusal {
@@ -31,6 +33,10 @@ impl Refusal {
     /// Has such a sender return to what they typed, at the address that `place` makes of the project's.
     pub(super) fn keeping(self, place: impl FnOnce(&Link) -> Link) -> Self {
         Self { onward: self.unsaved.as_deref().map_or(self.onward, place), ..self }
+    }
+
+    pub(super) fn or_home(self) -> Self {
+        Self { or_home: true, ..self }
     }
 
     /// Says first what did succeed.
@@ -56,7 +62,7 @@ impl Refusal {
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
-        Self { problem: problem.into(), onward: Link::to("/"), unsaved: None }
+        Self { problem: problem.into(), onward: Link::to("/"), unsaved: None, or_home: false }
     }
 }
 
@@ -81,6 +87,9 @@ impl IntoResponse for Refusal {
                 let sign_in = sign_in.with("unsaved", if self.unsaved.is_some() { "1" } else { "" });
                 return Redirect::to(&sign_in.to_string()).into_response();
             }
+            StatusCode::NOT_FOUND if self.or_home => {
+                return Redirect::to(&Link::to("/").to_string()).into_response();
+            }
             StatusCode::FORBIDDEN => "Not allowed",
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::CONFLICT => "Something changed meanwhile",
@@ -95,6 +104,9 @@ impl IntoResponse for Refusal {
                     @if self.unsaved.is_some() { p { "Nothing was saved." } }
                     p { a href=(sign_in.with("other", 1)) { "Sign in with another token" } }
                     p { a href=(Link::to("/")) { "Back to the dashboard" } }
+                } @else if let Some(note) = self.onward.get("note") {
+                    p { "Nothing was saved. Your note was: " q { (note) } }
+                    p { a href=(self.onward) { "Back to the form, with your note" } }
                 } @else {
                     p { a href=(self.onward) { "Back to the dashboard" } }
                 }

@@ -18,9 +18,6 @@ use super::refusal::Refusal;
 use super::visit::Visit;
 use crate::mount::base_path;
 
-/// The files of `sql/macros/` that define tables.
-const MACROS: [&str; 2] = ["filters", "owners"];
-
 pub(super) async fn list(visit: Visit) -> Response {
     let content = html! {
         div.heading { div {
@@ -30,7 +27,7 @@ pub(super) async fn list(visit: Visit) -> Response {
         section.panel { table.cards.top-aligned {
             thead { tr { th { "Query" } th { "What it gives" } } }
             tbody {
-                @for query in visit.queries().iter() {
+                @for query in visit.queries().iter().filter(|query| query.is_listed) {
                     tr {
                         td { a href=(visit.home.bare().at("sql").at(&query.name)) { code { (query.name) } } }
                         td.lead { (prose(&query.description)) }
@@ -146,19 +143,10 @@ fn prose(text: &str) -> Markup {
 fn views_under(sql: &str) -> Vec<(String, &'static str)> {
     let (mut views, mut tables, mut opened) = (Vec::<(String, &str)>::new(), tables_in(sql), 0);
     loop {
-        for table in tables {
-            let is_macro =
-                |name: &String| view_sql(name).is_some_and(|sql| sql.contains(&format!("MACRO {table}(")));
-            let macros = MACROS.iter().map(|file| format!("macros/{file}")).filter(is_macro);
-            let names = [
-                table.clone(),
-                format!("index/{table}"),
-                format!("refresh/{table}"),
-                format!("verdict/{table}"),
-            ];
-            let found =
-                names.into_iter().chain(macros).find_map(|name| view_sql(&name).map(|sql| (name, sql)));
-            views.extend(found.filter(|found| !views.contains(found)));
+        for (name, sql) in tables.iter().filter_map(|table| flakehouse::sql_file(table)) {
+            if views.iter().all(|(known, _)| known != name) {
+                views.push((name.into(), sql));
+            }
         }
         let Some((_, sql)) = views.get(opened) else { return views };
         (tables, opened) = (tables_in(sql), opened + 1);

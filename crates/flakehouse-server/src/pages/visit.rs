@@ -21,6 +21,9 @@ use crate::app::App;
 use crate::problem::Problem;
 use crate::query::{Encoding, Reading, Rows};
 
+/// The parameter that holds [`Visit::keep`].
+pub(super) const KEEP: &str = "keep";
+
 pub(crate) struct Visit {
     app: App,
     caller: Caller,
@@ -33,6 +36,8 @@ pub(crate) struct Visit {
     pub(super) here: Link,
     /// The decision whose form led here, if it still stands.
     pub(super) done: Option<Done>,
+    /// The ids of the defects decided on the way here, with commas. They keep their rows, so that no other moves.
+    pub(super) keep: String,
     pub(super) cautions: Cautions,
     /// The server's address, for commands.
     pub(super) address: String,
@@ -75,7 +80,7 @@ impl FromRequestParts<App> for Visit {
         let home = Link::project(&name);
         let asked = request.uri.path_and_query().and_then(|asked| Link::local(asked.as_str()));
         let asked = asked.unwrap_or_else(|| home.clone());
-        let (done, here) = (asked.get("done"), asked.with("done", "").with(PROOF, ""));
+        let (done, here) = (asked.get("done"), asked.with("done", "").with(KEEP, "").with(PROOF, ""));
 
         // With another token, a visitor gets the page that they asked for. A form is not sent again.
         let is_form = !request.method.is_safe();
@@ -85,7 +90,12 @@ impl FromRequestParts<App> for Visit {
         };
         let caller = Caller::from_request_parts(request, app).await.map_err(refused)?;
         let project = caller.project(app, &name, Role::Viewer).map_err(refused)?;
-        let (mut projects, reading) = tokio::try_join!(app.projects(&caller), app.reading(&caller, &name))?;
+        let found = tokio::try_join!(app.projects(&caller), app.reading(&caller, &name));
+        // An empty store shows `default`, and its first upload may have gone to another project.
+        let (mut projects, reading) = found.map_err(|problem| match Refusal::from(problem) {
+            refusal if name == "default" && !is_form => refusal.or_home(),
+            refusal => refusal,
+        })?;
         if !projects.contains(&name) {
             projects.push(name);
         }
@@ -98,6 +108,7 @@ impl FromRequestParts<App> for Visit {
             home: home.in_range_of(&here),
             here,
             done: None,
+            keep: asked.get(KEEP).unwrap_or_default().into(),
             cautions: Cautions::default(),
             address: app.mount.address(&request.headers),
             proof: form_proof(&request.headers),

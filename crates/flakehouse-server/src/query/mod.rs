@@ -5,11 +5,11 @@ mod cache;
 mod named;
 mod rows;
 mod runner;
-pub(crate) mod screen;
-pub(crate) mod sql;
+mod sql;
 
 pub(crate) use aside::Aside;
 pub(crate) use cache::Cache;
+pub(crate) use flakehouse::serving::Page;
 pub(crate) use named::Reading;
-pub(crate) use rows::{Encoding, Page, Rows};
-pub(crate) use runner::{Runner, guarded};
+pub(crate) use rows::{Encoding, Rows};
+pub(crate) use runner::Runner;

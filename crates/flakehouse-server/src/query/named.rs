@@ -8,7 +8,7 @@ use flakehouse::{Project, Session, restarting};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::cache::Key;
-use super::{Encoding, Page, Rows, guarded};
+use super::{Encoding, Page, Rows};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -80,8 +80,13 @@ impl App {
         let read = || async {
             let (state, plan) =
                 reading.session(&self).await?.query(query, &key.arguments).await?.into_parts();
-            let rows =
-                key.page.encode(DataFrame::new(guarded(state, &guard), plan), &guard, key.encoding).await;
+            let rows = Rows::read(
+                key.page,
+                DataFrame::new(flakehouse::serving::guarded(state, &guard), plan),
+                &guard,
+                key.encoding,
+            )
+            .await;
             if rows.as_ref().is_err_and(flakehouse::Error::is_stale) {
                 reading.session.lock().await.take();
             }

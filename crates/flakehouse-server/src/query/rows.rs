@@ -7,7 +7,7 @@ use bytes::Bytes;
 use datafusion::prelude::DataFrame;
 use flakehouse::limits::Guard;
 use flakehouse::render::{Format, RowWriter};
-use futures::TryStreamExt;
+use flakehouse::serving::Page;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
@@ -32,59 +32,6 @@ impl From<Encoding> for Format {
     }
 }
 
-/// Which rows of a result are wanted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Page {
-    pub(crate) offset: usize,
-    pub(crate) size: usize,
-    /// Whether to count the rows of all pages.
-    pub(crate) counts: bool,
-}
-
-impl Page {
-    /// Reads the page, and one row more to learn whether another page follows.
-    pub(crate) async fn read(
-        self,
-        frame: DataFrame,
-        guard: &Guard,
-    ) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>)> {
-        self.scan(frame, guard).await.map(|(schema, batches, _)| (schema, batches))
-    }
-
-    pub(crate) async fn encode(
-        self,
-        frame: DataFrame,
-        guard: &Guard,
-        encoding: Encoding,
-    ) -> flakehouse::Result<Rows> {
-        let (schema, batches, seen) = self.scan(frame, guard).await?;
-        Rows::encode(schema, &batches, self.size, self.counts.then_some(seen), encoding)
-    }
-
-    async fn scan(
-        self,
-        frame: DataFrame,
-        guard: &Guard,
-    ) -> flakehouse::Result<(SchemaRef, Vec<RecordBatch>, usize)> {
-        let mut stream = frame.execute_stream().await?;
-        let (mut skip, mut wanted, mut batches) = (self.offset, self.size.saturating_add(1), Vec::new());
-        let (mut counted, mut total) = (Vec::new(), 0);
-        while (wanted > 0 || self.counts)
-            && let Some(batch) = stream.try_next().await?
-        {
-            let first = skip.min(batch.num_rows());
-            let length = wanted.min(batch.num_rows() - first);
-            if length > 0 {
-                let rows = batch.slice(first, length);
-                counted.push(guard.keep(&rows)?);
-                batches.push(rows);
-            }
-            (skip, wanted, total) = (skip - first, wanted - length, total + batch.num_rows());
-        }
-        Ok((stream.schema(), batches, total))
-    }
-}
-
 #[derive(Debug, Clone)]
 pub(crate) struct Rows {
     pub(crate) body: Bytes,
@@ -96,6 +43,16 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    pub(crate) async fn read(
+        page: Page,
+        frame: DataFrame,
+        guard: &Guard,
+        encoding: Encoding,
+    ) -> flakehouse::Result<Self> {
+        let (schema, batches, total) = page.read(frame, guard).await?;
+        Self::encode(schema, &batches, page.size, total, encoding)
+    }
+
     /// Encodes the first `size` rows of `batches`.
     pub(crate) fn encode(
         schema: SchemaRef,

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use datafusion::execution::{SessionState, SessionStateBuilder};
 use flakehouse::Store;
 use flakehouse::limits::Guard;
 use tokio::sync::{Mutex, Semaphore, oneshot};
@@ -32,11 +31,6 @@ impl Runner {
     }
 }
 
-/// `state` with what it plans held to the limits of `guard`.
-pub(crate) fn guarded(state: SessionState, guard: &Guard) -> SessionState {
-    guard.install(SessionStateBuilder::new_from_existing(state)).build()
-}
-
 struct StopOnDrop(Guard);
 
 impl Drop for StopOnDrop {
@@ -47,7 +41,7 @@ impl Drop for StopOnDrop {
 
 impl App {
     /// Runs `work` as one of the concurrent queries. It is stopped at the time limit, or when the
-    /// caller goes away, and keeps its place until it really has stopped. It must run its SQL [`guarded`].
+    /// caller goes away, and keeps its place until it really has stopped. It must run its SQL under the guard.
     pub(crate) async fn limited<T, F>(&self, work: impl FnOnce(Guard) -> F) -> Result<T, Problem>
     where
         T: Send + 'static,

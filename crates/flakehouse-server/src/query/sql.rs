@@ -1,13 +1,11 @@
 //! SQL that a caller wrote.
 
 use datafusion::common::ParamValues;
-use datafusion::error::DataFusionError;
-use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
-use flakehouse::limits::Guard;
-use flakehouse::{Projects, Session, restarting};
+use flakehouse::serving::{Refusal, plan, screen};
+use flakehouse::{Projects, restarting};
 
-use super::{Encoding, Page, Rows, guarded, screen};
+use super::{Encoding, Page, Rows};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -36,7 +34,7 @@ impl App {
                 if let Some(values) = values.clone() {
                     frame = frame.with_param_values(values)?;
                 }
-                page.encode(frame, &guard, encoding).await
+                Rows::read(page, frame, &guard, encoding).await
             };
             Ok(restarting(read).await?)
         })
@@ -44,22 +42,10 @@ impl App {
     }
 }
 
-fn screened(statement: &Statement) -> Result<(), Problem> {
+fn screened(statement: &Statement) -> Result<(), Refusal> {
     match statement {
         Statement::Statement(statement) => screen::reading(statement).and_then(|()| screen::size(statement)),
         Statement::Explain(explain) => screened(&explain.statement),
         _ => Err(screen::read_only()),
     }
-}
-
-/// Plans a statement that has passed the [`screen`], and makes sure that the plan only reads.
-pub(crate) async fn plan(
-    context: &SessionContext,
-    statement: Statement,
-    guard: &Guard,
-) -> Result<DataFrame, DataFusionError> {
-    let state = guarded(context.state(), guard);
-    let plan = state.statement_to_plan(statement).await?;
-    Session::read_only().verify_plan(&plan)?;
-    Ok(DataFrame::new(state, plan))
 }

@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::intake::Taken;
 use crate::problem::Problem;
 
-/// The `Content-Type` of an upload whose body [`flakehouse_reports::pack`] wrote.
+/// The `Content-Type` of an upload whose body [`flakehouse_reports::Report::pack`] wrote.
 pub const PACKED_REPORT: &str = flakehouse_reports::PACKED_MEDIA_TYPE;
 
 #[derive(Deserialize, IntoParams)]

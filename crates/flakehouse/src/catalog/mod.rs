@@ -22,12 +22,12 @@ mod views;
 pub(crate) use macros::{constant, expand_macros};
 pub use model::ModelError;
 pub(crate) use model::{Kept, Model};
-pub use models::view_sql;
 pub(crate) use models::{
     CASE_PATHS, CASE_SCORES, CASE_VERDICTS, DECIDING_TRACKS, EXPIRED_RUNS, INCIDENTS, JOB_FAILURES,
     LATEST_TRACKS, LAUNCH_CHECKS, LAUNCH_INDEX, LAUNCH_TOTALS, MODEL_RUNS, Models, NOTABLE_ATTEMPTS,
     OUTCOMES,
 };
+pub use models::{sql_file, view_sql};
 pub use parameter::{Parameter, ParameterType};
 pub use plugin::{register, register_projects};
 use projects::Catalog;

@@ -52,6 +52,17 @@ pub fn view_sql(name: &str) -> Option<&'static str> {
     SQL.get_file(format!("{name}.sql"))?.contents_utf8()
 }
 
+/// The file of `sql/` that defines a table, a step or a table macro: its name for [`view_sql`], and its text.
+pub fn sql_file(table: &str) -> Option<(&'static str, &'static str)> {
+    let files = SQL.files().chain(SQL.dirs().flat_map(Dir::files));
+    let mut files =
+        files.filter_map(|file| Some((file.path().to_str()?.strip_suffix(".sql")?, file.contents_utf8()?)));
+    files.find(|(path, sql)| match path.starts_with("macros") {
+        true => sql.contains(&format!("MACRO {table}(")),
+        false => path.rsplit('/').next() == Some(table),
+    })
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Models {
     pub(crate) settings: Settings,

@@ -4,22 +4,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use datafusion::catalog::{SchemaProvider, TableProvider};
-use datafusion::common::{exec_err, plan_datafusion_err};
+use datafusion::common::plan_datafusion_err;
 use datafusion::datasource::ViewTable;
 use datafusion::logical_expr::TableType;
 use datafusion::prelude::SessionContext;
 
 use super::{Catalog, Kept, Models, Projects, Queries};
-use crate::{Result, Store, StoreError};
-
-/// The names that no table of a caller's may have. Any other yields to the caller's table, so that a
-/// release which adds a table breaks no program.
-const RESERVED: &str = "aliased_attempts attempts case_aliases case_runs case_scores case_verdicts counted_runs \
-    daily_metrics defect_events defects evidence_runs incidents launch_checks launch_failures launch_totals \
-    launches likely_causes message_signatures recent_runs score_history settings triage verdict_history";
+use crate::{Result, Store};
 
 /// Adds every Flakehouse table and view to the default schema of `context`, beside the tables
-/// that it has or gets later. Each query sees the store as it is when the query is planned.
+/// that it has or gets later. Where both have a name, it means the session's own table, and Flakehouse's
+/// views still read theirs. Each query sees the store as it is when the query is planned.
 /// [`with_engine`](crate::with_engine) makes them several times faster.
 pub fn register(context: &SessionContext, store: &Store) -> Result<()> {
     register_projects(context, store, Projects::All)
@@ -35,9 +30,6 @@ pub(super) fn install(context: &SessionContext, store: &Store, source: Source) -
     let missing = || plan_datafusion_err!("the session has no default schema");
     let catalog = context.catalog(&options.default_catalog).ok_or_else(missing)?;
     let others = catalog.schema(&options.default_schema).ok_or_else(missing)?;
-    if let Some(taken) = RESERVED.split(' ').find(|name| others.table_exist(name)) {
-        return Err(StoreError::NameTaken(taken.into()).into());
-    }
     store.attach(&context.runtime_env());
     crate::engine::guard_filters(context);
     let tables = Arc::new(Tables {
@@ -79,14 +71,6 @@ impl std::fmt::Debug for Tables {
 
 fn is_built_in(name: &str) -> bool {
     Models::built_in_names().any(|ours| ours == name)
-}
-
-fn refuse_reserved(name: &str) -> datafusion::common::Result<()> {
-    if RESERVED.split(' ').any(|ours| ours == name) {
-        exec_err!("{name} is a Flakehouse table")
-    } else {
-        Ok(())
-    }
 }
 
 impl Tables {
@@ -159,16 +143,14 @@ impl SchemaProvider for Tables {
         name: String,
         table: Arc<dyn TableProvider>,
     ) -> datafusion::common::Result<Option<Arc<dyn TableProvider>>> {
-        refuse_reserved(&name)?;
         self.others.register_table(name, table)
     }
 
     fn deregister_table(&self, name: &str) -> datafusion::common::Result<Option<Arc<dyn TableProvider>>> {
-        refuse_reserved(name)?;
         self.others.deregister_table(name)
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        refuse_reserved(name).is_err() || self.others.table_exist(name)
+        is_built_in(name) || self.others.table_exist(name)
     }
 }

@@ -49,9 +49,9 @@ impl Pruner<'_> {
             Expr::Nested(inner) => self.decide(inner),
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => self.decide(expr).map(|holds| !holds),
             Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
-                let (settling, sides) = (*op == BinaryOperator::Or, [self.decide(left), self.decide(right)]);
+                let (deciding, sides) = (*op == BinaryOperator::Or, [self.decide(left), self.decide(right)]);
                 match sides {
-                    _ if sides.contains(&Some(settling)) => Some(settling),
+                    _ if sides.contains(&Some(deciding)) => Some(deciding),
                     [None, None] => None,
                     [left_side, _] => {
                         *test = if left_side.is_some() { right } else { left }.as_ref().clone();

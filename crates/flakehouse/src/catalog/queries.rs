@@ -60,6 +60,8 @@ pub struct Query {
     pub parameters: Vec<Parameter>,
     /// Whether the MCP server lists it: a team's own query, or a built-in one with the line `-- @tool`.
     pub is_tool: bool,
+    /// Whether the lists that people read have it. `-- @unlisted` leaves it out.
+    pub is_listed: bool,
     /// The whole file.
     pub sql: String,
     /// A built-in query is parsed only when it is run.
@@ -99,6 +101,7 @@ impl Query {
             description,
             parameters,
             is_tool: comments().any(|(_, text)| text == "@tool"),
+            is_listed: comments().all(|(_, text)| text != "@unlisted"),
             sql: sql.into(),
             statement: Arc::default(),
             is_built_in: true,

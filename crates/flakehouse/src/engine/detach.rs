@@ -22,8 +22,7 @@ use datafusion::physical_plan::{
 };
 use futures::{TryStreamExt, stream};
 
-use super::operator::Plan;
-use super::rule::scans_ours;
+use super::operator::{Plan, scans_ours};
 
 /// Puts a [`DetachExec`] below each sort and window over our tables. It runs when the plan is final.
 #[derive(Debug)]

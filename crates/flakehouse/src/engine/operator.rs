@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::{SortOptions, concat_batches};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, ScalarValue, Statistics, internal_datafusion_err};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -30,10 +30,15 @@ use futures::{TryStreamExt, stream};
 use super::aggregate::{Aggregation, Partial};
 use super::grouping::stretches;
 use super::window::Windows;
+use crate::scan::ScanExec;
 use crate::sizes::CHUNK_ROWS;
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
 type Expression = Arc<dyn PhysicalExpr>;
+
+pub(super) fn scans_ours(plan: &Plan) -> Result<bool> {
+    plan.exists(|node| Ok(node.is::<ScanExec>()))
+}
 
 /// What a partial aggregation holds before it hands its groups on.
 const PARTIAL_BYTES: usize = 32 << 20;

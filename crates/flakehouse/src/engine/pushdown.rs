@@ -13,23 +13,21 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionContext;
 
-use super::operator::Plan;
-use super::rule::SortedInput;
+use super::operator::{Plan, scans_ours};
 
 #[derive(Debug)]
 struct UnlessOurs {
     rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>,
-    input: SortedInput,
+    /// Whether every input is one of our chunks in memory.
+    in_memory: bool,
 }
 
 const NAME: &str = "FilterPushdown";
 
-impl SortedInput {
-    pub(super) fn guard_filters(self, builder: &mut SessionStateBuilder) {
-        let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
-        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with(NAME)) {
-            *rule = Arc::new(UnlessOurs { rule: rule.clone(), input: self });
-        }
+pub(super) fn guard_rules(builder: &mut SessionStateBuilder, in_memory: bool) {
+    let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
+    for rule in rules.iter_mut().filter(|rule| rule.name().starts_with(NAME)) {
+        *rule = Arc::new(UnlessOurs { rule: rule.clone(), in_memory });
     }
 }
 
@@ -40,14 +38,14 @@ pub(crate) fn guard_filters(context: &SessionContext) {
     if state.physical_optimizers().iter().any(|rule| rule.name().starts_with(NAME)) {
         let mut builder =
             SessionStateBuilder::new_from_existing(state.clone()).with_session_id(state.session_id().into());
-        SortedInput { in_memory: false }.guard_filters(&mut builder);
+        guard_rules(&mut builder, false);
         *state = builder.build();
     }
 }
 
 impl PhysicalOptimizerRule for UnlessOurs {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        if self.input.reads_ours(&plan)? { Ok(plan) } else { self.rule.optimize(plan, options) }
+        if self.in_memory || scans_ours(&plan)? { Ok(plan) } else { self.rule.optimize(plan, options) }
     }
 
     fn name(&self) -> &str {

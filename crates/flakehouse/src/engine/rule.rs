@@ -24,8 +24,8 @@ use super::bit_sets::bit_set_functions;
 use super::detach::DetachInput;
 use super::filter_clause::FilterClauses;
 use super::from_index::FromIndex;
-use super::operator::{Plan, SortedExec, Work, ascending};
-use crate::scan::ScanExec;
+use super::operator::{Plan, SortedExec, Work, ascending, scans_ours};
+use super::pushdown::guard_rules;
 use crate::sizes::CHUNK_ROWS;
 
 /// Adds Flakehouse's operators to a session that you build. The tables give the same rows without
@@ -52,7 +52,9 @@ pub(super) struct SortedInput {
 
 impl SortedInput {
     pub(super) fn install(self, mut builder: SessionStateBuilder) -> SessionStateBuilder {
-        self.guard_filters(&mut builder);
+        // A step of DataFusion's optimizer can take more stack than it keeps in reserve by default.
+        recursive::set_minimum_stack_size(recursive::get_minimum_stack_size().max(512 << 10));
+        guard_rules(&mut builder, self.in_memory);
         let rules = &mut builder.physical_optimizers().get_or_insert_with(PhysicalOptimizer::new).rules;
         if rules.iter().any(|rule| rule.name() == self.name()) {
             return builder;
@@ -116,13 +118,9 @@ impl SortedInput {
         pays.then(|| Ok(Arc::new(partial()?) as Plan)).transpose()
     }
 
-    pub(super) fn reads_ours(&self, input: &Plan) -> Result<bool> {
+    fn reads_ours(&self, input: &Plan) -> Result<bool> {
         Ok(self.in_memory || scans_ours(input)?)
     }
-}
-
-pub(super) fn scans_ours(plan: &Plan) -> Result<bool> {
-    plan.exists(|node| Ok(node.is::<ScanExec>()))
 }
 
 /// Plans whose rows together are those of `plan`: one for each side of a union, such as each project.

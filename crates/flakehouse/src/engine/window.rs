@@ -121,7 +121,7 @@ impl Comparator {
     }
 
     /// Stored runs are in order but for shards that started a little apart, and an insertion sort
-    /// mends that in one pass.
+    /// repairs that in one pass.
     fn sort(&self, rows: &mut [u32]) {
         if rows.len() > 1 && self.compare(rows[0], rows[rows.len() - 1]).is_gt() {
             rows.reverse();

@@ -16,7 +16,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, ident};
-use flakehouse_reports::DetailedReport;
+use flakehouse_reports::Report;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 use self::history::Earlier;
 use self::steps::Steps;
 use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_INDEX, Views, own_context, present_views};
-use crate::renames::heirs;
+use crate::renames::successors;
 use crate::render::{Format, RowWriter};
 use crate::scan::{LaunchIndex, Outcomes};
 use crate::schema::{self, ATTEMPTS, Log, columns};
@@ -116,14 +116,9 @@ impl Judgement {
 
 impl Project {
     /// Judges a report by the history before its launch, whether or not it has been uploaded. Stores nothing.
-    pub async fn gate(
-        &self,
-        launch: &Launch,
-        report: &DetailedReport,
-        rules: &GateRules,
-    ) -> Result<Judgement> {
+    pub async fn gate(&self, launch: &Launch, report: &Report, rules: &GateRules) -> Result<Judgement> {
         launch.check_id()?;
-        if report.attempts.is_empty() && !report.has_run_error {
+        if report.attempts.is_empty() && !report.has_run_error() {
             return Err(UploadError::Empty("the report".into()).into());
         }
         restarting(|| async {
@@ -143,7 +138,7 @@ impl Project {
             };
             let run_errors =
                 report.run_errors().iter().cloned().chain(unrun::error(&unrun_cases, report)).collect();
-            let passed = is_excused && !report.has_run_error && unrun_cases.is_empty();
+            let passed = is_excused && !report.has_run_error() && unrun_cases.is_empty();
             Ok(Judgement { passed, earlier_launches, run_errors, unrun_cases, failures })
         })
         .await
@@ -229,7 +224,7 @@ impl Project {
     }
 
     /// The reported cases whose history is stored under another id, each with that id.
-    async fn stored_ids(&self, views: &Views, report: &DetailedReport) -> Result<HashMap<String, String>> {
+    async fn stored_ids(&self, views: &Views, report: &Report) -> Result<HashMap<String, String>> {
         let aliases = self.rows(views.scan(Log::CaseAliases.name())?.build()?).await?;
         let aliases: Vec<Alias> = batch::to_structs(&aliases)?;
         let mut ids = HashMap::new();
@@ -237,7 +232,7 @@ impl Project {
             let known = self.rows(views.scan(CASE_SCORES)?.project([ident("case_id")])?.build()?).await?;
             let known = batch::text(&known, "case_id").iter().flatten().collect();
             ids.extend(
-                heirs(report, &known, &aliases).into_iter().map(|(old, new)| (new.case_id, old.case_id)),
+                successors(report, &known, &aliases).into_iter().map(|(old, new)| (new.case_id, old.case_id)),
             );
         }
         ids.extend(aliases.into_iter().map(|alias| (alias.old_case_id, alias.case_id)));
@@ -269,7 +264,7 @@ pub(crate) fn gated(views: &Views, launch_id: &str, rules: &GateRules) -> Result
 }
 
 /// The attempts of the cases that failed one, by case. Only their outcomes, messages and output count.
-fn reported(launch: &Launch, report: &DetailedReport, ids: &HashMap<String, String>) -> Result<RecordBatch> {
+fn reported(launch: &Launch, report: &Report, ids: &HashMap<String, String>) -> Result<RecordBatch> {
     let failed = report.attempts.iter().filter(|attempt| attempt.status.is_failure());
     let failed: HashSet<_> = failed.map(|attempt| (&attempt.suite, &attempt.name)).collect();
     let attempts = report.attempts.iter().filter(|attempt| failed.contains(&(&attempt.suite, &attempt.name)));

@@ -14,8 +14,11 @@ impl Project {
     /// The rows that the gate gives for some `failures` of a stored launch, each an environment and a
     /// case's id, and each by the last run of its job. The rows have that `environment` too.
     pub async fn blame(&self, launch_id: &str, failures: &[(String, String)]) -> Result<RecordBatch> {
-        let cases =
-            ident("case_id").in_list(failures.iter().map(|(_, case_id)| lit(case_id)).collect(), false);
+        // A short list spares reading other cases, and a long one costs more to plan than it spares.
+        let cases = match failures.len() {
+            ..=100 => ident("case_id").in_list(failures.iter().map(|(_, id)| lit(id)).collect(), false),
+            _ => lit(true),
+        };
         restarting(|| async {
             let views = present_views(self).await?;
             let reported = async {

@@ -7,7 +7,7 @@ use arrow::array::{AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType::Utf8View;
 use datafusion::common::ScalarValue;
 use datafusion::prelude::{ident, lit};
-use flakehouse_reports::{DetailedReport, Status};
+use flakehouse_reports::{Report, Status};
 use itertools::Itertools;
 
 use crate::catalog::{OUTCOMES, Views};
@@ -24,7 +24,7 @@ impl Project {
         &self,
         views: &Views,
         launch: &Launch,
-        (report, ids): (&DetailedReport, &HashMap<String, String>),
+        (report, ids): (&Report, &HashMap<String, String>),
         failures: &RecordBatch,
     ) -> Result<Vec<Case>> {
         let failed = batch::retain(failures, |row| !failures["new_flake"].as_boolean().value(row))?;
@@ -67,7 +67,7 @@ impl Project {
 }
 
 /// The error of a run that left out these `cases`, if there are any.
-pub(super) fn error(cases: &[Case], report: &DetailedReport) -> Option<String> {
+pub(super) fn error(cases: &[Case], report: &Report) -> Option<String> {
     let names = cases.iter().take(NAMED).map(Case::to_string);
     let more = (cases.len() > NAMED).then(|| format!("and {} more", cases.len() - NAMED));
     (!cases.is_empty()).then(|| {

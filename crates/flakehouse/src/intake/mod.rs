@@ -1,8 +1,8 @@
 //! Takes the files that have arrived under `results/` into a draft.
 
 mod adopt;
-mod bundles;
-mod mend;
+mod merge;
+mod repair;
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! Holds the manifest, the files and the tables against each other, and mends what it finds.
+//! Holds the manifest, the files and the tables against each other, and repairs what it finds.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -114,7 +114,7 @@ impl Snapshot {
             .results
             .iter()
             .map(|file| &file.part)
-            .chain(manifest.bundles.iter().map(|bundle| &bundle.part));
+            .chain(manifest.merged.iter().map(|copy| &copy.part));
         let mut files: Vec<_> = attempts.map(|part| (part, true, true)).collect();
         for (table, parts) in &manifest.tables {
             let by_case = views.models.by_id(table).is_some_and(|model| model.is_by_case());

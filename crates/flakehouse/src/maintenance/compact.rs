@@ -135,7 +135,7 @@ impl Project {
 
     async fn rewrite(&self, removal: &Removal) -> Result<Compacted> {
         let done = Mutex::new(Compacted::default());
-        let changes = self.mending(|| async {
+        let changes = self.repairing(|| async {
             // After a file was set aside, the tables are built before anything is removed.
             let rebuilt = if self.snapshot().await?.has_unbuilt_tables() {
                 self.refresh().await?

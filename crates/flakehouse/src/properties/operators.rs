@@ -23,7 +23,7 @@ use crate::{Decision, Project, batch, case_id, register, with_engine};
 /// It tells any two attempts of a case apart.
 const TOTAL_ORDER: &str = "launch_id, environment, run_attempt, attempt";
 
-/// Attempts in a compacted file, in a bundle, in loose files, and in uploads that wait, of which one is
+/// Attempts in a compacted file, in a merged one, in loose files, and in uploads that wait, of which one is
 /// not sorted. Returns them as they were written, each with the time of its launch.
 async fn fill(project: &Project, random: &mut StdRng) -> RecordBatch {
     let uploads = uploads(random, 14);

@@ -19,8 +19,8 @@ pub(super) struct Decisions {
 impl Decisions {
     /// The cases with a decision that is yet to be applied.
     pub(super) fn pending(&self) -> impl Iterator<Item = &str> {
-        let cases = batch::text(&self.rows, "case_id").iter().zip(self.rows["settled"].as_boolean().values());
-        cases.filter_map(|(case, is_settled)| case.filter(|_| !is_settled))
+        let cases = batch::text(&self.rows, "case_id").iter().zip(self.rows["applied"].as_boolean().values());
+        cases.filter_map(|(case, is_applied)| case.filter(|_| !is_applied))
     }
 }
 
@@ -35,8 +35,8 @@ impl Snapshot {
         let rows = batch::by_case(&batch::stack(&schema, &frame.collect().await?)?)?;
         let (cases, sequences) =
             (batch::text(&rows, "case_id"), rows["sequence"].as_primitive::<Int64Type>());
-        let is_settled =
+        let is_applied =
             |row| sequences.value(row) as u64 <= round.since || !round.checked.contains(cases.value(row));
-        Ok(Decisions { rows: batch::with(&rows, "settled", batch::mask(rows.num_rows(), is_settled))? })
+        Ok(Decisions { rows: batch::with(&rows, "applied", batch::mask(rows.num_rows(), is_applied))? })
     }
 }

@@ -81,7 +81,7 @@ impl Project {
     }
 
     pub(crate) async fn rebuild(&self, edit: &dyn Edit, remote: Option<&SessionContext>) -> Result<Changes> {
-        self.mending(|| async { self.run_job(self.verified_draft().await?, edit, remote).await }).await
+        self.repairing(|| async { self.run_job(self.verified_draft().await?, edit, remote).await }).await
     }
 
     pub(super) async fn run_job(
@@ -185,7 +185,7 @@ impl Project {
         }
         changes.warnings.extend(replayed.warnings.iter().cloned().chain(later.warnings));
         if verifies && !intake.files.is_empty() {
-            draft.manifest.bundles = draft.bundled().await?;
+            draft.manifest.merged = draft.merge_uploads().await?;
         }
         draft.manifest.settings_replayed |= matches!(checked, Scope::All);
         draft.manifest.replaying_since = None;

@@ -23,7 +23,7 @@ impl Project {
     pub async fn refresh(&self) -> Result<Changes> {
         // After a lost race, only what had arrived by the first try is still this call's to take.
         let (first_seen, rebuilt) = (OnceLock::new(), Mutex::new(Changes::default()));
-        let refresh = self.mending(|| async {
+        let refresh = self.repairing(|| async {
             let mut draft = self.verified_draft().await?;
             let mut arrivals = draft.arrivals().await?;
             if draft.has_unbuilt_tables() && (draft.has_history() || !arrivals.is_empty()) {
@@ -44,8 +44,8 @@ impl Project {
             let _planning = Program::of(&draft).plan_ahead();
             let intake = Intake::take(&mut draft, arrivals, true).await?;
             let snapshot = draft.0.clone();
-            let (changes, bundles) = futures::try_join!(draft.apply(&intake), snapshot.bundled())?;
-            draft.manifest.bundles = bundles;
+            let (changes, merged) = futures::try_join!(draft.apply(&intake), snapshot.merge_uploads())?;
+            draft.manifest.merged = merged;
             draft.commit().await.map(|()| changes)
         });
         let changes = refresh.await?;

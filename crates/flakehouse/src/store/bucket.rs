@@ -56,8 +56,6 @@ pub enum StoreError {
     Conflict,
     #[error("another compaction of this project started meanwhile; run the command again when it has ended")]
     Overtaken,
-    #[error("the session already has a table named {0}")]
-    NameTaken(String),
     #[error("{cause}. {advice}")]
     Credentials { cause: String, advice: &'static str },
     #[error("the bucket kept refusing {0} as a conflict, though nothing is there; run the command again")]

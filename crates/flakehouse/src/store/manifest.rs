@@ -39,8 +39,8 @@ pub(crate) struct Manifest {
     #[serde(default)]
     pub(crate) uneven: BTreeSet<String>,
     /// Merged copies of small files, which spare a query many requests.
-    #[serde(default)]
-    pub(crate) bundles: Vec<Bundle>,
+    #[serde(default, rename = "bundles")]
+    pub(crate) merged: Vec<MergedUploads>,
     /// Paths under `results/` whose rows are elsewhere, and which may still exist.
     pub(crate) superseded: BTreeSet<String>,
     /// The Delta log of each table that has one.
@@ -95,7 +95,7 @@ impl Definition {
 
 /// One file with the attempts of several.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Bundle {
+pub(crate) struct MergedUploads {
     #[serde(flatten)]
     pub(crate) part: Part,
     /// The paths of those files.
@@ -194,7 +194,7 @@ impl Manifest {
     /// Every file that the manifest lists.
     pub(crate) fn all_parts(&self) -> impl Iterator<Item = &Part> {
         let attempts = self.results.iter().map(|file| &file.part);
-        self.tables.values().flatten().chain(attempts).chain(self.bundles.iter().map(|bundle| &bundle.part))
+        self.tables.values().flatten().chain(attempts).chain(self.merged.iter().map(|copy| &copy.part))
     }
 
     /// The same, each with the name of its table.
@@ -204,25 +204,25 @@ impl Manifest {
             parts.extend(files.iter_mut().map(|part| (table.as_str(), part)));
         }
         parts.extend(self.results.iter_mut().map(|file| ("attempts", &mut file.part)));
-        parts.extend(self.bundles.iter_mut().map(|bundle| ("bundles", &mut bundle.part)));
+        parts.extend(self.merged.iter_mut().map(|copy| ("bundles", &mut copy.part)));
         parts
     }
 
     /// The fewest files that hold each attempt once, oldest first.
     pub(crate) fn attempts(&self) -> Vec<Part> {
         let covered: BTreeSet<&str> =
-            self.bundles.iter().flat_map(|bundle| &bundle.covers).map(String::as_str).collect();
+            self.merged.iter().flat_map(|copy| &copy.covers).map(String::as_str).collect();
         let (mut files, mut loose) = (Vec::new(), Vec::new());
         for file in self.results.iter().filter(|file| !covered.contains(file.part.path.as_ref())) {
             if file.span.launch.is_some() { &mut loose } else { &mut files }.push(file.part.clone());
         }
-        files.into_iter().chain(self.bundles.iter().map(|bundle| bundle.part.clone())).chain(loose).collect()
+        files.into_iter().chain(self.merged.iter().map(|copy| copy.part.clone())).chain(loose).collect()
     }
 
-    /// Takes files of attempts off the list, and with them the bundles that hold their rows.
+    /// Takes files of attempts off the list, and with them the merged files that hold their rows.
     pub(crate) fn remove_results(&mut self, paths: &BTreeSet<String>) {
         self.results.retain(|file| !paths.contains(file.part.path.as_ref()));
-        self.bundles.retain(|bundle| bundle.covers.is_disjoint(paths));
+        self.merged.retain(|copy| copy.covers.is_disjoint(paths));
     }
 
     /// Marks a materialized table as not built.

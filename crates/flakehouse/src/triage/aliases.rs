@@ -34,9 +34,9 @@ impl Draft {
             name,
         }));
         // Every name that led to an old one now leads to the new, so SQL needs only one step.
-        let heirs: HashMap<_, _> = pairs.iter().map(|(old, new)| (&old.case_id, new)).collect();
+        let successors: HashMap<_, _> = pairs.iter().map(|(old, new)| (&old.case_id, new)).collect();
         for alias in &mut aliases {
-            if let Some(&new) = heirs.get(&alias.case_id) {
+            if let Some(&new) = successors.get(&alias.case_id) {
                 Case { case_id: alias.case_id, suite: alias.suite, name: alias.name } = new.clone();
             }
         }

@@ -4,8 +4,10 @@ mod aliases;
 mod experiment;
 mod mute;
 mod owners;
+mod reopen;
 mod settings;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use arrow::array::{AsArray, RecordBatch};
@@ -21,14 +23,15 @@ use uuid::Uuid;
 pub(crate) use self::aliases::Alias;
 pub use self::experiment::Experiment;
 pub use self::owners::CodeOwners;
+use self::reopen::reopenable;
 use crate::case::find_row;
-use crate::defects::live_defects;
+use crate::defects::{Scope, live_defects};
 use crate::intake::Intake;
 use crate::refresh::{Edit, Rebuild};
 use crate::schema::Log;
 use crate::store::Draft;
 use crate::store::order::Launches;
-use crate::{Case, Changes, Defect, Launch, Project, Result, batch, restarting};
+use crate::{Case, Changes, Launch, Project, Result, batch, restarting};
 
 /// Something that a person decides. A case is named as for [`Project::find_case`].
 #[derive(Debug, Clone)]
@@ -37,7 +40,8 @@ use crate::{Case, Changes, Defect, Launch, Project, Result, batch, restarting};
 pub enum Decision {
     /// Closes an open defect. If the case is still flagged at its next upload, a new one opens.
     CloseDefect { defect_id: String, false_positive: bool },
-    /// Takes back a person's closing of a defect, unless its case has had another since.
+    /// Takes back a person's closing of a defect, unless its case has had another since. If archiving
+    /// the case closed it, the case is as if it had never been archived.
     ReopenDefect { defect_id: String },
     /// Unflags a case, closes its defect and stops its checks.
     Archive { case: String },
@@ -108,7 +112,9 @@ pub enum TriageError {
     NoSuchDefect(String),
     #[error("the defect {0} is already closed")]
     DefectClosed(String),
-    #[error("the defect {0} is open, was not closed by a person, or is no longer its case's latest")]
+    #[error(
+        "the defect {0} cannot be reopened: it is open, no person closed it, or its case has since been archived, restored or given another"
+    )]
     NotReopened(String),
     #[error("{place}: {cause}")]
     Owners { place: String, cause: String },
@@ -209,8 +215,11 @@ impl Project {
         let deciding = Deciding { decision, record, case: OnceLock::new() };
         let changes = match decision {
             Decision::Alias { .. } | Decision::Settings(_) => self.rebuild(&deciding, None).await?,
+            Decision::ReopenDefect { defect_id } if self.closed_by_archiving(defect_id).await? => {
+                self.rebuild(&deciding, None).await?
+            }
             _ => {
-                let commit = self.mending(|| async {
+                let commit = self.repairing(|| async {
                     let mut draft = self.draft().await?;
                     if draft.has_unbuilt_tables() {
                         // A file has been set aside since the refresh.
@@ -240,6 +249,11 @@ impl Project {
             }
         };
         Ok((deciding.case.into_inner(), changes))
+    }
+
+    async fn closed_by_archiving(&self, defect_id: &str) -> Result<bool> {
+        let live = restarting(|| async { live_defects(&self.snapshot().await?).await }).await?;
+        Ok(live.iter().any(|defect| defect.defect_id == defect_id && defect.closed_for("archived")))
     }
 
     async fn record_result(
@@ -320,7 +334,13 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
         Ok(())
     };
     match decision {
-        Decision::Archive { case } => toggle(case, "archived", true, "archive", "archived")?,
+        Decision::Archive { case } => {
+            toggle(case, "archived", true, "archive", "archived")?;
+            let is_its = |id: &str| record.case.as_ref().is_some_and(|case| case.case_id == id);
+            let mut live = live_defects(draft).await?.into_iter();
+            let open = live.find(|defect| defect.is_open() && is_its(&defect.case_id));
+            record.defect_id = open.map(|defect| defect.defect_id);
+        }
         Decision::Restore { case } => toggle(case, "archived", false, "restore", "active")?,
         Decision::Critical { case, critical: true } => {
             toggle(case, "critical", true, "critical", "critical")?
@@ -340,8 +360,15 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
             record.defect_id = Some(defect_id.clone());
         }
         Decision::ReopenDefect { defect_id } => {
-            record.about(&scores, find_row(&scores, &reopenable(draft, defect_id).await?.case_id)?);
+            let defect = reopenable(draft, defect_id).await?;
+            record.about(&scores, find_row(&scores, &defect.case_id)?);
             (record.action, record.defect_id) = ("reopen", Some(defect_id.clone()));
+            if defect.closed_for("archived") {
+                // Only a replay gives the case the checks that it missed.
+                let checked = Scope::Only(BTreeSet::from([defect.case_id.clone()]).into());
+                draft.reopen(defect).await?;
+                return Ok(Rebuild { checked, tables: true });
+            }
         }
         Decision::Fixed { case, commit } => {
             let commit = commit.as_deref().map(str::trim);
@@ -392,21 +419,4 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
         Decision::ManualResult { .. } | Decision::DeleteLaunch { .. } | Decision::Settings(_) => {}
     }
     Ok(Rebuild::UNBUILT)
-}
-
-/// The defect, if it is the last word on its case and a person closed it.
-async fn reopenable(draft: &Draft, defect_id: &str) -> Result<Defect> {
-    let all: Vec<Defect> = batch::to_structs(&draft.read(Log::Defects).await?)?;
-    let defect = all.iter().find(|defect| defect.defect_id == defect_id);
-    let defect = defect.ok_or_else(|| TriageError::NoSuchDefect(defect_id.into()))?;
-    let mut others =
-        all.iter().filter(|other| other.case_id == defect.case_id && other.defect_id != defect_id);
-    let (scores, is_by_hand) =
-        (draft.scores().await?, defect.closed_for("manual") || defect.closed_for("false_positive"));
-    let is_archived = scores["archived"].as_boolean().value(find_row(&scores, &defect.case_id)?);
-    if !is_by_hand || is_archived || others.any(|other| other.is_open() || other.opened_at > defect.opened_at)
-    {
-        return Err(TriageError::NotReopened(defect_id.into()).into());
-    }
-    Ok(defect.clone())
 }

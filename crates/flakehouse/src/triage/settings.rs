@@ -8,7 +8,8 @@ use crate::store::Draft;
 use crate::{Project, Queries, Result, Settings, batch, restarting, schema};
 
 impl Project {
-    /// A warning for each branch in `settings` that matches none of the project's launches, if it has any.
+    /// A warning for each branch in `settings` that matches none of the project's launches, if it has any,
+    /// and for having no main branch.
     pub async fn unmatched_branches(&self, settings: &Settings) -> Result<Vec<String>> {
         let arguments = [("branches", &settings.branches), ("main_branches", &settings.main_branches)];
         let (arguments, queries) =
@@ -25,12 +26,14 @@ impl Project {
         let warnings = pairs.map(|(key, pattern)| {
             let advice = match pattern {
                 _ if pattern.contains(' ') => "; separate branches with commas",
-                _ if pattern.eq_ignore_ascii_case("all") => "; for every branch, write all in lower case",
+                _ if pattern.eq_ignore_ascii_case("all") => "; for every branch, write *",
                 _ => "",
             };
             format!("{key} has {pattern:?}, which matches no launch{advice}")
         });
-        Ok(warnings.collect())
+        let no_main =
+            "main_branches is empty, so a failure on any named branch counts for nothing in a verdict";
+        Ok(warnings.chain(settings.main_branches.is_empty().then(|| no_main.into())).collect())
     }
 
     /// Whether every case was checked under the present settings, and none under earlier ones.

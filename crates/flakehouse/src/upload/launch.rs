@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use flakehouse_reports::table::Row;
-use flakehouse_reports::{Attempt, Labels, Origin, Report};
+use flakehouse_reports::{Attempt, Labels, Origin};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -125,12 +125,6 @@ pub enum UploadError {
 }
 
 impl Project {
-    /// Stores a report as one immutable file. Sent twice, it counts once.
-    /// Scores and defects follow at the next [`refresh`](Self::refresh).
-    pub async fn upload(&self, launch: &Launch, report: &Report) -> Result<Uploaded> {
-        self.upload_attempts(launch, "automated", &report.attempts, (&[], &[]), &report.digest).await
-    }
-
     pub(crate) async fn upload_attempts(
         &self,
         launch: &Launch,

@@ -32,7 +32,7 @@ const TABLES: &[&str] = &[
     "recent_runs",
 ];
 
-/// Habits last long, so that streaks and spells begin before the window. The last cases go early.
+/// Habits last long, so that streaks and flaky periods begin before the window. The last cases go early.
 fn letters(random: &mut StdRng, case: usize) -> Vec<char> {
     let rare = format!("{}FR", "P".repeat(50));
     let habits = ["P", "P", "P", "F", "PPPF", "FFFFFFFFFP", "PP-.", "PPR", ".", &rare, &rare];

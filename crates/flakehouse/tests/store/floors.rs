@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-const FLOORS: [&str; 17] = [
+const FLOORS: [&str; 18] = [
     "store",
     "scan",
     "limits",
@@ -20,6 +20,7 @@ const FLOORS: [&str; 17] = [
     "models",
     "gate",
     "maintenance",
+    "serving",
 ];
 
 #[test]

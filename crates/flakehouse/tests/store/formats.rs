@@ -88,7 +88,7 @@ async fn format_2_opens_whole_and_work_goes_on_in_it() {
     // That release's answers are those of its own default.
     edit_manifest(folder.path(), |manifest| manifest["settings"]["branches"] = serde_json::json!(["all"]));
     // Launch 123 waits for a refresh, and changes none of these.
-    let settled = [
+    let refreshed = [
         "(SELECT * FROM launches WHERE launch_id <> '123')",
         "(SELECT * FROM case_verdicts WHERE name = 'faxes the cart')",
         "(SELECT * FROM case_scores WHERE name IN ('faxes the cart', 'prints the cart'))",
@@ -97,11 +97,11 @@ async fn format_2_opens_whole_and_work_goes_on_in_it() {
         "incidents",
         "case_paths",
     ];
-    let (before, checked) = (dump(&project, &settled).await, project.check().await.unwrap());
+    let (before, checked) = (dump(&project, &refreshed).await, project.check().await.unwrap());
     assert!(checked.is_sound(), "{checked:?}");
     assert!(before.len() > 1_000, "{}", before.len());
     assert_eq!(project.refresh().await.unwrap().uploads, 1);
-    assert_same(&dump(&project, &settled).await, &before, "refreshed");
+    assert_same(&dump(&project, &refreshed).await, &before, "refreshed");
 
     let answers = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2/opens.slt");
     run_file(&project, &answers).await.unwrap_or_else(|failure| panic!("{failure}"));

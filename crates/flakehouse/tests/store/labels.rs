@@ -14,7 +14,7 @@ async fn a_launchs_labels_and_a_reports_last_through_compaction_and_export() {
     let mut labelled = launch(2);
     labelled.labels = Labels::parse(["runner=it's spot"]).unwrap();
     let report = Reader::default().read("junit.xml", REPORT.as_bytes()).unwrap();
-    project.upload_detailed(&labelled, &report).await.unwrap();
+    project.upload(&labelled, &report).await.unwrap();
 
     upload(&project, 1, &[("a", "P")]).await;
     assert_eq!(project.compact(None).await.unwrap().files_written, 1);

@@ -57,11 +57,11 @@ async fn after_an_expiry_the_gate_says_the_same_while_an_upload_waits() {
     upload(&project, 1, &[("a", "PPPPFPPPPFPPPPFPPPPPPPPFPPPP")]).await;
     project.compact(Some(time_of(20))).await.unwrap();
     let (next, failure) = (launch(40), report(&[("a", 'F')]).into());
-    let settled = project.gate(&next, &failure, &rules).await.unwrap();
+    let refreshed = project.gate(&next, &failure, &rules).await.unwrap();
     upload(&project, 28, &[("other", "P")]).await;
     let waiting = project.gate(&next, &failure, &rules).await.unwrap();
-    assert!(!settled.passed);
-    assert_eq!(settled.to_json().unwrap(), waiting.to_json().unwrap());
+    assert!(!refreshed.passed);
+    assert_eq!(refreshed.to_json().unwrap(), waiting.to_json().unwrap());
 }
 
 #[tokio::test]

@@ -92,9 +92,12 @@ async fn every_way_in_gives_the_same_rows_for_random_joins() {
 #[tokio::test]
 async fn a_callers_table_is_never_hidden() {
     let context = SessionContext::new();
-    ask(&context, "CREATE TABLE defects AS VALUES (1)").await;
-    let error = flakehouse::register(&context, &memory()).unwrap_err();
-    assert_eq!(error.to_string(), "the session already has a table named defects");
+    let store = memory();
+    upload(&store.project("shop").unwrap(), 1, &[("a", "PF")]).await;
+    ask(&context, "CREATE TABLE attempts AS VALUES (7)").await;
+    flakehouse::register(&context, &store).unwrap();
+    assert_eq!(ask(&context, "SELECT * FROM attempts").await, [["7"]]);
+    assert_eq!(ask(&context, "SELECT count(*) FROM case_runs").await, [["2"]]);
 }
 
 #[tokio::test]

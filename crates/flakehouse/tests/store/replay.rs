@@ -53,7 +53,7 @@ async fn launches_and_decisions_in_any_batches_give_the_tables_of_recompute() {
 
 /// A history that outgrows a verdict window of 50, with retries, side branches and outages.
 fn simulated(seed: u64) -> Vec<RecordBatch> {
-    let mix = Config { flaky: 0.25, mended_flakes: 0.15, regressed: 0.1, mended: 0.2, ..Config::default() };
+    let mix = Config { flaky: 0.25, fixed_flakes: 0.15, regressed: 0.1, fixed: 0.2, ..Config::default() };
     let environments = 1 + seed as u8 % 2;
     let config = Config {
         seed,

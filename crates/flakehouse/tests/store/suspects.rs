@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use flakehouse::{Case, Decision, Experiment, Project, Queries};
+use rand::rngs::StdRng as Luck;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
-use rand::rngs::StdRng as Luck;
 
 use crate::support::{cells, decide, import, memory, pairs, rows, time_of};
 
@@ -52,7 +52,7 @@ const ACCUSED: &str =
     "SELECT name, role, other_suite, other_name FROM suspects WHERE rank = 1 ORDER BY name, other_name";
 
 #[tokio::test(flavor = "multi_thread")]
-async fn polluters_and_setters_are_named_among_a_matrix_shards_pull_requests_and_a_mended_past() {
+async fn polluters_and_setters_are_named_among_a_matrix_shards_pull_requests_and_a_fixed_past() {
     let (mut history, mut counted) = (History::new(), [0; 4]);
     for launch in 1..=60 {
         for (environment, branch) in [("linux", "main"), ("mac", "main"), ("linux", "pr")] {

@@ -10,9 +10,9 @@ use flakehouse_ci::Host;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::history::{self, Test};
+use super::history;
 use super::lab::Lab;
-use super::runners::{Choice, Selector};
+use super::runners::{Choice, Selector, Test};
 use super::search::{Finding, alone, search};
 use crate::app::App;
 use crate::commands::test_command::{Runner, TestCommand};

@@ -4,29 +4,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::runners::Selector;
+use super::runners::{Selector, Test};
 use crate::app::App;
 
 /// How many whole orders are tried.
 const ORDERS: usize = 3;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Test {
-    pub(super) suite: String,
-    pub(super) name: String,
-    pub(super) file: Option<String>,
-}
-
-impl Test {
-    pub(super) fn of(row: &Value) -> Self {
-        let field = |name: &str| row[name].as_str().map(String::from);
-        Self {
-            suite: field("suite").unwrap_or_default(),
-            name: field("name").unwrap_or_default(),
-            file: field("file"),
-        }
-    }
-}
 
 pub(super) struct Leads {
     /// The lists of tests to run before the case: its suspects first, and then whole orders.

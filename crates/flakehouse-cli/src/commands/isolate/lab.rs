@@ -6,8 +6,7 @@ use anyhow::{Context, Result, bail};
 use flakehouse_reports::{Attempt, Report, Status};
 use itertools::Itertools;
 
-use super::history::Test;
-use super::runners::Selector;
+use super::runners::{Selector, Test};
 use super::search::Trials;
 use crate::app::App;
 use crate::commands::test_command::{Run, Runner};

@@ -6,8 +6,25 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
+use serde_json::Value;
 
-use super::history::Test;
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Test {
+    pub(super) suite: String,
+    pub(super) name: String,
+    pub(super) file: Option<String>,
+}
+
+impl Test {
+    pub(super) fn of(row: &Value) -> Self {
+        let field = |name: &str| row[name].as_str().map(String::from);
+        Self {
+            suite: field("suite").unwrap_or_default(),
+            name: field("name").unwrap_or_default(),
+            file: field("file"),
+        }
+    }
+}
 
 /// The seeds to try, after the runner's own order.
 const SEEDS: usize = 6;

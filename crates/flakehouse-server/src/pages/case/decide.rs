@@ -48,10 +48,15 @@ pub(super) async fn panel(
             table.cards {
                 thead { tr { th { "Defect" } th { "Status" } th { "Opened (UTC)" } th { "Closed (UTC)" } } }
                 tbody {
-                    @for defect in defects.iter() {
+                    @for (age, defect) in defects.iter().enumerate() {
                         tr {
                             td.lead { code { (defect.defect_id) } }
-                            td { (marks::defect_status(&defect.status)) }
+                            td.status {
+                                (marks::defect_status(&defect.status))
+                                @if age == 0 && defect.was_closed_by_hand() && !case.archived && visit.may_edit() {
+                                    (triage::form(visit, &case.case_id, Some(&defect.defect_id), &[Action::Reopen], html! {}))
+                                }
+                            }
                             td.muted data-label="Opened" { (moment(defect.opened_at)) }
                             td.muted data-label="Closed" { (defect.ending()) }
                         }

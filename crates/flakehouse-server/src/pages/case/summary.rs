@@ -83,7 +83,7 @@ struct InEnvironment {
 }
 
 #[derive(Deserialize)]
-struct Heir {
+struct Successor {
     case_id: String,
     name: String,
     command: String,
@@ -99,14 +99,14 @@ pub(crate) async fn show(
     let diagnosis = async {
         let verdict = visit.ask::<Verdict>("case_verdict", &this).await?;
         let holds = |test: fn(&Verdict) -> bool| verdict.first().is_some_and(test);
-        let troubled = holds(|found| found.verdict != "stable" && !found.gone);
+        let is_failing = holds(|found| found.verdict != "stable" && !found.gone);
         let widespread = holds(|found| found.broken_environments + found.flaky_environments > 1);
         // These read the whole history, so may reach a limit. The page must then still serve for triage.
-        let symptoms = OptionFuture::from(troubled.then(|| visit.ask("symptoms", &this))).await;
+        let symptoms = OptionFuture::from(is_failing.then(|| visit.ask("symptoms", &this))).await;
         let places = OptionFuture::from(widespread.then(|| visit.ask("environment_verdicts", &this))).await;
-        let heirs =
+        let successors =
             OptionFuture::from(holds(|found| found.gone).then(|| visit.ask("renamed_cases", &this))).await;
-        Ok::<_, Refusal>((verdict, symptoms, places, heirs))
+        Ok::<_, Refusal>((verdict, symptoms, places, successors))
     };
     let record = async {
         let identity = visit
@@ -126,7 +126,7 @@ pub(crate) async fn show(
         ))
     };
     let (record, diagnosis) = tokio::join!(record, diagnosis);
-    let ((identity, found, decisions, cost, history, times), (verdict, symptoms, places, heirs)) =
+    let ((identity, found, decisions, cost, history, times), (verdict, symptoms, places, successors)) =
         (record?, diagnosis?);
     let identity = identity.first().ok_or_else(missing)?;
     let Some(case) = found.first() else { return uncounted(&visit, identity).await };
@@ -173,8 +173,8 @@ pub(crate) async fn show(
                 Some(Err(refusal)) => (refusal.in_place_of("By environment")),
                 None => {},
             }
-            @match &heirs {
-                Some(Ok(heirs)) => (renamed(&visit, heirs)),
+            @match &successors {
+                Some(Ok(successors)) => (renamed(&visit, successors)),
                 Some(Err(refusal)) => (refusal.in_place_of("Renamed")),
                 None => {},
             }
@@ -291,16 +291,16 @@ fn by_environment(places: &Answer<InEnvironment>) -> Markup {
     panel("By environment", "Where it is not stable", &places.sql, content)
 }
 
-fn renamed(visit: &Visit, heirs: &Answer<Heir>) -> Markup {
+fn renamed(visit: &Visit, successors: &Answer<Successor>) -> Markup {
     html! {
-        @if let Some(heir) = heirs.first() {
-            (panel("Renamed", "", &heirs.sql, html! {
+        @if let Some(successor) = successors.first() {
+            (panel("Renamed", "", &successors.sql, html! {
                 div.body {
                     p {
-                        a href=(visit.home.at("cases").at(&heir.case_id)) { (heir.name) }
+                        a href=(visit.home.at("cases").at(&successor.case_id)) { (successor.name) }
                         " began as this case ended. If they are one test, carry the history over:"
                     }
-                    p { code { (heir.command) } }
+                    p { code { (successor.command) } }
                 }
             }))
         }

@@ -13,6 +13,8 @@ use crate::pages::parts::panels::{ci_link, launch_link, panel, tile};
 use crate::pages::refusal::Refusal;
 use crate::pages::visit::{Answer, Visit};
 
+const UNNAMED: &str = "unnamed";
+
 #[derive(Deserialize)]
 struct Incident {
     launch_id: String,
@@ -22,7 +24,9 @@ struct Incident {
 }
 
 pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
-    let (id, chosen) = (visit.here.get("id").unwrap_or_default(), visit.here.get("environment"));
+    let id = visit.here.get("id").unwrap_or_default();
+    // An address drops an empty value.
+    let chosen = visit.here.get("environment").or(visit.here.get(UNNAMED).map(|_| ""));
     let all = visit.ask::<Launch>("launches", &[("launch_id", id)]).await?;
     let shown: Vec<_> =
         all.iter().filter(|launch| chosen.is_none_or(|name| launch.environment == name)).collect();
@@ -31,7 +35,13 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         return Err(visit.missing(format!("This project has no launch “{id}”{place}.")));
     };
     let incidents = visit.ask::<Incident>("incidents", &[("launch", id)]).await?;
-    let failures = failures(&visit, id, chosen, shown.iter().any(|launch| launch.first_attempt_red)).await?;
+    let is_shown = |incident: &&Incident| {
+        incident.launch_id == id && chosen.is_none_or(|name| incident.environment == name)
+    };
+    let incidents: Vec<_> = incidents.iter().filter(is_shown).collect();
+    let struck: Vec<_> = incidents.iter().map(|incident| incident.environment.as_str()).collect();
+    let was_red = shown.iter().any(|launch| launch.first_attempt_red);
+    let failures = failures(&visit, (id, chosen), was_red, &struck).await?;
 
     let content = html! {
         div.heading { div {
@@ -50,11 +60,11 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
                 @if all.len() == 1 { (ci_link(worst.url.as_deref())) }
             }
         } }
-        @for incident in incidents.iter().filter(|incident| incident.launch_id == id) {
+        @for incident in &incidents {
             p.notice.wrong {
                 "This launch is an incident" @if !incident.environment.is_empty() { " in " b { (incident.environment) } } ": "
                 (count(incident.failed)) " of " (counted(incident.cases, "case", "cases"))
-                " failed together, as in an outage or a broken build. Its failures count against no case."
+                " failed together, as in an outage or a broken build. Its failures count against no case, and the gate does not excuse them for that."
             }
         }
         @if all.len() > 1 { (environments(&visit, &all, chosen)) }
@@ -72,7 +82,7 @@ fn environments(visit: &Visit, all: &Answer<Launch>, chosen: Option<&str>) -> Ma
             thead { tr { th { "Environment" } th { "Result" } th.number { "Cases" } th.number { "Failed" } th.number { "On retry" } th { "Job" } } }
             tbody { @for launch in launches { tr {
                 td.lead {
-                    a href=(launch.link(&visit.home)) aria-current=[(chosen == Some(&launch.environment)).then_some("true")] {
+                    a href=(launch.link(&visit.home).with(UNNAMED, if launch.environment.is_empty() { "true" } else { "" })) aria-current=[(chosen == Some(&launch.environment)).then_some("true")] {
                         (environment(&launch.environment))
                     }
                 }
@@ -90,7 +100,7 @@ fn environments(visit: &Visit, all: &Answer<Launch>, chosen: Option<&str>) -> Ma
 
 fn tiles(visit: &Visit, launch: &Launch, sql: &Link) -> Markup {
     let listed = |number| html! { a href=(visit.here.anchored("failures")) { (count(number)) } };
-    let flagged = html! { a href=(visit.home.at("cases").with("show", "flagged")) { (count(launch.flaky_cases.unwrap_or_default())) } };
+    let flagged = count(launch.flaky_cases.unwrap_or_default());
     html! {
         dl.tiles {
             (tile("Failed", sql, listed(launch.failed), format!("of {}", counted(launch.cases, "case", "cases"))))

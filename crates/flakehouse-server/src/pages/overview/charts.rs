@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::pages::parts::chart::{Chart, Shape, Slot};
-use crate::pages::parts::format::{burden, count, counted, day, decimal, duration, percent};
+use crate::pages::parts::format::{burden, count, counted, day, decimal, duration, percent, percent_beside};
 use crate::pages::parts::panels::panel;
 use crate::pages::visit::Answer;
 
@@ -63,7 +63,7 @@ pub(super) fn flakiness(days: &Answer<FlakyDay>, target: f64) -> Markup {
         above: day.above_target == Some(true),
         readout: format!(
             "{}, {} of {}",
-            percent(day.flake_rate),
+            percent_beside(day.flake_rate, target),
             count(day.flaky_runs),
             count(day.executions)
         ),
@@ -78,9 +78,9 @@ pub(super) fn flakiness(days: &Answer<FlakyDay>, target: f64) -> Markup {
         flat: "Nothing passed on retry in this range",
         unit: |rate| percent(rate),
     };
-    let rows = days
-        .iter()
-        .map(|day| (day.date, [count(day.executions), count(day.flaky_runs), percent(day.flake_rate)]));
+    let rows = days.iter().map(|day| {
+        (day.date, [count(day.executions), count(day.flaky_runs), percent_beside(day.flake_rate, target)])
+    });
     let content = html! { (chart.draw()) (figures(["Executions", "Flaky runs", "Flake rate"], rows)) };
     panel("Flakiness by day", "The share of executions that passed only on retry", &days.sql, content)
 }

@@ -11,7 +11,7 @@ use super::lists::{SHORT, excerpt, most_retried, newly_flagged};
 use crate::pages::fix::{broken_table, flakes_table, in_clusters, owners_table};
 use crate::pages::link::Link;
 use crate::pages::parts::filters::filter_form;
-use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent};
+use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent, percent_beside};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::mutes::muted;
 use crate::pages::parts::notices::{detector_notice, main_branch_notice};
@@ -111,7 +111,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
         @for FailedModel { name, error } in failed.iter() {
             p.notice.wrong role="alert" {
                 "The model " code { (name) } " has failed, and is not kept up: " (error) ". "
-                "Add it again once it is mended, or recompute."
+                "Add it again once it is fixed, or recompute."
             }
         }
         div.heading {
@@ -182,7 +182,7 @@ fn tiles(visit: &Visit, now: &Headline, sql: &Link) -> Markup {
         dl.tiles {
             (tile("Red through flakes", sql, html! { a href=(visit.filtered("flakes")) { (percent(now.red_by_flakes_rate)) } }, red))
             @if now.retries_recorded {
-                (tile("Flake rate", sql, cases("show", "retried", percent(now.flake_rate)), against_target))
+                (tile("Flake rate", sql, cases("show", "retried", percent_beside(now.flake_rate, now.target_flake_rate)), against_target))
                 (tile("Retry burden", sql, cases("sort", "retry_time", burden(now.retry_burden)), time))
             } @else {
                 (tile("Flake rate", sql, NONE, "No retries are recorded in this range, so it cannot show flakes"))

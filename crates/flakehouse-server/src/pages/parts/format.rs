@@ -35,6 +35,16 @@ pub(crate) fn percent(ratio: impl Into<Option<f64>>) -> String {
     }
 }
 
+/// A percentage that stands beside a `limit`, with the places that it takes to tell them apart.
+pub(crate) fn percent_beside(ratio: Option<f64>, limit: f64) -> String {
+    let Some(ratio) = ratio.filter(|&ratio| ratio != limit && percent(ratio) == percent(limit)) else {
+        return percent(ratio);
+    };
+    let shown = |places| [ratio, limit].map(|ratio| decimal(ratio * 100.0, places));
+    let [share, _] = (2..12).map(shown).find(|[share, limit]| share != limit).unwrap_or_else(|| shown(12));
+    format!("{share}%")
+}
+
 pub(crate) fn burden(retries_per_execution: Option<f64>) -> String {
     retries_per_execution.map_or(NONE.into(), |burden| decimal(burden, if burden < 0.01 { 5 } else { 3 }))
 }
@@ -103,6 +113,12 @@ mod tests {
     fn a_rare_failure_is_not_rounded_away() {
         let shares = [0.0, 0.000_01, 0.0123, 0.28, 1.0 / 3.0, 0.999_99, 1.0].map(percent);
         assert_eq!(shares, ["0%", "<0.01%", "1.23%", "28%", "33.3%", ">99.99%", "100%"]);
+    }
+
+    #[test]
+    fn a_rate_never_reads_as_the_target_that_it_misses() {
+        let shares = [0.01, 0.010_03, 0.009_999_9, 0.02].map(|rate| percent_beside(Some(rate), 0.01));
+        assert_eq!(shares, ["1%", "1.003%", "0.99999%", "2%"]);
     }
 
     #[test]

@@ -47,12 +47,13 @@ impl Section {
 pub(crate) fn page(visit: &Visit, section: Section, title: &str, content: Markup) -> Response {
     let project = visit.project.name();
     let bar = html! {
-        details.switcher {
-            summary { span.unseen { "Project: " } b { (project) } }
-            ul {
+        div.switcher {
+            // A popover closes on Escape and on a click elsewhere, with no script.
+            button popovertarget="projects" { span.unseen { "Project: " } b { (project) } }
+            ul #projects popover {
                 @for name in &visit.projects {
                     li {
-                        a href=(section.tab(&Link::project(name)).1) aria-current=[(name == project).then_some("true")] {
+                        a href=(visit.here.in_project(name)) aria-current=[(name == project).then_some("true")] {
                             (name)
                         }
                     }

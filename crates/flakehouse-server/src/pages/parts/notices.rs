@@ -40,6 +40,7 @@ pub(crate) async fn main_branch_notice(visit: &Visit) -> Result<Markup, Refusal>
 pub(crate) struct Cautions {
     branches: String,
     pub(crate) nothing_counts: bool,
+    unchecked_cases: i64,
 }
 
 impl Cautions {
@@ -50,6 +51,12 @@ impl Cautions {
                 p.notice.wrong role="alert" {
                     "The Branches setting, " code { (self.branches) } ", matches no launch, so nothing counts and the lists are empty. "
                     a href=(visit.home.at("settings")) { "Change the setting" } "."
+                }
+            }
+            @if self.unchecked_cases > 0 {
+                p.notice {
+                    "The flag of " (counted(self.unchecked_cases, "case", "cases")) " is out of date, after a change of the settings or a restore. "
+                    "A case is checked again at its next upload, or " a href=(visit.home.at("settings")) { "recompute" } " to check all now."
                 }
             }
         }

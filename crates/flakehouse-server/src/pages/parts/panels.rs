@@ -111,7 +111,7 @@ pub(crate) fn no_results(visit: &Visit) -> Markup {
             h2 { "No results yet" }
             p { "Send the reports of a test run to this server, and reload. JUnit XML and most runners’ own formats are read." }
             pre { (ingest_command(visit)) }
-            p { "To look around with sample data first, run " code { "flakehouse demo --serve" } "." }
+            p { "To look around with sample data first, run " code { "flakehouse demo --serve --listen 127.0.0.1:0" } ", which prints its own address." }
         }
     }
 }

@@ -62,7 +62,7 @@ const VERDICTS: &[Field] = &[
         label: "Defects follow",
         input: Input::Choice(&[("rule", "The rule"), ("evidence", "The verdict")]),
         help: "The verdict also counts a pass on retry, and tells a flaky case from one that broke and was \
-            mended.",
+            fixed.",
         value: |settings| settings.detector.as_str().into(),
     },
     Field {

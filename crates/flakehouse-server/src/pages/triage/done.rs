@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{Action, form};
-use crate::pages::visit::Visit;
+use crate::pages::visit::{KEEP, Visit};
 
 /// The row of the query `decision`.
 #[derive(Deserialize)]
@@ -13,6 +13,7 @@ pub(crate) struct Done {
     pub(crate) case_id: Option<String>,
     name: Option<String>,
     pub(crate) defect_id: Option<String>,
+    listed_as: Option<String>,
 }
 
 impl Done {
@@ -23,12 +24,22 @@ impl Done {
             "close" => ("is closed", AGAIN, Some(Action::Reopen)),
             "false_positive" => ("is marked a false positive", AGAIN, Some(Action::Reopen)),
             "reopen" => ("is open again", "", None),
-            "archive" => ("is archived", "It is no longer checked.", Some(Action::Restore)),
+            "archive" => {
+                let undo = if self.defect_id.is_some() { Action::Reopen } else { Action::Restore };
+                ("is archived", "It is no longer checked.", Some(undo))
+            }
             "restore" => {
                 ("is restored", "Its next upload checks it, and opens a defect if it is flagged.", None)
             }
             "critical" => {
-                ("is marked critical", "It comes first in the order to fix.", Some(Action::NotCritical))
+                let place = match self.listed_as.as_deref() {
+                    Some("broken") => "It comes first among the broken cases.",
+                    Some(_) => "It comes first among the flakes to fix.",
+                    None => {
+                        "No list to fix has it, since it is archived, gone, never merged or confirmed as fixed."
+                    }
+                };
+                ("is marked critical", place, Some(Action::NotCritical))
             }
             "not_critical" => ("is no longer marked critical", "", Some(Action::Critical)),
             "fixed" => ("is marked fixed", "Its next runs on a main branch confirm or refute that.", None),
@@ -41,12 +52,13 @@ impl Done {
         html! {
             div.notice.toast role="status" {
                 p {
-                    @match &self.defect_id { Some(id) => { "The defect " code { (id) } " of " }, None => "The case " }
+                    @match self.defect_id.as_ref().filter(|_| self.action != "archive") { Some(id) => { "The defect " code { (id) } " of " }, None => "The case " }
                     b.clip { (name) } " " (what) ". " (next)
                 }
                 @if let Some(undo) = undo.filter(|_| visit.may_edit()) {
                     (form(visit, case_id, self.defect_id.as_deref(), &[], undo.button("Undo")))
                 }
+                a.dismiss href=(visit.here.with(KEEP, &visit.keep).anchored("decided")) aria-label="Dismiss" { "✕" }
             }
         }
     }

@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::Record;
 use crate::pages::link::Link;
+use crate::pages::parts::paging::Paging;
 use crate::pages::refusal::Refusal;
-use crate::pages::visit::{Visit, fresh_key};
+use crate::pages::visit::{KEEP, Visit, fresh_key};
 use crate::routes::time;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -40,7 +41,9 @@ impl Action {
             Self::Unmute => ("unmute", "Unmute", "Have the gate judge the case by its history again"),
             Self::Archive => ("archive", "Archive", "Unflag the case, close its defect and stop checking it"),
             Self::Restore => ("restore", "Restore", "Check the case again, from its next upload"),
-            Self::Critical => ("critical", "Mark critical", "Put the case first in the order to fix"),
+            Self::Critical => {
+                ("critical", "Mark critical", "Put the case first in the lists to fix, while it still runs")
+            }
             Self::NotCritical => ("not_critical", "Unmark critical", "Order the case by its cost again"),
         }
     }
@@ -59,11 +62,15 @@ pub(crate) fn form(
     actions: &[Action],
     fields: Markup,
 ) -> Markup {
+    let earlier = visit.keep.split(',').filter(|id| !id.is_empty() && Some(*id) != defect_id);
+    let keep: Vec<_> = defect_id.into_iter().chain(earlier).take(Paging::SIZE).collect();
+    let back =
+        visit.here.with(KEEP, if visit.here.ends_with("defects") { keep.join(",") } else { String::new() });
     html! {
         form.actions method="post" action=(visit.action(visit.home.at("triage"))) {
             input type="hidden" name="case_id" value=(case_id);
             @if let Some(defect_id) = defect_id { input type="hidden" name="defect_id" value=(defect_id); }
-            input type="hidden" name="back" value=(visit.here);
+            input type="hidden" name="back" value=(back);
             input type="hidden" name="key" value=(fresh_key());
             (fields)
             @for action in actions { (action.button(action.words().1)) }
@@ -95,8 +102,10 @@ pub(crate) async fn submit(
     let back = |home: &Link| Link::local(&back).unwrap_or_else(|| home.at("defects"));
     let typed =
         |home: &Link, note: &str| back(home).with("note", note).with("commit", &commit).with("until", &until);
-    let kept = |refusal: Refusal| refusal.keeping(|home| typed(home, note.as_deref().unwrap_or_default()));
-    let mut visit = visit.map_err(kept)?;
+    let words = note.as_deref().unwrap_or_default();
+    let mut visit = visit.map_err(|refusal| refusal.keeping(|home| typed(home, words)))?;
+    let form = typed(&visit.home, words);
+    let kept = |refusal: Refusal| refusal.leading_to(form.clone());
     let (case, defect) = (case_id.clone(), defect_id.clone());
     let decision = match action {
         Action::Close => Decision::CloseDefect { defect_id: defect, false_positive: false },
@@ -108,10 +117,7 @@ pub(crate) async fn submit(
         Action::NotCritical => Decision::Critical { case, critical: false },
         Action::Mute => {
             let until = Some(until.trim()).filter(|until| !until.is_empty()).map(time).transpose();
-            Decision::Mute {
-                case,
-                until: until.map_err(|problem| kept(Refusal::from(problem).leading_to(back(&visit.home))))?,
-            }
+            Decision::Mute { case, until: until.map_err(|problem| kept(problem.into()))? }
         }
         Action::Unmute => Decision::Unmute { case },
         Action::Fixed => {
@@ -133,11 +139,12 @@ pub(crate) async fn submit(
             let is_same = |last: &Record| {
                 last.action == action.words().0
                     && last.author == visit.author()
+                    && (words.is_empty() || last.note.as_deref() == Some(words))
                     && last.defect_id.iter().all(|id| *id == defect_id)
             };
-            last.filter(is_same).ok_or_else(|| refusal.leading_to(back.clone()))?.record_id
+            last.filter(is_same).ok_or_else(|| kept(refusal))?.record_id
         }
-        Err(refusal) => return Err(kept(refusal.leading_to(back))),
+        Err(refusal) => return Err(kept(refusal)),
     };
     Ok(Redirect::to(&back.with("done", record_id).anchored("decided").to_string()))
 }

@@ -19,7 +19,7 @@ pub(crate) struct Record {
     pub(super) author: String,
     pub(crate) action: String,
     detail: Option<String>,
-    note: Option<String>,
+    pub(super) note: Option<String>,
 }
 
 /// The newest decisions, or nothing if there are none.

@@ -11,6 +11,7 @@ use tokio::process::{Child, Command};
 
 pub(super) const TAB: &str = "\u{e004}";
 pub(super) const ENTER: &str = "\u{e007}";
+pub(super) const ESCAPE: &str = "\u{e00c}";
 
 const FLAGS: &[&str] = &[
     "--headless",

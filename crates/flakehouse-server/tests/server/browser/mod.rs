@@ -2,4 +2,6 @@
 
 mod checks;
 mod driver;
+mod finding;
 mod journeys;
+mod triage;

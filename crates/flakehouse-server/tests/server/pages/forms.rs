@@ -1,6 +1,7 @@
 //! Triage.
 
 use super::visitor::{HOME, Visitor, case_page, shop};
+use crate::support::Answer;
 
 #[tokio::test]
 async fn defects_are_closed_and_filtered() {
@@ -61,4 +62,17 @@ async fn a_mute_shows_on_the_overview_until_it_is_lifted() {
     visitor.open(HOME).await.in_order(&["Muted", "totals", "the sandbox is down", "anonymous"]);
     visitor.press(&muted, "Unmute", &[]).await.omits("Muted by");
     visitor.open(HOME).await.omits("Muted");
+}
+
+#[tokio::test]
+async fn an_archive_that_was_undone_never_happened() {
+    let server = shop().await;
+    let state = "SELECT defect_id, status, flagged, archived FROM defects JOIN case_scores USING (case_id) ORDER BY 1";
+    let (mut visitor, before) = (Visitor::of(&server), server.sql(state).ok().await);
+    let page = visitor.open(&case_page("totals")).await;
+    let archived = visitor.press(&page, "Archive", &[]).await;
+    visitor.press(&archived, "Undo", &[]).await.says("is open again").omits("out of date");
+    assert_eq!(server.sql(state).ok().await, before);
+    server.store.project("shop").unwrap().recompute().await.unwrap();
+    assert_eq!(server.sql(state).ok().await, before);
 }

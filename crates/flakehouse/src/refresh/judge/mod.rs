@@ -1,8 +1,8 @@
 //! Checks and judges the cases that a round has touched, and writes the tables by case anew. It walks
 //! the outcome index and those tables side by side, some whole cases at a time.
 
+mod defects;
 mod examine;
-mod settle;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -194,7 +194,7 @@ impl Judge {
             let chunk: Chunk = names.iter().copied().zip(chunk).collect();
             let outcomes = Outcomes::new(chunk[OUTCOMES].clone());
             let shown = self.examine(&outcomes, &chunk).await?;
-            self.settle(&chunk, shown, &mut findings).await?;
+            self.update_defects(&chunk, shown, &mut findings).await?;
         }
         let tables = findings.tables.into_iter().map(|(table, writer)| match writer {
             Ok(writer) => Ok((table, Ok(writer.finish()?))),
