@@ -11,6 +11,6 @@ LEFT JOIN last_defects d ON i.case_id = d.case_id
 LEFT JOIN active_cases a ON i.case_id = a.case_id
 LEFT JOIN (SELECT case_id FROM mutes WHERE active) m ON i.case_id = m.case_id
 WHERE issue_url = $issue_url AND (
-    is_open AND fix IS DISTINCT FROM 'confirmed' OR verdict = 'broken' OR m.case_id IS NOT NULL
+    is_open AND (fix IS DISTINCT FROM 'confirmed') OR verdict = 'broken' OR m.case_id IS NOT NULL
     OR open_flake AND COALESCE(close_reason, '') NOT IN ('manual', 'false_positive')
 )

@@ -66,12 +66,9 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     let here = &visit.here;
     let (status, category) = (here.get("status").unwrap_or("open"), here.get("category"));
     // An open defect is its case's latest. Of the others, only the whole list tells.
-    let only_open = status == "open" && visit.keep.is_empty();
-    let filters = [("status", only_open.then_some(status)), ("category", category)];
+    let needs_all = ["closed", "false_positive", "all"].contains(&status) || !visit.keep.is_empty();
+    let filters = [("status", (!needs_all).then_some(status)), ("category", category)];
     let arguments: Vec<_> = filters.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    if !["open", "closed", "false_positive", "all"].contains(&status) {
-        return Err(visit.missing(format!("No defect has the status “{status}”.")));
-    }
     let (all, filter) =
         (visit.ask::<Defect>("defects", &visit.filters(&arguments)).await?, filter_form(&visit).await?);
     let sql = all.sql.with("status", if status == "all" { "" } else { status });

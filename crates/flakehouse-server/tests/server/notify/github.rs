@@ -121,6 +121,7 @@ async fn an_issue_is_opened_once_closed_reopened_and_made_again() {
     let ((server, project), host) = (flagged(&["pays @all"]).await, StandIn::start().await);
     let target = target(&host);
     host.fail(Fault::LostAnswer);
+    assert!(target.deliver(&project).await.is_err());
     drain(&target, &project).await;
     assert_eq!(states(&host), ["open 0"]);
     assert!(!host.taken()[0].to_string().contains("@all"), "{:?}", host.taken());
@@ -129,6 +130,7 @@ async fn an_issue_is_opened_once_closed_reopened_and_made_again() {
 
     close(&server, "pays @all").await;
     host.fail(Fault::LostAnswer);
+    assert!(target.deliver(&project).await.is_err());
     drain(&target, &project).await;
     assert_eq!(states(&host), ["closed 1"]);
     server.seed_from(11, "shop", &[("pays @all", "F")]).await;

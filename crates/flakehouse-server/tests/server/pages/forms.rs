@@ -56,7 +56,7 @@ async fn a_mute_shows_on_the_overview_until_it_is_lifted() {
     let server = shop().await;
     let mut visitor = Visitor::of(&server);
     let page = visitor.open(&case_page("totals")).await;
-    visitor.press(&page, "Mute", &[("until", "2999-01-01")]).await.answers(400).says("90 days");
+    visitor.press(&page, "Mute", &[("until", "2099-01-01")]).await.answers(400).says("90 days");
     let muted = visitor.press(&page, "Mute", &[("note", "the sandbox is down")]).await;
     muted.says("Muted by anonymous until");
     visitor.open(HOME).await.in_order(&["Muted", "totals", "the sandbox is down", "anonymous"]);

@@ -131,7 +131,7 @@ async fn a_launch_may_have_any_id_and_links_only_to_the_web() {
 #[tokio::test]
 async fn a_case_can_be_triaged_when_its_history_cannot_be_read() {
     let folder = tempfile::TempDir::new().unwrap();
-    for query in ["case_history", "likely_causes"] {
+    for query in ["case_history", "symptoms"] {
         let failing = "-- Fails.\n--\n-- @param case_id text\nSELECT 1 / (length($case_id) - 16)";
         std::fs::write(folder.path().join(format!("{query}.sql")), failing).unwrap();
     }
