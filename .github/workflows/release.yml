@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 drafts a release with binaries and wheels. A manual run only builds them.
+# A tag such as v0.3.0 drafts a release with binaries and wheels. A manual run only builds them.
 name: Release
 
 on:

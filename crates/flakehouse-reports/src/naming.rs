@@ -24,7 +24,7 @@ impl Naming {
         Self { checkout, ..Self::default() }
     }
 
-    /// The readers name a case as version 0.1 did, which stored histories still have. Where the
+    /// The readers name a case as the first release did, which stored histories still have. Where the
     /// final name is another, that one becomes the case's `former`.
     pub(crate) fn name(&mut self, cases: &mut [Case]) {
         let finer: Vec<_> = cases.iter().map(|case| self.finer(case)).collect();

@@ -47,7 +47,7 @@ pub struct ReportFile {
     pub attempts: usize,
 }
 
-/// A case whose history may be stored under another name: the one that version 0.1 gave it.
+/// A case whose history may be stored under another name: the one that the first release gave it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rename {
