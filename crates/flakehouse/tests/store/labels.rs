@@ -24,5 +24,5 @@ async fn a_launchs_labels_and_a_reports_last_through_compaction_and_export() {
     let all = project.session().await.unwrap().sql("SELECT * FROM attempts").await.unwrap();
     let uploads = import(&copy, &parquet(&all.collect().await.unwrap())).await.unwrap();
     assert_eq!(rows(&copy, LABELS).await, expected);
-    assert_eq!(uploads[0].left_out, ["project", "case_id", "position", "started_at", "worker", "output"]);
+    assert_eq!(uploads[0].left_out, ["project", "case_id"]);
 }
