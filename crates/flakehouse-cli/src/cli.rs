@@ -98,7 +98,7 @@ impl Cli {
     pub(crate) async fn run(mut self, matches: &ArgMatches) -> Result<ExitCode> {
         match &self.command {
             Command::Serve(command) => command.log.start("warn,flakehouse_server=info"),
-            _ => crate::log_warnings(),
+            _ => serve::log_warnings(),
         }
         let typed = |option| matches.value_source(option) == Some(ValueSource::CommandLine);
         // The variables name the team's real results, which a sample or a trial must stay out of.

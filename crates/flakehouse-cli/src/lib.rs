@@ -18,6 +18,7 @@ use clap::{CommandFactory, FromArgMatches};
 use tokio::runtime::{Builder, Runtime};
 
 pub use commands::import::TableFlags;
+pub use commands::serve::log_warnings;
 pub use exit::is_unavailable;
 pub use host::{stored, upload};
 
@@ -36,9 +37,4 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 pub fn runtime() -> std::io::Result<Runtime> {
     // Planning recurses, and an unoptimized build's frames are large.
     Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build()
-}
-
-/// Writes warnings, or what `FLAKEHOUSE_TRACE` selects, to standard error.
-pub fn log_warnings() {
-    commands::serve::Log::Text.start("flakehouse=warn,flakehouse_server=warn");
 }

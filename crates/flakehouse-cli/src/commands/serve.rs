@@ -151,3 +151,8 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { interrupt.recv().await.unwrap_or_default() })
 }
+
+/// Writes warnings, or what `FLAKEHOUSE_TRACE` selects, to standard error.
+pub fn log_warnings() {
+    Log::Text.start("flakehouse=warn,flakehouse_server=warn");
+}
