@@ -4,5 +4,5 @@
 -- @filters
 SELECT case_id, suite, name, verdict, cause, evidence, remedy
 FROM likely_causes
-WHERE ($case_id IS NULL OR case_id = $case_id) AND chosen_case(likely_causes.case_id)
+WHERE chosen_flake() AND chosen_case(likely_causes.case_id)
 ORDER BY suite, name, cause, evidence

@@ -6,5 +6,5 @@ SELECT
     case_id, suite, name, rank, role, other_case_id, other_suite, other_name, evidence,
     environment, reach, runs_with, failures_with, runs_without, failures_without
 FROM suspects
-WHERE $case_id IS NULL OR case_id = $case_id
+WHERE chosen_flake()
 ORDER BY suite, name, rank, other_suite, other_name

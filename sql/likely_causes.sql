@@ -3,7 +3,7 @@
 SELECT case_id, suite, name, verdict, cause, evidence, remedy FROM symptoms
 UNION ALL
 SELECT
-    v.case_id, suite, name, verdict, CASE WHEN role = 'overlap' THEN 'overlap' ELSE 'order' END AS cause, c.evidence,
+    v.case_id, c.suite, name, verdict, CASE WHEN role = 'overlap' THEN 'overlap' ELSE 'order' END AS cause, c.evidence,
     CASE role
         WHEN 'polluter' THEN 'Have that case undo what it changes, or have this one set up its own state.'
         WHEN 'setter' THEN 'Have this case set up what it now takes from that one.'

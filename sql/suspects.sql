@@ -10,11 +10,11 @@ WITH odds AS (
 ranked AS (
     SELECT
         *,
-        CAST(rank() OVER (PARTITION BY flake_id, pair_environment ORDER BY odds DESC) AS BIGINT) AS rank,
+        CAST(rank() OVER (PARTITION BY flake_id, flake_suite, pair_environment ORDER BY odds DESC) AS BIGINT) AS rank,
         max(odds) OVER track AS best,
         ln(sum(exp(odds)) OVER track) AS total
     FROM odds
-    WINDOW track AS (PARTITION BY flake_id, pair_environment)
+    WINDOW track AS (PARTITION BY flake_id, flake_suite, pair_environment)
 ),
 
 -- Chance clears this bar for about one flake in 400.
@@ -22,7 +22,7 @@ accused AS (
     SELECT *
     FROM ranked
     WHERE total >= 7.5 AND rank <= 3 AND odds >= best - 3
-    QUALIFY dense_rank() OVER (PARTITION BY flake_id ORDER BY best DESC, pair_environment) = 1
+    QUALIFY dense_rank() OVER (PARTITION BY flake_id, flake_suite ORDER BY best DESC, pair_environment) = 1
 )
 
 SELECT

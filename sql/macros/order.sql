@@ -26,3 +26,7 @@ CREATE MACRO log_ways(n, k) AS stirling(n) - stirling(k) - stirling(n - k);
 
 -- Minus the logarithm of the chance that, of `n` runs with `k` failures, a given `m` have `j`. It is Fisher's exact test.
 CREATE MACRO surprise(n, k, m, j) AS log_ways(n, k) - log_ways(m, j) - log_ways(n - m, k - j) + 0.42;
+
+-- For a query with the parameter `case_id`. Naming the case's suite spares the work on the flakes of all others.
+CREATE MACRO chosen_flake() AS ($case_id IS NULL OR case_id = $case_id)
+    AND ($case_id IS NULL OR suite = (SELECT suite FROM case_paths WHERE case_id = $case_id));

@@ -8,8 +8,8 @@ WITH gaps AS (
             SELECT case_id, flake_id, environment, age, failed, runs, failures, cases, gap() AS gap
             FROM order_runs
             JOIN placed_attempts ON own_launch = launch_id AND own_environment = environment
+            WHERE place < own_place OR began IS NOT NULL
         )
-        WHERE gap IS NOT NULL AND case_id <> flake_id
     )
 ),
 
@@ -21,7 +21,7 @@ bands AS (
     FROM (
         SELECT *, CASE WHEN gap > 64 THEN far() WHEN gap > 16 THEN 64 WHEN gap > 8 THEN 16 WHEN gap > 4 THEN 8 WHEN gap > 2 THEN 4 ELSE gap END AS reach
         FROM gaps
-        WHERE previous IS DISTINCT FROM age
+        WHERE gap IS NOT NULL AND case_id <> flake_id AND previous IS DISTINCT FROM age
     )
     GROUP BY case_id, flake_id, environment, overlapped, reach
 ),

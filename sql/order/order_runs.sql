@@ -17,7 +17,7 @@ runs AS (
     FROM order_launches
     JOIN (SELECT * FROM flakes JOIN first_attempts ON flake_id = case_id) AS own
         ON own_launch = launch_id AND own_environment = environment
-    WINDOW newest_first AS (PARTITION BY case_id, environment ORDER BY number)
+    WINDOW newest_first AS (PARTITION BY case_id, environment, own_suite ORDER BY number)
 ),
 
 tracks AS (
@@ -31,7 +31,7 @@ tracks AS (
         5 * sum(CAST(moved_up AS BIGINT)) OVER track >= count(*) OVER track OR count(place) OVER track = 0
             OR min(worker) OVER track <> max(worker) OVER track AS is_shuffled
     FROM runs
-    WINDOW track AS (PARTITION BY case_id, environment)
+    WINDOW track AS (PARTITION BY case_id, environment, own_suite)
 )
 
 SELECT

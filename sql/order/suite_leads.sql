@@ -16,19 +16,19 @@ suite_runs AS (
 placed AS (
     SELECT *, CASE WHEN peer_id <> other_id AND gap() BETWEEN LEAST(reach, 1) AND reach THEN weight ELSE 0 END AS exposure
     FROM suite_runs
-    RIGHT JOIN (
-        SELECT * FROM order_leads LEFT JOIN first_attempts ON other_id = case_id AND pair_environment = environment
+    JOIN (
+        SELECT * FROM order_leads JOIN first_attempts ON other_id = case_id AND pair_environment = environment
     ) AS leads ON own_suite = flake_suite AND own_environment = pair_environment AND own_launch = launch_id
 ),
 
 counts AS (
     SELECT
-        flake_id, flake_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
+        flake_id, own_suite AS flake_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
         reach, runs, failures, exposed, exposed_failures, explains_most, score, bar,
         max(suite_runs) AS n, max(suite_failures) AS k, sum(exposure) AS m, sum(CASE WHEN failed THEN exposure ELSE 0 END) AS j
     FROM placed
     GROUP BY
-        flake_id, flake_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
+        flake_id, own_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
         reach, runs, failures, exposed, exposed_failures, explains_most, score, bar
 )
 

@@ -57,4 +57,13 @@ fn the_demo_has_flaky_broken_and_retried_cases() {
     let comparison =
         "--store flakehouse-demo --project shared-file query compare_environments a=parallel b=serial";
     assert_eq!(sandbox.json(comparison)[0]["worse_in"], "parallel");
+    for (project, role, culprit) in
+        [("order", "polluter", "adding an item keeps it"), ("shared-file", "overlap", "saves the ")]
+    {
+        let found = sandbox.json(&format!("--store flakehouse-demo --project {project} query suspects"));
+        let is_true = |row: &serde_json::Value| {
+            row["role"] == role && row["other_name"].as_str().unwrap().starts_with(culprit)
+        };
+        assert!(found[1].is_object() && found.as_array().unwrap().iter().all(is_true), "{found}");
+    }
 }

@@ -8,7 +8,7 @@ use super::parts::filters::{filter_form, kept};
 use super::parts::format::{duration, percent};
 use super::parts::layout::{Section, page};
 use super::parts::marks;
-use super::parts::notices::main_branch_notice;
+use super::parts::notices::{main_branch_notice, outdated_notice};
 use super::parts::paging::Paging;
 use super::parts::panels::{case_name, choices, empty, ingest_command, none_found, sql_link};
 use super::refusal::Refusal;
@@ -60,6 +60,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     arguments.extend(search.map(|text| ("search", text)));
     let cases = visit.ask::<Case>("cases", &arguments).await?;
     let (notice, filters) = (main_branch_notice(&visit).await?, filter_form(&visit).await?);
+    let outdated = outdated_notice(&visit).await?;
     let is_reversed = here.get("reverse") == Some("true");
 
     let sortable = |key: &str, title: &str, number: bool| {
@@ -79,6 +80,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
             }
         } }
         (notice)
+        (outdated)
         div.toolbar {
             (choices("Filter", here, ("show", show), FILTERS))
             form.search role="search" action=(visit.home.at("cases")) {

@@ -14,7 +14,7 @@ use crate::pages::parts::filters::filter_form;
 use crate::pages::parts::format::{NONE, burden, count, counted, day, duration, percent, percent_beside};
 use crate::pages::parts::layout::{Section, page};
 use crate::pages::parts::mutes::muted;
-use crate::pages::parts::notices::{detector_notice, main_branch_notice};
+use crate::pages::parts::notices::{detector_notice, main_branch_notice, outdated_notice};
 use crate::pages::parts::panels::{no_results, none_found, tile};
 use crate::pages::parts::trend::trend;
 use crate::pages::refusal::Refusal;
@@ -80,7 +80,7 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
             days,
             newly,
             visit.ask("retry_burden_by_case", &few).await?,
-            detector_notice(&visit).await?,
+            html! { (outdated_notice(&visit).await?) (detector_notice(&visit).await?) },
             visit.ask("mutes", &owner).await?,
         ))
     };

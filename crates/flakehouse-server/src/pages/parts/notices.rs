@@ -40,7 +40,6 @@ pub(crate) async fn main_branch_notice(visit: &Visit) -> Result<Markup, Refusal>
 pub(crate) struct Cautions {
     branches: String,
     pub(crate) nothing_counts: bool,
-    unchecked_cases: i64,
 }
 
 impl Cautions {
@@ -53,14 +52,26 @@ impl Cautions {
                     a href=(visit.home.at("settings")) { "Change the setting" } "."
                 }
             }
-            @if self.unchecked_cases > 0 {
-                p.notice {
-                    "The flag of " (counted(self.unchecked_cases, "case", "cases")) " is out of date, after a change of the settings or a restore. "
-                    "A case is checked again at its next upload, or " a href=(visit.home.at("settings")) { "recompute" } " to check all now."
-                }
-            }
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Outdated {
+    cases: i64,
+}
+
+/// Stands above flags while a recompute is due.
+pub(crate) async fn outdated_notice(visit: &Visit) -> Result<Markup, Refusal> {
+    let found = visit.ask::<Outdated>("outdated_flags", &[]).await?;
+    Ok(html! {
+        @if let Some(found) = found.first().filter(|found| found.cases > 0) {
+            p.notice {
+                "The flag of " (counted(found.cases, "case", "cases")) " is out of date, after a change of the settings or a restore. "
+                "A case is checked again at its next upload, or " a href=(visit.home.at("settings")) { "recompute" } " to check all now."
+            }
+        }
+    })
 }
 
 #[derive(Deserialize)]

@@ -57,6 +57,7 @@ async fn a_page_promises_nothing_that_is_not_so() {
     server.decide("shop", Decision::Settings(vec![("threshold".into(), "40".into())])).await;
     open(&case_page(crate::pages::visitor::MARKUP)).await;
     browser.expect("the present ones do not flag it").await;
+    open(HOME).await;
     browser.expect("The flag of 1 case is out of date").await;
 
     for (typed, warning) in [("all", "for every branch, write *"), ("+", "Main branches is empty")] {
