@@ -62,7 +62,7 @@ impl Planner {
         let catalog = Catalog::new(tables, self.settings.clone()).await?;
         functions::register(&context, &self.settings);
         catalog.register(&context);
-        Ok(serving::plan(&context, parser::Statement::Statement(statement.into()), &self.guard).await?)
+        serving::plan(&context, parser::Statement::Statement(statement.into()), &self.guard).await
     }
 
     async fn tables(&self, context: &SessionContext) -> flakehouse::Result<Arc<dyn SchemaProvider>> {

@@ -19,7 +19,7 @@ use tokio::task::spawn_blocking;
 use crate::error::{InputError, raised};
 use crate::rows::{Question, Rows};
 use crate::source::Source;
-use crate::table::{self, Table};
+use crate::table::Table;
 use crate::threads::wait;
 use crate::{flags, spool};
 
@@ -158,4 +158,41 @@ impl Connection {
         let source = self.0.clone();
         wait(py, async move { Ok(Table::all(&source).await?) })
     }
+}
+
+impl Connection {
+    fn run<F>(&self, py: Python<'_>, work: impl FnOnce(Project) -> F) -> PyResult<String>
+    where
+        F: Future<Output = anyhow::Result<Value>> + Send + 'static,
+    {
+        Ok(wait(py, work(self.0.project().map_err(raised)?))?.to_string())
+    }
+}
+
+fn bytes(size: &str) -> PyResult<usize> {
+    let bytes = size.parse().ok().and_then(|ByteSize(bytes)| usize::try_from(bytes).ok());
+    bytes
+        .ok_or_else(|| InputError::new_err(format!("memory_limit must be a size such as 2GiB, not {size:?}")))
+}
+
+async fn imported(
+    project: &Project,
+    upload: flakehouse::Result<Uploaded>,
+    refresh: bool,
+) -> anyhow::Result<Value> {
+    let upload = match upload {
+        Err(flakehouse::Error::Upload(UploadError::Empty(_))) => return nothing_imported(),
+        upload => upload?,
+    };
+    let changes = if refresh { project.refresh().await? } else { Changes::default() };
+    let mut stored = flakehouse_cli::stored(&upload, &changes)?;
+    stored["left_out"] = json!(upload.left_out);
+    Ok(stored)
+}
+
+/// A night with no results is no error.
+fn nothing_imported() -> anyhow::Result<Value> {
+    let mut stored = to_value(Changes::default())?;
+    (stored["attempts"], stored["created"], stored["left_out"]) = (json!(0), json!(false), json!([]));
+    Ok(stored)
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use datafusion::catalog::empty::EmptyTable;
 use datafusion::catalog::{Session as Host, TableProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{Result, TableReference, plan_err, project_schema};
@@ -13,7 +12,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::{DataFrame, SessionContext, ident};
 use datafusion_ffi::table_provider::FFI_TableProvider;
-use flakehouse::{Session, Store};
+use flakehouse::Session;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 

@@ -148,7 +148,7 @@ async fn an_issue_is_opened_once_closed_reopened_and_made_again() {
 async fn a_cluster_has_one_issue_which_closes_with_its_last_defect() {
     let (server, host) = (Running::start(config()).await, StandIn::start().await);
     let launches = (1..=24).map(|n| {
-        let fails = |turn| if (n + 2 * turn) % 5 < 2 { 'F' } else { 'P' };
+        let fails = |turn: usize| if (n + 2 * turn) % 5 < 2 { 'F' } else { 'P' };
         let shared = junit(&[("adds", fails(0)), ("clears", fails(1))]);
         let shared = shared
             .replace("expected 2 items, found 1", "the ledger fixture was left locked by its migration");
