@@ -56,7 +56,7 @@ async fn after_an_expiry_the_gate_says_the_same_while_an_upload_waits() {
     let (project, rules) = (project(), GateRules::default());
     upload(&project, 1, &[("a", "PPPPFPPPPFPPPPFPPPPPPPPFPPPP")]).await;
     project.compact(Some(time_of(20))).await.unwrap();
-    let (next, failure) = (launch(40), report(&[("a", 'F')]).into());
+    let (next, failure) = (launch(40), report(&[("a", 'F')]));
     let refreshed = project.gate(&next, &failure, &rules).await.unwrap();
     upload(&project, 28, &[("other", "P")]).await;
     let waiting = project.gate(&next, &failure, &rules).await.unwrap();
@@ -74,10 +74,10 @@ async fn a_pass_in_the_gated_run_answers_no_earlier_failure() {
     results.attempts.swap(0, 1);
     (results.attempts[0].attempt, results.attempts[1].attempt) = (1, 2);
     let rules = GateRules::default();
-    let before = project.gate(&again, &results.clone().into(), &rules).await.unwrap();
+    let before = project.gate(&again, &results, &rules).await.unwrap();
     project.upload(&again, &results).await.unwrap();
     project.refresh().await.unwrap();
-    let after = project.gate(&again, &results.into(), &rules).await.unwrap();
+    let after = project.gate(&again, &results, &rules).await.unwrap();
     assert!(!before.passed);
     assert_eq!(after.to_json().unwrap(), before.to_json().unwrap());
 }

@@ -120,8 +120,7 @@ async fn trends_and_lists_read_no_attempts() {
 async fn the_gate_makes_few_requests_however_many_uploads_are_loose() {
     let watched = Watched::new(history(48).await);
     let project = watched.store().project("shop").unwrap();
-    let judged =
-        project.gate(&launch(49), &report(&[("b", 'F')]).into(), &GateRules::default()).await.unwrap();
+    let judged = project.gate(&launch(49), &report(&[("b", 'F')]), &GateRules::default()).await.unwrap();
     assert!(!judged.passed);
     assert!(watched.requests().len() <= 30, "{:#?}", watched.requests());
 }
