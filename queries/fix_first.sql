@@ -21,10 +21,10 @@ WITH flakes AS (
 SELECT * FROM (
     SELECT *, 1 AS cases, CAST(case_id AS TEXT) AS case_ids, CAST(NULL AS TEXT) AS cluster FROM flakes WHERE $by = 'case'
     UNION ALL
-    -- A cluster's cases share launches, pull requests and re-runs, so of those it has at least the greatest count.
+    -- A cluster's cases share failed launches, pull requests and re-runs, so of those it has at least the greatest count.
     SELECT
         case_id, suite, name, critical, verdict, owners, last_run_at,
-        max(red_launches) OVER cluster AS red_launches, max(pull_requests) OVER cluster AS pull_requests,
+        sum(red_launches) OVER cluster AS red_launches, max(pull_requests) OVER cluster AS pull_requests,
         max(reruns) OVER cluster AS reruns, sum(ci_ms) OVER cluster AS ci_ms, flake_chance,
         round(sum(red_share) OVER cluster, 6) AS red_share, max(failed_launches) OVER cluster AS failed_launches, fix,
         count(*) OVER cluster AS cases, array_to_string(array_sort(array_agg(case_id) OVER cluster), ',') AS case_ids,

@@ -13,6 +13,9 @@ WITH counted AS (
         case_id, min(launch_time) AS first_failed_at,
         count(CASE WHEN retry = 0 AND failed THEN 1 END) AS failures,
         count(CASE WHEN retry > 0 AND NOT failed THEN 1 END) AS hidden,
+        count(CASE WHEN retry = 1 AND NOT failed THEN 1 END) AS hidden_1,
+        count(CASE WHEN retry IN (1, 2) AND NOT failed THEN 1 END) AS hidden_2,
+        count(CASE WHEN retry IN (1, 2, 3) AND NOT failed THEN 1 END) AS hidden_3,
         count(CASE WHEN retry = 1 THEN 1 END) AS first_tried,
         count(CASE WHEN retry = 2 THEN 1 END) AS second_tried,
         count(CASE WHEN retry = 3 THEN 1 END) AS third_tried,
@@ -36,27 +39,29 @@ exposed AS (
     GROUP BY c.case_id
 ),
 
--- The share of failures that is left after each retry. In a matrix, a launch may have several failures.
+-- So would the calm before a relapse, so the launches count for no more than the verdict's rate allows.
 remaining AS (
     SELECT
-        *, CAST(failures AS DOUBLE) / launches AS per_launch, 1 - first_rescued AS left_1,
+        counted.*, launches, LEAST(CAST(launches AS DOUBLE), counted.failures / NULLIF(failure_rate_low, 0)) AS exposure,
         (1 - first_rescued) * (1 - second_rescued) AS left_2,
         (1 - first_rescued) * (1 - second_rescued) * (1 - third_rescued) AS left_3
     FROM counted
     JOIN exposed ON case_id = exposed_id
+    JOIN case_verdicts v ON exposed_id = v.case_id
 ),
 
--- Advice rests on the upper end of a 95% interval, over as many failures as the measured retries stand for.
+-- Advice rests on the upper end of a 95% interval. Only a failure that a retry was seen to rescue counts as rescued,
+-- since some reports leave out the retries of a test that fails them all.
 advised AS (
     SELECT
         *,
         CASE
-            WHEN rate_high(LEAST(failures, launches), launches) <= $red_chance THEN 0
-            WHEN per_launch * rate_high(left_1 * first_tried, first_tried) <= $red_chance THEN 1
-            WHEN per_launch * rate_high(left_2 * second_tried / left_1, second_tried / left_1) <= $red_chance THEN 2
-            WHEN per_launch * rate_high(left_3 * third_tried / left_2, third_tried / left_2) <= $red_chance THEN 3
+            WHEN rate_high(LEAST(failures, exposure), exposure) <= $red_chance THEN 0
+            WHEN rate_high(LEAST(failures - hidden_1, exposure), exposure) <= $red_chance THEN 1
+            WHEN rate_high(LEAST(failures - hidden_2, exposure), exposure) <= $red_chance THEN 2
+            WHEN rate_high(LEAST(failures - hidden_3, exposure), exposure) <= $red_chance THEN 3
         END AS retries_needed,
-        per_launch * rate_low(left_3 * third_tried / left_2, third_tried / left_2) > $red_chance AS is_beyond_retries
+        failures / exposure * rate_low(left_3 * third_tried / left_2, third_tried / left_2) > $red_chance AS is_beyond_retries
     FROM remaining
 )
 

@@ -25,15 +25,16 @@ members AS (
     SELECT
         usual_jobs.*, case_id, suite, name,
         bool_or(usual_jobs.job_id = largest_job) OVER (PARTITION BY excused_id, case_id) AS in_largest,
+        NOT passed OR NOT on_main AND count(*) OVER (PARTITION BY excused_id, case_id) = 1 AS may_be_new,
         max(size) OVER (PARTITION BY excused_id) AS largest
     FROM usual_jobs
     JOIN job_results ON usual_jobs.job_id = job_results.job_id
 ),
 
--- A job that failed or repeated a commit, and ran only a part of another's cases, may itself have been cut short.
+-- A job that failed or repeated a commit, and ran only new cases and a part of another's, may itself have been cut short.
 whole AS (
     SELECT *, CAST(dense_rank() OVER (PARTITION BY excused_id ORDER BY turn, job_id) AS BIGINT) AS step
-    FROM (SELECT * FROM members QUALIFY NOT (may_be_cut AND size < largest AND bool_and(in_largest) OVER (PARTITION BY excused_id, job_id)))
+    FROM (SELECT * FROM members QUALIFY NOT (may_be_cut AND size < largest AND bool_and(in_largest OR may_be_new) OVER (PARTITION BY excused_id, job_id)))
 ),
 
 followed AS (

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use flakehouse_reports::Attempt;
 use reqwest::Url;
 
 use crate::judgement::Page;
 use crate::launch::{Reports, address, beneath};
 use crate::output::{message, note, print};
-use crate::{Host, Judgement, Output, Rules, comment, server};
+use crate::{Host, Judgement, Launch, Output, Rules, comment, server};
 
 /// Exits with 0 if history excuses all of a launch's failures, and else with 1.
 #[derive(Args)]
@@ -41,6 +42,29 @@ pub struct Gate {
 impl Gate {
     /// Reads the reports, has them judged, and prints the judgement.
     pub async fn run(self, host: &impl Host) -> Result<ExitCode> {
+        let outcome = self.judge(host).await;
+        // Where the server is down, the action lets a green runner pass. Any other error fails the job,
+        // which the comment must not hide.
+        let fails = |error: &anyhow::Error| !(error.is::<reqwest::Error>() && self.exit_code == Some(0));
+        if outcome.as_ref().is_err_and(fails)
+            && let Ok(launch) = self.reports.launch(String::new())
+        {
+            let run_errors = vec!["The gate could not judge this job. Its log says why.".into()];
+            let judgement = &Judgement { run_errors, ..Judgement::default() };
+            self.post(host, &launch, &[], &Page { judgement, no_history: None, cases: None }).await;
+        }
+        outcome
+    }
+
+    async fn post(&self, host: &impl Host, launch: &Launch, ran: &[Attempt], page: &Page<'_>) {
+        if self.comment
+            && let Err(cause) = comment::post(host.project(), launch, ran, page).await
+        {
+            note("warning", &format!("the pull request's comment is not up to date: {}", message(&cause)));
+        }
+    }
+
+    async fn judge(&self, host: &impl Host) -> Result<ExitCode> {
         if self.reports.server.is_none() {
             host.expect_gate();
         }
@@ -94,11 +118,7 @@ impl Gate {
                 &judgement.failures,
             )?;
         }
-        if self.comment
-            && let Err(cause) = comment::post(host.project(), &launch, &report, &page).await
-        {
-            note("warning", &format!("the pull request's comment is not up to date: {}", message(&cause)));
-        }
+        self.post(host, &launch, &report.attempts, &page).await;
         Ok(if judgement.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

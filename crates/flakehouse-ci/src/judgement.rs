@@ -35,7 +35,7 @@ impl Rules {
 }
 
 /// The answer of the server's gate route.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Judgement {
     pub(crate) passed: bool,
     pub(crate) earlier_launches: u64,

@@ -106,14 +106,20 @@ impl Reports {
     pub fn read(&self, mut reader: Reader) -> Result<(Launch, Report)> {
         (reader.format, reader.checkout) = (self.format, self.root.checkout());
         let mut report = reader.read_paths(&self.paths)?;
-        let Tested { job, pull_request, role, .. } = Tested::detect();
-        if self.branch.is_none() && job.branch.as_deref() == Some(UNKNOWN_BRANCH) {
+        let by_content =
+            report.digest[..6].iter().fold("report-".into(), |id, byte| format!("{id}{byte:02x}"));
+        let launch = self.launch(by_content)?;
+        if self.branch.is_none() && launch.branch.as_deref() == Some(UNKNOWN_BRANCH) {
             report.note("the branch cannot be told here, so this launch counts as no main branch's; name it with --branch");
         }
-        let by_content =
-            || report.digest[..6].iter().fold("report-".into(), |id, byte| format!("{id}{byte:02x}"));
-        let launch = Launch {
-            id: self.launch.clone().or(job.launch_id).unwrap_or_else(by_content),
+        Ok((launch, report))
+    }
+
+    /// The launch, which has the `fallback` as its id outside CI.
+    pub(crate) fn launch(&self, fallback: String) -> Result<Launch> {
+        let Tested { job, pull_request, role, .. } = Tested::detect();
+        Ok(Launch {
+            id: self.launch.clone().or(job.launch_id).unwrap_or(fallback),
             environment: self
                 .environment
                 .clone()
@@ -129,8 +135,7 @@ impl Reports {
             job_run: role.run.filter(|_| self.run_attempt.is_none()),
             url: self.url.clone().or(job.url),
             labels: Labels::parse(&self.labels)?,
-        };
-        Ok((launch, report))
+        })
     }
 }
 

@@ -52,7 +52,7 @@ pub use checkout::Checkout;
 pub use error::{Cause, Error, Place};
 pub use format::Format;
 pub use labels::{LabelError, Labels};
-pub use message::printable;
+pub use message::{clean as stored_message, printable};
 pub use output::stored_output;
 pub use packed::PACKED_MEDIA_TYPE;
 pub use paths::report_stem;

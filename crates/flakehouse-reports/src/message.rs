@@ -18,7 +18,7 @@ pub(crate) fn plain(text: &str) -> Cow<'_, str> {
 }
 
 /// A message as it is stored: plain, without keys and tokens, and cut to the limit.
-pub(crate) fn clean(text: &str) -> Option<String> {
+pub fn clean(text: &str) -> Option<String> {
     let text = text.trim_start();
     let plain = plain(&text[..text.floor_char_boundary(RAW_BYTES)]);
     let masked = if plain.is_empty() { plain.clone() } else { output::without_keys(&plain) };

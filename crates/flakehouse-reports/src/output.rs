@@ -30,8 +30,11 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 /// A value that is known by its name, as in an environment, a header, JSON or a URL's query.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
-        ( (?i-u: passw(?:or)?d | passphrase | secret | token | credentials? | signature | cookie | \bsig | [_-]pass | [_-]pwd
-            | (?:api|access|account|private|secret|signing)[_-]?key ) \\?["']? [\ \t]* (?: => | [=:] ) [\ \t]* )
+        ( (?i-u: cookie: ) \ * ) [^\n]+
+        | ( (?i-u: passw(?:or)?d | passphrase | secret | token | credentials? | signature | cookie | \bsig | [_-]pass | [_-]pwd
+                | (?:api|access|account|encryption|master|private|secret|signing)[_-]?key (?:_base)? )
+            (?: _[A-Z0-9]+ )* \\?["']? [\ \t]* (?: => | [=:] ) [\ \t]*
+            | --(?: password | token | secret | api-key ) \ + )
         (?: "[^"\n]*" | '[^'\n]*' | [^\s&;,=:][^\s&;,]* )"#;
     Regex::new(pattern).expect("a valid pattern")
 });
@@ -48,7 +51,7 @@ pub(crate) fn without_keys(text: &str) -> Cow<'_, str> {
 /// ```
 pub fn stored_output(text: &str) -> Option<String> {
     let text = Some(end(text, RAW_BYTES)).filter(|text| !text.trim().is_empty())?;
-    let masked = NAMED.replace_all(&without_keys(&message::plain(text)), "${1}***").into_owned();
+    let masked = NAMED.replace_all(&without_keys(&message::plain(text)), "${1}${2}***").into_owned();
     Some(end(masked.trim(), OUTPUT_BYTES).to_owned()).filter(|text| !text.is_empty())
 }
 

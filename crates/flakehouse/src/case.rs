@@ -1,12 +1,12 @@
 //! Finds a case by what a person calls it.
 
 use arrow::array::RecordBatch;
-use datafusion::prelude::DataFrame;
+use datafusion::prelude::ident;
 use serde::Serialize;
 
-use crate::catalog::{CASE_SCORES, Views, own_context};
+use crate::catalog::{CASE_PATHS, CASE_SCORES, Views};
 use crate::store::Snapshot;
-use crate::{Project, Result, TriageError, batch, restarting, schema};
+use crate::{Project, Result, TriageError, batch, restarting};
 
 /// The identity of a test.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
@@ -32,20 +32,25 @@ impl std::fmt::Display for Case {
 impl Project {
     /// Finds a case by its id, by its name, or by a part of its suite and name that no other has.
     pub async fn find_case(&self, text: &str) -> Result<Case> {
-        let scores = restarting(|| async { self.snapshot().await?.scores().await }).await?;
-        Ok(Case::at(&scores, find_row(&scores, text)?))
+        restarting(|| async { self.snapshot().await?.find_case(text).await }).await
     }
 }
 
 impl Snapshot {
+    /// A case that only uncounted branches have run has no score, and is found too.
+    pub(crate) async fn find_case(&self, text: &str) -> Result<Case> {
+        let named = |table| Views::of(self).scan(table)?.project(["case_id", "suite", "name"].map(ident));
+        let cases = self
+            .project
+            .rows(named(CASE_PATHS)?.union_distinct(named(CASE_SCORES)?.build()?)?.build()?)
+            .await?;
+        let cases = batch::by_case(&cases)?;
+        Ok(Case::at(&cases, find_row(&cases, text)?))
+    }
+
     /// Every row of `case_scores`.
     pub(crate) async fn scores(&self) -> Result<RecordBatch> {
-        let plan = Views::of(self).scan(CASE_SCORES)?.build()?;
-        let schema = schema::stored(plan.schema().as_arrow());
-        batch::stack(
-            &schema,
-            &DataFrame::new(own_context(&self.project.store).state(), plan).collect().await?,
-        )
+        self.project.rows(Views::of(self).scan(CASE_SCORES)?.build()?).await
     }
 }
 

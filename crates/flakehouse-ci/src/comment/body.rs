@@ -19,21 +19,21 @@ pub(super) struct Push {
     pub(super) commit: String,
     /// The host's number of the run or pipeline, which grows with time.
     pub(super) run: u64,
+    /// Whether the host has just said that the pull request is at this commit.
+    #[serde(skip)]
+    pub(super) is_head: bool,
 }
 
 /// What a section's hidden line says. Its names are short, since a matrix may have 256 jobs.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Job {
-    /// A hash of the project and the workflow.
-    #[serde(rename = "w")]
-    pub(super) workflow: u32,
-    /// A hash of the job's name and its place in the matrix.
+    /// A hash of the project, the workflow, the job's name and its place in the matrix.
     #[serde(rename = "j")]
     pub(super) name: u32,
     /// The run, and which re-run of it.
     #[serde(rename = "r")]
     pub(super) run: (u64, u64),
-    /// A hash of the first case that it lists, which tells apart shards that have one name.
+    /// A hash of the first case that it lists or else ran, which tells apart shards that have one name.
     #[serde(rename = "c")]
     pub(super) case: Option<u32>,
     /// A hash of its whole text.
@@ -54,19 +54,17 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// Two jobs of one run may look alike, as the calls of a reusable workflow do. So only a later run replaces.
     fn replaces(&self, other: &Job) -> bool {
-        let is_repeat = other.name == self.job.name
-            && other.run <= self.job.run
-            && other.case.map_or(other.run < self.job.run, |case| self.cases.contains(&case));
-        other.workflow == self.job.workflow && (other.run.0 < self.job.run.0 || is_repeat)
-            || is_repeat && other.run.0 < self.job.run.0
+        other.name == self.job.name
+            && other.run < self.job.run
+            && other.case.is_none_or(|case| self.cases.contains(&case))
     }
 
     fn is_overtaken_by(&self, other: &Job) -> bool {
-        let is_repeat =
-            other.name == self.job.name && other.case.is_some_and(|case| self.cases.contains(&case));
-        other.workflow == self.job.workflow
-            && (other.run.0 > self.job.run.0 || is_repeat && other.run > self.job.run)
+        other.name == self.job.name
+            && other.run > self.job.run
+            && other.case.is_some_and(|case| self.cases.contains(&case))
     }
 }
 
@@ -98,12 +96,12 @@ impl Body {
     /// Moves on to `push`, and forgets an earlier commit. False if the comment is already about a later one.
     fn follow(&mut self, push: &Push) -> bool {
         if push.commit != self.push.commit {
-            if push.run < self.push.run {
+            if push.run < self.push.run && !push.is_head {
                 return false;
             }
-            self.sections.clear();
+            *self = Self::default();
         }
-        self.push = Push { commit: push.commit.clone(), run: push.run.max(self.push.run) };
+        self.push = Push { run: push.run.max(self.push.run), ..push.clone() };
         true
     }
 
@@ -121,7 +119,7 @@ impl Body {
             self.sections.retain(|(job, _)| *job != entry.job && !entry.replaces(job));
             self.sections.extend((!entry.lines.is_empty()).then(|| (entry.job.clone(), entry.lines.clone())));
         }
-        self.sections.sort_by_key(|(job, _)| (job.passed, job.workflow, job.name, job.case, job.text));
+        self.sections.sort_by_key(|(job, _)| (job.passed, job.name, job.case, job.text));
         self
     }
 
@@ -184,8 +182,8 @@ mod tests {
     /// A job that ran one case, which is listed if it `failed`.
     fn entry(commit: &str, run: (u64, u64), (name, case): (u32, u32), failed: bool) -> Entry {
         Entry {
-            push: Push { commit: commit.into(), run: run.0 },
-            job: Job { workflow: 1, name, run, case: failed.then_some(case), text: case, passed: !failed },
+            push: Push { commit: commit.into(), run: run.0, is_head: false },
+            job: Job { name, run, case: failed.then_some(case), text: case, passed: !failed },
             lines: failed.then(|| format!("- case {case}.")).into_iter().collect(),
             cases: [case].into(),
         }
@@ -208,6 +206,13 @@ mod tests {
                 && !rerun.contains("case 10.")
         );
         assert!(then(entry("b", (8, 1), (2, 12), false)).contains("Gate passed"));
+    }
+
+    #[test]
+    fn a_red_job_outlasts_its_green_twin_and_a_run_that_left_it_out() {
+        for green in [entry("a", (7, 1), (1, 10), false), entry("a", (8, 1), (2, 10), false)] {
+            assert!(after(&[entry("a", (7, 1), (1, 10), true), green]).contains("failed in 1 job"));
+        }
     }
 
     #[test]

@@ -5,22 +5,44 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use flakehouse_reports::Report;
+use flakehouse_reports::Attempt;
 
 use super::body::{Body, Entry, MARK};
-use super::section::entry;
-use super::thread::Thread;
+use super::section::{entry, tested_head};
+use super::thread::{Refusal, Thread};
 use crate::Launch;
 use crate::judgement::Page;
 
 const LIMIT: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_secs(1);
+/// A failure that may pass gets this many further tries, unless the host asks for a longer wait than this.
+const RETRIES: u32 = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 /// Does nothing outside a pull request.
-pub(crate) async fn post(project: &str, launch: &Launch, report: &Report, page: &Page<'_>) -> Result<()> {
+pub(crate) async fn post(project: &str, launch: &Launch, ran: &[Attempt], page: &Page<'_>) -> Result<()> {
     let Some(thread) = Thread::of(launch.pull_request.as_deref())? else { return Ok(()) };
-    let entry = entry(project, launch, report, page);
-    tokio::time::timeout(LIMIT, keep_up(&thread, &entry)).await.ok().context("it took over two minutes")?
+    let mut entry = entry(project, launch, ran, page);
+    // The ids of runs do not always tell which push is the later.
+    if let Some(head) = thread.head().await {
+        if tested_head().is_some_and(|tested| tested != head) {
+            return Ok(());
+        }
+        entry.push.is_head = entry.push.commit == head;
+    }
+    let retrying = async {
+        for tries in 1..=RETRIES {
+            let Err(cause) = keep_up(&thread, &entry).await else { return Ok(()) };
+            match cause.downcast_ref() {
+                Some(&Refusal { wait: Some(wait), .. }) if wait <= LONGEST_WAIT => {
+                    tokio::time::sleep(wait + tries * PAUSE).await
+                }
+                _ => return Err(cause),
+            }
+        }
+        keep_up(&thread, &entry).await
+    };
+    tokio::time::timeout(LIMIT, retrying).await.ok().context("it took over two minutes")?
 }
 
 async fn keep_up(thread: &Thread, entry: &Entry) -> Result<()> {

@@ -1,7 +1,7 @@
 //! One job's part of the comment.
 
-use flakehouse_reports::Report;
 use flakehouse_reports::markdown::{code, owners, prose};
+use flakehouse_reports::{Attempt, stored_output};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -25,37 +25,38 @@ fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> u32 {
     u32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]])
 }
 
-/// The head of the pull request. What GitHub tests is a merge, which changes when its base does.
-fn head(launch: &Launch) -> String {
+/// The pull request's head as the job was told it. What is tested may be a merge, which changes when its base does.
+pub(super) fn tested_head() -> Option<String> {
     let event = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
     let event: Value = event.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let head = event["pull_request"]["head"]["sha"].as_str().map(String::from);
-    let head = head.or_else(|| variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")).or(launch.commit.clone());
-    head.unwrap_or_default().chars().filter(char::is_ascii_alphanumeric).take(64).collect()
+    head.or_else(|| variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")).or_else(|| variable("CI_COMMIT_SHA"))
 }
 
-pub(super) fn entry(project: &str, launch: &Launch, report: &Report, page: &Page<'_>) -> Entry {
-    let [workflow, pipeline, matrix] = ["GITHUB_WORKFLOW", "CI_PIPELINE_ID", "FLAKEHOUSE_MATRIX"]
+pub(super) fn entry(project: &str, launch: &Launch, ran: &[Attempt], page: &Page<'_>) -> Entry {
+    let [workflow, file, matrix] = ["GITHUB_WORKFLOW", "GITHUB_WORKFLOW_REF", "FLAKEHOUSE_MATRIX"]
         .map(|name| variable(name).unwrap_or_default());
-    let run = variable("GITHUB_RUN_ID").unwrap_or(pipeline.clone()).parse().unwrap_or(0);
+    let run = variable("GITHUB_RUN_ID").or_else(|| variable("CI_PIPELINE_ID"));
+    let run = run.and_then(|id| id.parse().ok()).unwrap_or(0);
+    let commit = tested_head().or(launch.commit.clone()).unwrap_or_default();
+    let commit = commit.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
+    let cases = || ran.iter().map(|attempt| hash([&*attempt.suite, &attempt.name]));
     // Older versions of GitLab do not count re-runs, but a later job has a greater id.
     let rerun = launch.job_run.as_ref().and_then(|id| id.parse::<u64>().ok());
     let job = launch.job.as_deref().unwrap_or_default();
     let lines = section(project, launch, page);
     let case = |row: &Value| hash(["suite", "name"].map(|field| row[field].as_str().unwrap_or_default()));
     Entry {
-        push: Push { commit: head(launch), run },
+        push: Push { commit, run, is_head: false },
         job: Job {
-            // GitLab's child pipelines have no names of their own, so there each pipeline is its own workflow.
-            workflow: hash([project, &workflow, &pipeline]),
-            name: hash([project, &workflow, job, &launch.environment, &matrix]),
+            name: hash([project, &workflow, &file, job, &launch.environment, &matrix]),
             run: (run, rerun.unwrap_or(launch.run_attempt.into())),
-            case: page.judgement.failures.first().map(case),
+            case: page.judgement.failures.first().map(case).or_else(|| cases().next()),
             text: hash(lines.iter().map(String::as_str)),
             passed: page.judgement.passed,
         },
         lines,
-        cases: report.attempts.iter().map(|attempt| hash([&*attempt.suite, &attempt.name])).collect(),
+        cases: cases().collect(),
     }
 }
 
@@ -100,7 +101,9 @@ fn item(page: &Page<'_>, row: &Value) -> String {
     let owners =
         row["owners"].as_str().map_or(String::new(), |names| format!(" · owned by {}", owners(names)));
     let message = lines(row, "message").take(MESSAGE_LINES).collect::<Vec<_>>().join(" ");
-    let message = if message.is_empty() { message } else { format!("<br>{}", code(&message, LETTERS)) };
+    // The host hides a job's secrets in its log, but not in what it posts.
+    let message =
+        stored_output(&message).map_or(String::new(), |text| format!("<br>{}", code(&text, LETTERS)));
     format!(
         "- **{}** {name}{owners}{link}<br>{}{message}",
         ruling(row),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use reqwest::header::{LINK, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::{Value, json};
@@ -30,6 +30,17 @@ pub(super) struct Thread {
     list: Url,
     /// What a comment's id is appended to.
     each: Url,
+    /// The pull request itself.
+    about: Url,
+}
+
+/// A request that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(super) struct Refusal {
+    cause: String,
+    /// After how long another try may succeed.
+    pub(super) wait: Option<Duration>,
 }
 
 pub(super) fn variable(name: &str) -> Option<String> {
@@ -41,13 +52,15 @@ impl Thread {
     pub(super) fn of(pull_request: Option<&str>) -> Result<Option<Self>> {
         let Some(number) = pull_request else { return Ok(None) };
         let needed = |name| variable(name).with_context(|| format!("{name} is not set"));
-        let (host, api, token, list, each);
+        let (host, api, token, list, each, about);
         if variable("GITHUB_ACTIONS").is_some() {
             number.parse::<u64>().context("this event does not tell the pull request's number")?;
             let repository = needed("GITHUB_REPOSITORY")?;
             (host, token) = (Host::GitHub, needed("GITHUB_TOKEN")?);
             api = web_address(variable("GITHUB_API_URL").unwrap_or_else(|| "https://api.github.com".into()))?;
-            let issues = beneath(&api, ["repos"].into_iter().chain(repository.split('/')).chain(["issues"]));
+            let repository = beneath(&api, ["repos"].into_iter().chain(repository.split('/')));
+            let issues = beneath(&repository, ["issues"]);
+            about = beneath(&repository, ["pulls", number]);
             (list, each) = (beneath(&issues, [number, "comments"]), beneath(&issues, ["comments"]));
         } else if variable("GITLAB_CI").is_some() {
             let number = needed("CI_MERGE_REQUEST_IID")?;
@@ -55,7 +68,8 @@ impl Thread {
             (host, token) =
                 (Host::GitLab, needed("GITLAB_TOKEN").context("a job's own token cannot comment")?);
             api = web_address(needed("CI_API_V4_URL")?)?;
-            list = beneath(&api, ["projects", &project, "merge_requests", &number, "notes"]);
+            about = beneath(&api, ["projects", &project, "merge_requests", &number]);
+            list = beneath(&about, ["notes"]);
             each = list.clone();
         } else {
             bail!("only GitHub Actions and GitLab CI are known");
@@ -64,7 +78,7 @@ impl Thread {
         // A redirect could carry the token elsewhere.
         let client =
             Client::builder().user_agent(agent).timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        Ok(Some(Self { host, client: client.build()?, api, token, list, each }))
+        Ok(Some(Self { host, client: client.build()?, api, token, list, each, about }))
     }
 
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -73,6 +87,13 @@ impl Thread {
             Host::GitHub => request.bearer_auth(&self.token).header("accept", "application/vnd.github+json"),
             Host::GitLab => request.header("private-token", &self.token),
         }
+    }
+
+    /// The commit that the pull request is at now, if the host tells.
+    pub(super) async fn head(&self) -> Option<String> {
+        let answer = accepted(self.request(Method::GET, self.about.clone()).send().await).await.ok()?;
+        let about: Value = answer.json().await.ok()?;
+        about["head"]["sha"].as_str().or(about["sha"].as_str()).map(String::from)
     }
 
     /// The texts of our own comments that begin with `mark`, by id.
@@ -132,7 +153,7 @@ impl Thread {
 }
 
 fn web_address(text: String) -> Result<Url> {
-    address(&text).map_err(|cause| anyhow::anyhow!("the API's address: {cause}"))
+    address(&text).map_err(|cause| anyhow!("the API's address: {cause}"))
 }
 
 fn is_gone(sent: &reqwest::Result<Response>) -> bool {
@@ -140,7 +161,8 @@ fn is_gone(sent: &reqwest::Result<Response>) -> bool {
 }
 
 async fn accepted(sent: reqwest::Result<Response>) -> Result<Response> {
-    let answer = sent.map_err(reqwest::Error::without_url).context("the host gave no answer")?;
+    let silence = Refusal { cause: "the host gave no answer".into(), wait: Some(Duration::ZERO) };
+    let answer = sent.map_err(reqwest::Error::without_url).context(silence)?;
     let (status, headers) = (answer.status(), answer.headers());
     if status.is_success() {
         return Ok(answer);
@@ -153,6 +175,10 @@ async fn accepted(sent: reqwest::Result<Response>) -> Result<Response> {
         401 | 403 | 404 => "; the token must be allowed to write to pull requests, which a fork's is not",
         _ => "",
     };
+    let asked = headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+    let wait = asked.or(status.is_server_error().then_some(0)).map(Duration::from_secs);
     let said: Value = answer.json().await.unwrap_or_default();
-    bail!("the host answered {status} {:.200}{hint}", said["message"].as_str().unwrap_or_default())
+    let cause =
+        format!("the host answered {status} {:.200}{hint}", said["message"].as_str().unwrap_or_default());
+    Err(Refusal { cause, wait }.into())
 }

@@ -160,7 +160,10 @@ async fn show(app: &App, case: &str, runs: u32) -> Result<()> {
         app.rows("defects", &by_id),
         app.rows("case_history", &by_id)
     )?;
-    let mut case = found.into_iter().next().context("the case has just been removed")?;
+    let mut case = found
+        .into_iter()
+        .next()
+        .context("none of the case's runs counts, so it has no score; see the setting `branches`")?;
     for field in ["path", "owners", "issue_url"] {
         case[field] = identity.first().map_or(Value::Null, |row| row[field].clone());
     }

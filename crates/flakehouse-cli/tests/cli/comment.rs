@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, Query, Request, State};
@@ -16,6 +17,8 @@ use crate::support::{Done, Sandbox, finish, junit, says};
 
 const KNOWN: &str = "timed out after 9 ms";
 const BOT: u64 = 1;
+/// Whether the token `unlucky` has had its one failure.
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// The comments by id, each with its author.
 #[derive(Clone, Default)]
@@ -64,7 +67,10 @@ async fn authorized(request: Request, next: Next) -> Response {
         "fork" if request.method() != Method::GET => {
             (StatusCode::FORBIDDEN, refusal("Resource not accessible by integration")).into_response()
         }
-        "fork" | "writer" => {
+        "unlucky" if request.method() == Method::POST && !HAS_FAILED.swap(true, Ordering::Relaxed) => {
+            StatusCode::BAD_GATEWAY.into_response()
+        }
+        "fork" | "writer" | "unlucky" => {
             // Long enough for the requests of two jobs to cross.
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
             next.run(request).await
@@ -86,6 +92,7 @@ impl Host {
             .route("/repos/shop/web/issues/comments/{id}", patch(edit).delete(delete))
             .route("/v4/projects/42/merge_requests/7/notes", get(list).post(create))
             .route("/v4/projects/42/merge_requests/7/notes/{id}", put(edit).delete(delete))
+            .route("/repos/shop/web/pulls/7", get(Json(json!({"head": {"sha": "newest"}}))))
             .route("/v4/user", get(Json(json!({"id": BOT}))))
             .layer(from_fn(authorized))
             .with_state(thread.clone());
@@ -171,6 +178,35 @@ fn jobs_that_race_end_with_one_comment_that_has_them_all() {
     }
     let comment = host.only();
     assert!(names.iter().all(|name| comment.contains(&format!("`shop › {name}`"))), "{comment}");
+}
+
+#[test]
+fn only_jobs_of_the_pull_requests_head_report_whatever_the_ids_of_their_runs() {
+    let (host, sandbox) = (Host::start(), shop());
+    let job = |run, head: &str, message| {
+        sandbox
+            .write("event.json", json!({"pull_request": {"number": 7, "head": {"sha": head}}}).to_string());
+        finish(
+            host.job(&sandbox, (run, "linux"), &[("solid", message)]).env("GITHUB_EVENT_PATH", "event.json"),
+        );
+    };
+    job("9", "older", "no");
+    assert!(host.ours().is_empty());
+    finish(&mut host.job(&sandbox, ("8", "mac"), &[("solid", "no")]));
+    job("5", "newest", "no");
+    job("9", "older", "");
+    says(&host.only(), &["Gate failed in 1 job at newest", "`linux`"]);
+}
+
+#[test]
+fn a_job_that_cannot_be_judged_is_red_and_a_bad_gateway_loses_nothing() {
+    let (host, sandbox) = (Host::start(), shop());
+    let mut crashed = host.job(&sandbox, ("1", "linux"), &[]);
+    sandbox.write("linux.xml", "<testsuite><testcase name=");
+    assert_eq!(finish(crashed.env("GITHUB_TOKEN", "unlucky")).code, Some(3));
+    finish(&mut host.job(&sandbox, ("1", "mac"), &[("solid", "401 from /?api_key=hunter2")]));
+    let comment = host.only();
+    says(&comment, &["Gate failed in 2 jobs", "could not judge this job", "api_key=***"]);
 }
 
 #[test]

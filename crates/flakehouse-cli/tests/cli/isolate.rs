@@ -99,7 +99,7 @@ fn import_takes_the_order_and_the_output_from_text_and_from_parquet() {
     sandbox.run("--project text import t.csv").ok();
     let exported = sandbox
         .command("--project text --output parquet sql")
-        .arg(all.replace("output FROM", "'password: x' AS output FROM"))
+        .arg(all.replace("output FROM", "'password: x' AS output, 'ghp_' || repeat('a', 36) AS message FROM"))
         .output();
     sandbox.write("t.parquet", exported.unwrap().stdout);
     sandbox.run("--project parquet import t.parquet").ok();
@@ -107,6 +107,7 @@ fn import_takes_the_order_and_the_output_from_text_and_from_parquet() {
         sandbox.sql("SELECT position, CAST(started_at AS BIGINT) % 1000000, worker, output FROM attempts ORDER BY name, project"),
         ["2,250000,gw0,password: ***", "2,250000,gw0,secret=***", ",,,", ",,,"]
     );
+    assert_eq!(sandbox.sql("SELECT DISTINCT message FROM attempts WHERE project = 'parquet'"), ["***"]);
     sandbox.write("t.csv", "launch_id,name,status,position\n1,a,ok,first\n");
     sandbox.run("import t.csv").refused(3, &["t.csv, line 2", "position is \"first\""]);
 }

@@ -37,6 +37,25 @@ fn a_mute_excuses_its_own_case_and_no_error_of_the_run() {
 }
 
 #[test]
+fn a_muted_case_that_has_never_passed_or_counted_excuses_no_case_that_it_kept_from_running() {
+    let (sandbox, old) = (Sandbox::new(), [("a", ""), ("exports_csv", ""), ("z", "")]);
+    sandbox.run("settings set branches=main").ok();
+    for launch in 1..=3 {
+        sandbox.pipe(&format!("ingest - --launch {launch} --branch main"), junit(&old)).ok();
+    }
+    let new = ("exports", "no route");
+    sandbox.pipe("ingest - --launch 4 --branch topic", junit(&[old[0], new])).ok();
+    sandbox.run("case mute exports").ok();
+    assert_eq!(sandbox.sql("SELECT name FROM mutes WHERE active"), ["exports"]);
+    let gate = |cases: &[_]| sandbox.pipe("gate - --launch 5 --branch topic", junit(cases)).code;
+    assert_eq!(
+        [gate(&[new]), gate(&[old[0], new]), gate(&[old[0], new, old[1], old[2]])],
+        [1, 1, 0].map(Some)
+    );
+    sandbox.run("case unmute exports").ok();
+}
+
+#[test]
 fn the_gate_names_a_failure_s_owners() {
     let sandbox = Sandbox::new();
     sandbox.write(

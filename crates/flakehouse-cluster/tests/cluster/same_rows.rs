@@ -1,7 +1,7 @@
 //! Every table, view and named query gives the rows that one process gives.
 
 use flakehouse::reports::table::Mapping;
-use flakehouse::{CodeOwners, Decision, Project, Queries, Query, Signature};
+use flakehouse::{Case, CodeOwners, Decision, Experiment, Project, Queries, Query, Signature};
 use futures::{StreamExt, stream};
 
 use crate::history::{decide, fill, fresh_bucket, local, project};
@@ -70,6 +70,26 @@ async fn add_decisions(project: &Project) {
     .await;
 }
 
+/// Adds a suite that runs shuffled, whose victim is muted and has had an experiment.
+async fn add_polluter(project: &Project) {
+    let rows = "SELECT concat_ws(',', 'shuffled-' || n, newest - CAST(n || ' minutes' AS INTERVAL), 'shuffled', name, place, \
+            CASE WHEN name = 'victim' AND max(CASE WHEN name = 'polluter' THEN place END) OVER (PARTITION BY n) < place \
+            THEN 'failed,timed out' ELSE 'passed,' END) \
+        FROM (SELECT *, rank() OVER (PARTITION BY n ORDER BY md5(name || n)) AS place \
+            FROM (SELECT unnest(range(40)) AS n), (SELECT unnest(['victim', 'polluter', 'a', 'b']) AS name)), \
+            (SELECT max(launch_time) AS newest FROM launches)";
+    let header = "launch_id,launch_time,environment,name,position,status,message";
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, format!("{header}\n{}", local(project, rows).await.lines.join("\n"))).unwrap();
+    project.import(&[file.path().into()], &Mapping::default()).await.unwrap();
+    project.refresh().await.unwrap();
+
+    decide(project, Decision::Mute { case: "victim".into(), until: None }).await;
+    let culprits = vec![Case::new("", "polluter")];
+    let experiment = Experiment { finding: "Proved.".into(), role: "polluter", culprits, command: None };
+    decide(project, Decision::Isolated { case: "victim".into(), experiment }).await;
+}
+
 /// A value for each parameter that has no default, or whose default finds nothing in a short history.
 async fn arguments(project: &Project, query: &Query) -> Vec<(String, String)> {
     let mut arguments = Vec::new();
@@ -82,11 +102,16 @@ async fn arguments(project: &Project, query: &Query) -> Vec<(String, String)> {
             ("launch_trouble", "environment") => {
                 "SELECT environment FROM launches ORDER BY failed DESC, launch_id, environment LIMIT 1"
             }
+            ("running_order" | "symptoms", "case_id") => {
+                "SELECT case_id FROM case_paths WHERE name = 'victim'"
+            }
+            ("running_order", "launch_id") => "SELECT 'shuffled-1'",
+            ("running_order", "environment") => "SELECT 'shuffled'",
             _ if !parameter.required => continue,
             (_, "case_id") => "SELECT min(case_id) FROM case_verdicts WHERE verdict = 'flaky'",
             (_, "launch_id") => "SELECT launch_id FROM launches ORDER BY failed DESC, launch_id LIMIT 1",
             (_, "a") => "SELECT min(environment) FROM launches",
-            (_, "b") => "SELECT max(environment) FROM launches",
+            (_, "b") => "SELECT max(environment) FROM launches WHERE environment <> 'shuffled'",
             (query, name) => panic!("give the parameter {name} of {query} a value here"),
         };
         arguments.push((parameter.name.clone(), local(project, sql).await.lines.remove(0)));
@@ -112,6 +137,7 @@ async fn every_table_and_named_query_matches_one_process() {
     fill(project).await;
     add_rename_and_models(project).await;
     add_decisions(project).await;
+    add_polluter(project).await;
 
     let tables = local(project, TABLES).await.sorted();
     assert!(tables.lines.iter().any(|table| table == "score_history"));

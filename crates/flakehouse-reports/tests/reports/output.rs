@@ -84,6 +84,12 @@ fn secrets_are_masked() {
         ("postgres://shop:s3cr3t@db:5432/shop".into(), "postgres://shop:***@db:5432/shop"),
         ("AWS_SECRET_ACCESS_KEY=a/b+c\nHOME=/root".into(), "AWS_SECRET_ACCESS_KEY=***\nHOME=/root"),
         (r#"{"password": "two words", "user": "ann"}"#.into(), r#"{"password": ***, "user": "ann"}"#),
+        (
+            "SECRET_KEY_BASE=a DB_PASSWORD_PROD=b MASTER_KEY=c".into(),
+            "SECRET_KEY_BASE=*** DB_PASSWORD_PROD=*** MASTER_KEY=***",
+        ),
+        ("Cookie: theme=dark; session=abc\ntoken_count=5".into(), "Cookie: ***\ntoken_count=5"),
+        ("psql --password hunter2 shop".into(), "psql --password *** shop"),
         ("GET /a?api_key=k3y&page=2".into(), "GET /a?api_key=***&page=2"),
         ("\x1b[31mtoken\x1b[0m=abc".into(), "token=***"),
         (

@@ -1,5 +1,6 @@
 //! The tool `case`: the rows of the queries on a case's page, in one answer.
 
+use flakehouse::Project;
 use flakehouse::render::shell_word;
 use serde_json::{Value, json};
 
@@ -46,7 +47,7 @@ pub(super) async fn describe(app: &App, reading: &Reading, case: String) -> Resu
     let proved = experiments.iter().find(|row| row["stands"] == true && row["command"].is_string());
     let reproduce = match proved {
         Some(row) => json!({"proved": true, "command": row["command"]}),
-        None => json!({"proved": false, "command": isolate_command(reading.project.name(), &id, &summary)}),
+        None => json!({"proved": false, "command": isolate_command(&reading.project, &id, &summary)}),
     };
     Ok(json!({
         "case_id": id, "suite": summary["suite"], "name": summary["name"],
@@ -64,7 +65,7 @@ pub(super) async fn describe(app: &App, reading: &Reading, case: String) -> Resu
 }
 
 /// The command that runs the case alone and after its suspects, with the usual runner of its file.
-fn isolate_command(project: &str, id: &str, summary: &Value) -> String {
+fn isolate_command(project: &Project, id: &str, summary: &Value) -> String {
     let runner = match summary["path"].as_str().and_then(|path| path.rsplit('.').next()) {
         Some("py") => "report.xml -- pytest --junitxml=report.xml",
         Some("go") => "- -- go test -json ./...",
@@ -72,5 +73,7 @@ fn isolate_command(project: &str, id: &str, summary: &Value) -> String {
         Some("js" | "jsx" | "ts" | "tsx") => "report.json -- npx jest --json --outputFile=report.json",
         _ => "REPORT -- TEST_COMMAND",
     };
-    format!("flakehouse --project {} isolate {id} --report {runner}", shell_word(project))
+    let store =
+        project.store().location().map_or(String::new(), |store| format!(" --store {}", shell_word(&store)));
+    format!("flakehouse{store} --project {} isolate {id} --report {runner}", shell_word(project.name()))
 }

@@ -93,12 +93,17 @@ impl Tools {
         id: String,
         environment: Option<String>,
     ) -> Result<(Value, bool), Problem> {
-        let environment = environment.map(|name| ("environment".into(), name));
-        let arguments = [("launch_id".into(), id.clone())].into_iter().chain(environment).collect();
-        let rows = self
-            .app
-            .query(reading, "launch_trouble", arguments, self.app.first_page(), Encoding::Json)
-            .await?;
+        let ask = |query, environment: Option<&String>| {
+            let environment = environment.map(|name| ("environment".into(), name.clone()));
+            let arguments = [("launch_id".into(), id.clone())].into_iter().chain(environment).collect();
+            self.app.query(reading, query, arguments, self.app.first_page(), Encoding::Json)
+        };
+        let rows = ask("launch_trouble", environment.as_ref()).await?;
+        let jobs: Vec<Value> = ask("launches", None).await?.parse()?;
+        let environments: Vec<_> = jobs.iter().filter_map(|row| row["environment"].as_str()).collect();
+        if environment.as_deref().is_some_and(|name| !environments.contains(&name)) {
+            return Err(Problem::not_found(format!("the launch has only the environments {environments:?}")));
+        }
         let mut failures: Vec<Value> = rows.parse()?;
         let key = |row: &Value| {
             let field = |name: &str| row[name].as_str().unwrap_or_default().to_owned();
@@ -117,7 +122,12 @@ impl Tools {
         failures.sort_by_key(|row| row["blame"] != "this_change");
         let blamed = |blame: &str| failures.iter().filter(|row| row["blame"] == blame).count();
         let counts = json!({"this_change": blamed("this_change"), "already_broken": blamed("already_broken"), "flake": blamed("flake")});
-        Ok((json!({"blames": counts, "failures": failures}), rows.more))
+        let scope =
+            "These are the tests' failures. A job can also fail outside its tests, or upload nothing.";
+        Ok((
+            json!({"scope": scope, "environments": environments, "blames": counts, "failures": failures}),
+            rows.more,
+        ))
     }
 }
 

@@ -38,6 +38,9 @@ pub(super) struct Position {
     /// The time of the newest launch at the last round that left nothing waiting.
     #[serde(default)]
     pub(super) newest_launch: Option<DateTime<Utc>>,
+    /// The GitHub issues that it has written to, and is yet to close.
+    #[serde(default)]
+    pub(super) issues: BTreeSet<String>,
 }
 
 impl Position {

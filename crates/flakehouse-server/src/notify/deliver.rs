@@ -5,11 +5,11 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use flakehouse::Project;
 
-use super::Target;
 use super::cursor::Cursor;
 use super::event::{Event, Kind};
 use super::send::Refusal;
 use super::target::Service;
+use super::{Target, github};
 
 /// How long a sender has a target to itself for one delivery, which is at most eight requests and a commit.
 pub(super) const CLAIM: Duration = super::send::TIMEOUT.saturating_mul(10);
@@ -54,6 +54,9 @@ impl Target {
             let (events, newest_launch) = Event::after(project, &before, self).await?;
             let mut events = self.audience.sift(events, &mut cursor.position);
             if events.is_empty() {
+                if !self.close_issues(project, &mut cursor).await? {
+                    return Ok(Delivery::Waiting(Utc::now() + CLAIM));
+                }
                 cursor.position.newest_launch =
                     newest_launch.filter(|_| self.audience.kinds.contains(&Kind::Broken));
                 if cursor.position != before {
@@ -69,6 +72,22 @@ impl Target {
             }
             sent += events.len();
         }
+    }
+
+    /// No event tells when a verdict ceases to be flaky, so each round looks. False as for [`Self::drain`].
+    async fn close_issues(&self, project: &Project, cursor: &mut Cursor) -> Result<bool, NotifyError> {
+        let Service::GitHub(host) = &*self.service else { return Ok(true) };
+        for url in github::done(project, &cursor.position.issues).await? {
+            if !cursor.claim().await? {
+                return Ok(false);
+            }
+            if let Err(refusal) = host.close(&self.client, &url).await {
+                return Err(self.back_off(cursor, refusal, 1).await);
+            }
+            cursor.position.issues.remove(&url);
+            (cursor.position.tries, cursor.position.not_before) = (0, DateTime::UNIX_EPOCH);
+        }
+        Ok(true)
     }
 
     /// Like [`Self::send`]. An event that the target refuses for its content is given up once it takes a
@@ -134,6 +153,9 @@ impl Target {
             match self.send_or_overtake(project, waiting, cursor.position.tries > 1).await {
                 Ok(count) => {
                     waiting[..count].iter().for_each(|event| cursor.position.pass(event));
+                    if matches!(*self.service, Service::GitHub(_)) {
+                        cursor.position.issues.extend(waiting[count - 1].issue_url.clone());
+                    }
                     cursor.position.tries = 0;
                     waiting = &mut waiting[count..];
                 }

@@ -1,6 +1,8 @@
 //! One issue for a case, or for a cluster of flakes, through GitHub's REST API.
 
-use datafusion::scalar::ScalarValue;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use flakehouse::render::rows_as;
 use flakehouse::{Project, restarting};
 use flakehouse_reports::markdown::{code, prose};
@@ -17,6 +19,8 @@ const LINE_CHARS: usize = 1_000;
 /// Only those who may triage can give an issue a label, so no stranger's issue is taken for ours.
 const LABEL: &str = "flakehouse";
 const PAGE: u64 = 100;
+/// What GitHub asks for after a rate limit that names no time.
+const LIMITED: Duration = Duration::from_secs(60);
 
 pub(super) struct GitHub {
     pub(super) api: Url,
@@ -61,20 +65,27 @@ impl GitHub {
         let is_told = |text: &Value| text.to_string().contains(&event.id());
         let last_page = issue["comments"].as_u64().unwrap_or(0).div_ceil(PAGE).max(1).to_string();
         let newest = [("per_page", &*PAGE.to_string()), ("page", &last_page)];
-        if !(is_told(&issue["body"])
+        // A locked issue takes no comment from an app.
+        if !(issue["locked"] == true
+            || is_told(&issue["body"])
             || again && is_told(&calls.call(Method::GET, &[number, "comments"], &newest, Value::Null).await?))
         {
             calls.call(Method::POST, &[number, "comments"], &[], json!({"body": text(event)})).await?;
         }
-        let state = match (issue["state"] == "open", event.kind.is_trouble()) {
-            (false, true) => json!({"state": "open"}),
-            (true, false) if is_all_closed(project, url).await? => {
-                json!({"state": "closed", "state_reason": "completed"})
-            }
-            _ => return Ok(Some(url.into())),
-        };
-        calls.call(Method::PATCH, &[number], &[], state).await?;
+        if issue["state"] != "open" && event.kind.is_trouble() {
+            calls.call(Method::PATCH, &[number], &[], json!({"state": "open"})).await?;
+        }
         Ok(Some(url.into()))
+    }
+
+    /// Closes the issue at `url`, unless a person has.
+    pub(super) async fn close(&self, client: &Client, url: &str) -> Result<(), Refusal> {
+        let (calls, Some(number)) = (Calls { github: self, client }, self.number(url)) else { return Ok(()) };
+        if calls.issue(number).await?.is_some_and(|issue| issue["state"] == "open") {
+            let closed = json!({"state": "closed", "state_reason": "completed"});
+            calls.call(Method::PATCH, &[number], &[], closed).await?;
+        }
+        Ok(())
     }
 
     /// The number of the issue at `url`, if that is in this repository.
@@ -85,15 +96,16 @@ impl GitHub {
     }
 }
 
-/// Whether none of the issue's cases needs work any more.
-async fn is_all_closed(project: &Project, url: &str) -> Result<bool, Refusal> {
+/// Those of the `open` issues of which no case needs work any more.
+pub(super) async fn done(project: &Project, open: &BTreeSet<String>) -> flakehouse::Result<Vec<String>> {
+    if open.is_empty() {
+        return Ok(Vec::new());
+    }
     let read = || async {
-        let frame = project.session().await?.sql(include_str!("still_open.sql")).await?;
-        rows_as::<Value>(frame.with_param_values(vec![("issue_url", ScalarValue::from(url))])?).await
+        rows_as::<Value>(project.session().await?.sql(include_str!("done_issues.sql")).await?).await
     };
-    let cases =
-        restarting(read).await.map_err(|cause| Refusal::because(format!("the store failed: {cause}")))?;
-    Ok(cases.is_empty())
+    let rows = restarting(read).await?;
+    Ok(rows.iter().filter_map(|row| open.get(row["issue_url"].as_str()?).cloned()).collect())
 }
 
 struct Calls<'a> {
@@ -114,7 +126,21 @@ impl Calls<'_> {
         let url = beneath(&beneath(api, &["repos", owner, name, "issues"]), path);
         let request = self.client.request(method, url).query(query).bearer_auth(token);
         let request = request.header("accept", "application/vnd.github+json");
-        Ok(send(if body.is_null() { request } else { request.json(&body) }, true).await?.json().await?)
+        let mut sent = send(if body.is_null() { request } else { request.json(&body) }, true).await;
+        if let Err(Refusal { status: Some(status), retry_after, .. }) = &mut sent
+            && matches!(status.as_u16(), 403 | 429)
+        {
+            retry_after.get_or_insert(LIMITED);
+        }
+        Ok(sent?.json().await?)
+    }
+
+    /// Gives nothing if the issue was deleted, or moved to another repository.
+    async fn issue(&self, number: &str) -> Result<Option<Value>, Refusal> {
+        match self.call(Method::GET, &[number], &[], Value::Null).await {
+            Err(refusal) if matches!(refusal.status.map(u16::from), Some(301 | 404 | 410)) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     /// The case's issue: the one that it or its cluster links to, or else a recent one that names it.
@@ -123,10 +149,8 @@ impl Calls<'_> {
         let links = [&event.issue_url].into_iter().chain(shared).flatten();
         let numbers: Vec<_> = links.filter_map(|url| self.github.number(url)).collect();
         for number in numbers {
-            match self.call(Method::GET, &[number], &[], Value::Null).await {
-                // It was moved to another repository, or deleted.
-                Err(refusal) if matches!(refusal.status.map(u16::from), Some(301 | 404 | 410)) => {}
-                found => return found.map(Some),
+            if let found @ Some(_) = self.issue(number).await? {
+                return Ok(found);
             }
         }
         let ours = [("labels", LABEL), ("state", "all"), ("per_page", &*PAGE.to_string())];

@@ -34,6 +34,7 @@ async fn an_agent_learns_why_a_launch_is_red_and_all_about_a_case() {
     let launch = call(&server, &token, "launch", json!({"launch_id": 11})).await.unwrap();
     assert_eq!(column(&launch["failures"], "name"), ["clears", "adds"]);
     assert_eq!(column(&launch["failures"], "blame"), ["this_change", "flake"]);
+    assert!(call(&server, &token, "launch", json!({"launch_id": 11, "environment": "mac"})).await.is_err());
 
     let case = call(&server, &token, "case", json!({"case": "adds"})).await.unwrap();
     assert_eq!(

@@ -7,15 +7,17 @@ use arrow::array::{AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType::Utf8View;
 use datafusion::common::ScalarValue;
 use datafusion::prelude::{ident, lit};
-use flakehouse_reports::{Report, Status};
+use flakehouse_reports::{Attempt, Report, Status};
 use itertools::Itertools;
 
-use crate::catalog::{OUTCOMES, Views};
+use crate::catalog::{CASE_PATHS, OUTCOMES, Views};
 use crate::schema::columns;
 use crate::{Case, Launch, Project, Result, batch, case_id};
 
 /// How many of them an error names.
 const NAMED: usize = 20;
+/// How many cases stand in for a muted one.
+const PEERS: usize = 3;
 
 impl Project {
     /// The rows of `sql/gate/unrun_cases.sql`, for a report whose `failures` are all excused. `ids` has the
@@ -28,9 +30,32 @@ impl Project {
         failures: &RecordBatch,
     ) -> Result<Vec<Case>> {
         let failed = batch::retain(failures, |row| !failures["new_flake"].as_boolean().value(row))?;
-        let excused = batch::text(&failed, "case_id").iter().flatten().map(lit).collect_vec();
+        let mut excused = batch::text(&failed, "case_id").iter().flatten().map(lit).collect_vec();
         if excused.is_empty() {
             return Ok(Vec::new());
+        }
+        let stored_id = |attempt: &Attempt| {
+            let id = case_id(&attempt.suite, &attempt.name);
+            ids.get(&id).cloned().unwrap_or(id)
+        };
+        // A muted case may never have passed here. Cases that passed beside it, or else of its suite, show the job.
+        if failed["muted_until"].logical_null_count() < failed.num_rows() {
+            let passed = report.attempts.iter().filter(|attempt| attempt.status == Status::Passed);
+            let mut peers = passed.take(PEERS).map(stored_id).collect_vec();
+            if peers.is_empty() {
+                let suites = batch::text(&failed, "suite").iter().flatten().map(lit).collect();
+                let is_peer = ident("suite")
+                    .in_list(suites, false)
+                    .and(ident("case_id").in_list(excused.clone(), true));
+                let found = views
+                    .scan(CASE_PATHS)?
+                    .filter(is_peer)?
+                    .sort_by([ident("name")])?
+                    .limit(0, Some(PEERS))?;
+                let found = self.rows(found.build()?).await?;
+                peers.extend(batch::text(&found, "case_id").iter().flatten().map(String::from));
+            }
+            excused.extend(peers.into_iter().map(lit));
         }
         let text =
             |text: &Option<String>| lit(ScalarValue::Utf8View(text.clone().filter(|text| !text.is_empty())));
@@ -51,12 +76,9 @@ impl Project {
             .attempts
             .iter()
             .filter(|attempt| attempt.status == Status::Passed || attempt.status.is_failure());
-        let ran = ran
-            .map(|attempt| case_id(&attempt.suite, &attempt.name))
-            .map(|id| ids.get(&id).cloned().unwrap_or(id));
         let ran = RecordBatch::try_new(
             columns(&[("case_id", Utf8View)]),
-            vec![Arc::new(StringViewArray::from_iter_values(ran))],
+            vec![Arc::new(StringViewArray::from_iter_values(ran.map(stored_id)))],
         )?;
         let views = views
             .bind_rows("usual_launches", usual)?

@@ -379,17 +379,17 @@ async fn describe(draft: &mut Draft, decision: &Decision, record: &mut Record) -
             (record.action, record.detail) = ("fixed", commit.map(String::from));
         }
         Decision::Mute { case, until } => {
-            record.about(&scores, find_row(&scores, case)?);
+            let case = draft.find_case(case).await?;
+            find_row(&scores, &case.case_id).into_iter().for_each(|row| record.about(&scores, row));
+            record.case = Some(case);
             (record.action, record.detail) = ("mute", Some(mute::end(*until)?));
         }
         Decision::Unmute { case } => {
-            let row = find_row(&scores, case)?;
-            let case = Case::at(&scores, row);
+            let case = draft.find_case(case).await?;
             if !mute::is_muted(draft, &case.case_id).await? {
                 return Err(TriageError::Unchanged { case, state: "unmuted" }.into());
             }
-            record.about(&scores, row);
-            record.action = "unmute";
+            (record.action, record.case) = ("unmute", Some(case));
         }
         Decision::Issue { case, url } => {
             record.about(&scores, find_row(&scores, case)?);

@@ -10,7 +10,7 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, TimeUnit};
 use datafusion::common::HashMap;
 use flakehouse_reports::table::{Column, DurationUnit, Located, Options};
-use flakehouse_reports::{Labels, Status, stored_output};
+use flakehouse_reports::{Labels, Status, stored_message, stored_output};
 
 use super::UploadError;
 use super::labels::LabelsBuilder;
@@ -193,6 +193,9 @@ impl<'a> Columns<'a> {
                 let sound = |row| numbers.is_null(row) || is_whole(numbers.value(row));
                 self.require(column, numbers.len(), "it must be a whole number from 0", sound)?;
                 cast(&numbers, &DataType::Int32)?
+            }
+            Column::Message => {
+                Arc::new(text()?.iter().map(|text| stored_message(text?)).collect::<StringViewArray>())
             }
             Column::Output => {
                 let (text, statuses) = (text()?, self.column(rows, Column::Status)?);

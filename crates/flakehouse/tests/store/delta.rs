@@ -233,6 +233,23 @@ async fn a_long_log_is_trimmed() {
     assert!(objects.len() < 30 && objects[0].ends_with("040.checkpoint.parquet"), "{objects:?}");
     assert_published(&project, TABLES).await;
     assert_eq!(project.check().await.unwrap().findings, []);
+
+    // Files that each upload replaces would otherwise make every manifest longer than the last.
+    let manifests = paths(project.store(), "state/project=shop/manifests").await;
+    let manifest: Value =
+        serde_json::from_slice(&read(project.store(), manifests.iter().max().unwrap()).await).unwrap();
+    assert!(manifest["retired"].as_object().map_or(0, |files| files.len()) < 20, "{}", manifest["retired"]);
+
+    // Some readers look for no checkpoint but the one that the pointer names.
+    let pointer = format!("{}/_delta_log/_last_checkpoint", root("launches"));
+    let [named, commit] = [objects[0].clone(), objects[0].replace("checkpoint.parquet", "json")];
+    let newest = objects.iter().rfind(|path| path.ends_with(".checkpoint.parquet")).unwrap();
+    let (unnamed, content) = (newest.replace("060.", "100."), read(project.store(), newest).await);
+    write(project.store(), &unnamed, content).await;
+    write(project.store(), &pointer, br#"{"version": 40, "size": 3}"#.to_vec()).await;
+    project.compact(None).await.unwrap();
+    let left = log(project.store(), "launches").await;
+    assert!(left.contains(&named) && left.contains(&commit), "{left:?}");
 }
 
 #[tokio::test]

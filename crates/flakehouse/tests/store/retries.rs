@@ -15,6 +15,9 @@ fn attempts(case: &str, n: usize, environment: &str) -> &'static str {
         ("hopeless", 1) if n % 8 == 1 => "FFFP",
         ("hopeless", 1) => "FFFF",
         ("unretried", 1) => "F",
+        // As Vitest reports them: retries that all failed leave no trace.
+        ("half_told", 1) if n % 8 == 1 => "F",
+        ("half_told", 1) if environment == "linux" => "FP",
         ("seldom", 1) if n > 180 && environment == "linux" => "FP",
         // Its failures are a regression's, and say nothing about retries.
         ("quick", _) if (102..=104).contains(&n) && environment == "mac" => "FFFF",
@@ -26,7 +29,7 @@ fn attempts(case: &str, n: usize, environment: &str) -> &'static str {
 async fn each_retry_is_measured_among_the_failures_that_reached_it() {
     let mut table = "launch_id,launch_time,environment,name,status,duration_ms\n".to_owned();
     for (n, environment) in (1..=200).flat_map(|n| [(n, "linux"), (n, "mac")]) {
-        for case in ["quick", "sticky", "hopeless", "unretried", "seldom", "solid"] {
+        for case in ["quick", "sticky", "hopeless", "unretried", "half_told", "seldom", "solid"] {
             for letter in attempts(case, n, environment).chars() {
                 let status = if letter == 'P' { "passed" } else { "failed" };
                 writeln!(table, "{n},{:?},{environment},{case},{status},10", time_of(n)).unwrap();
@@ -47,6 +50,7 @@ async fn each_retry_is_measured_among_the_failures_that_reached_it() {
             "quick 100 100 1 0 NULL 0 One retry is enough.",
             "hopeless 100 50 0 100 0 1000 Three retries are not enough: fix it.",
             "sticky 50 50 0.5 25 1 250 2 retries are enough.",
+            "half_told 75 25 1 0 NULL 0 Too few retries to tell: 25 first, 0 second and 0 third.",
             "seldom 5 5 1 0 NULL 0 Too few retries to tell: 5 first, 0 second and 0 third.",
             "unretried 100 0 NULL 0 NULL 0 Too few retries to tell: none is recorded.",
         ]

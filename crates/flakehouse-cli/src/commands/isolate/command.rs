@@ -66,6 +66,12 @@ impl Isolate {
             Finding::Luck if fails_alone.is_none() => {
                 cleared("Order is not the cause: it both passed and failed alone.".into())
             }
+            Finding::Luck if lab.has_strayed || !selector.takes_order() => {
+                return undecided(
+                    app,
+                    "it both passed and failed with the same tests, whose order the runner chose",
+                );
+            }
             Finding::Luck => cleared(
                 "Order is not the cause, or not the whole of it: it both passed and failed in one order."
                     .into(),
@@ -86,7 +92,8 @@ impl Isolate {
         };
 
         show(app, &experiment)?;
-        let decision = Decision::Isolated { case: case_id, experiment };
+        let command = experiment.command.as_deref().and_then(flakehouse_reports::stored_output);
+        let decision = Decision::Isolated { case: case_id, experiment: Experiment { command, ..experiment } };
         // The runs were the work, so a store that may only be read does not undo it.
         if let Err(cause) = app.project.decide(&decision, &self.signed.signature()).await {
             app.note("warning", &format!("the finding was not stored: {cause}"));

@@ -31,7 +31,7 @@ pub(super) async fn leads(
     let others = runs.iter().filter(is_other).take(ORDERS).collect_vec();
 
     let (mut are_exact, mut orders, mut known) =
-        (selector.takes_order() && !others.is_empty(), Vec::new(), Vec::new());
+        (!selector.is_parallel() && !others.is_empty(), Vec::new(), Vec::new());
     for run in if others.is_empty() { runs.iter().take(1).collect() } else { others } {
         let [launch, environment] =
             ["launch_id", "environment"].map(|field| (field, run[field].as_str().unwrap_or_default()));
@@ -43,6 +43,8 @@ pub(super) async fn leads(
             .iter()
             .take_while(|row| !is_ordered || row["case_id"] != id)
             .filter(|row| row["case_id"] != id);
+        are_exact &=
+            before.clone().all(|row| row["skipped"] == true || selector.may_precede(&Test::of(row), case));
         orders.push(before.map(Test::of).filter(|test| selector.may_precede(test, case)).collect_vec());
         known.extend(job.iter().filter(|row| row["case_id"] != id).map(Test::of));
     }

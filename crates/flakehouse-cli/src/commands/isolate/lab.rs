@@ -20,7 +20,7 @@ pub(super) struct Lab<'a> {
     /// The suites and names that this checkout has, once it has been found to lack one of history's.
     present: Option<HashSet<(String, String)>>,
     pub(super) runs: u32,
-    /// Whether the runner has left out a test that it was given, or has run one after the case.
+    /// Whether the runner has left out a test that it was given, or has run them in another order.
     pub(super) has_strayed: bool,
 }
 
@@ -99,9 +99,11 @@ impl Trials<Test> for Lab<'_> {
                 count(strays, "other")
             );
         }
-        let earlier =
-            first_attempts(&report).filter(|other| other.trace.position < own.trace.position).count();
-        self.has_strayed |= earlier < before.len();
+        let earlier = report.attempts.iter().filter(|other| other.trace.position < own.trace.position);
+        let mut earlier = earlier.sorted_by_key(|other| other.trace.position);
+        self.has_strayed |= !before
+            .iter()
+            .all(|test| earlier.any(|other| other.suite == test.suite && other.name == test.name));
 
         let company = match before {
             [] => "alone".into(),

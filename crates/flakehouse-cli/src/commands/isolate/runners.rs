@@ -97,7 +97,8 @@ impl Selector {
         };
         let is_script = |(flag, script): (&String, &String)| {
             script.contains(TESTS)
-                && (flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
+                && (script.contains(char::is_whitespace)
+                    || flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
                     || flag.eq_ignore_ascii_case("/c"))
         };
         ensure!(
@@ -119,14 +120,23 @@ impl Selector {
         matches!(self.kind, Kind::Known(Known::Pytest) | Kind::Template { .. })
     }
 
+    /// Whether pytest-xdist deals the tests out. Its report then mixes the orders of its workers.
+    pub(super) fn is_parallel(&self) -> bool {
+        matches!(self.kind, Kind::Known(Known::Pytest))
+            && self
+                .words
+                .iter()
+                .any(|word| word != "-n0" && (word.starts_with("-n") || word.starts_with("--numprocesses")))
+    }
+
     /// A command that has a seed of its own keeps it.
     pub(super) fn shuffles(&self) -> usize {
+        let is_seed = |word: &String| {
+            word.contains("seed")
+                || word.split_once("shuffle=").is_some_and(|(_, seed)| seed.parse::<i64>().is_ok())
+        };
         match self.kind {
-            _ if self.takes_order()
-                || self.words.iter().any(|word| word.contains("seed") || word.contains("shuffle=")) =>
-            {
-                1
-            }
+            _ if self.takes_order() || self.words.iter().any(is_seed) => 1,
             Kind::Known(Known::Maven) => 2,
             _ => 1 + SEEDS,
         }
@@ -161,9 +171,18 @@ impl Selector {
             words.push("--".into());
             words.extend((known == Known::Go).then(|| "./...".into()));
         }
+        // A command that shuffles by itself needs only the seed, which is the last flag, and always needs it.
+        let shuffles_itself = self
+            .words
+            .iter()
+            .any(|word| word.contains("-randomize") || word.starts_with('-') && word.contains("shuffle"));
         let seeded = |flags: &[&str]| {
-            let flags = flags.iter().filter(|_| shuffle > 0);
-            flags.map(|flag| flag.replace("SEED", &shuffle.to_string())).collect_vec()
+            let flags = match (self.shuffles(), shuffles_itself, shuffle) {
+                (1, ..) | (_, false, 0) => &[],
+                (_, true, _) => &flags[flags.len() - 1..],
+                _ => flags,
+            };
+            flags.iter().map(|flag| flag.replace("SEED", &shuffle.to_string())).collect_vec()
         };
         match known {
             Known::Pytest => {
@@ -347,6 +366,15 @@ mod tests {
     }
 
     #[test]
+    fn a_command_that_shuffles_gets_a_seed_unless_it_has_one() {
+        let words = |words| command(words, None, &[("a", "b")], 0).unwrap().join(" ");
+        assert!(words("go test -shuffle=on").starts_with("go test -shuffle=on -shuffle=0 -count"));
+        assert!(words("go test -shuffle=7").starts_with("go test -shuffle=7 -count"));
+        assert!(words("jest --randomize").starts_with("jest --randomize --seed=0 --testName"));
+        assert!(words("jest").starts_with("jest --testName"));
+    }
+
+    #[test]
     fn a_template_keeps_names_from_shells_and_flags() {
         let tests = [("s", "$(a) {suite}"), ("s", "-b")];
         assert_eq!(
@@ -358,6 +386,8 @@ mod tests {
             ["run", "--only=s.$(a) {suite}:s.-b"]
         );
         assert!(command("run", Some("{name}"), &tests, 0).is_err());
-        assert!(command("bash -ec {tests}", Some("{suite}"), &tests, 0).is_err());
+        for script in ["bash -ec {tests}", "pwsh -Command run\t{tests}"] {
+            assert!(command(script, Some("{suite}"), &tests, 0).is_err());
+        }
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 /// How often the case runs alone, before the search and after it.
 const ALONE: [usize; 2] = [3, 2];
 /// How often the culprits must show their effect again. With those runs alone, luck passes for order
-/// once in 2,000 times at worst.
+/// once in 250 times at worst.
 const CONFIRMATIONS: usize = 4;
 /// A failure that seems to need more tests than this is not worth narrowing further.
 const MOST_CULPRITS: usize = 6;
@@ -82,8 +82,15 @@ async fn narrow<T: Clone>(
             return Ok(Finding::Diffuse);
         }
     }
+    // A culprit that misses once sends the bisection past itself, to a test that is not needed.
+    for place in (0..culprits.len()).rev() {
+        let fewer = [&culprits[..place], &culprits[place + 1..]].concat();
+        if !fewer.is_empty() && !always(trials, (&fewer, shuffle), fails_alone, CONFIRMATIONS).await? {
+            culprits = fewer;
+        }
+    }
     let holds = always(trials, (&culprits, shuffle), !fails_alone, CONFIRMATIONS).await?
-        && always(trials, (&[], 0), fails_alone, ALONE[1]).await?;
+        && always(trials, (&[], shuffle), fails_alone, ALONE[1]).await?;
     Ok(if holds { Finding::Culprits { culprits, shuffle } } else { Finding::Luck })
 }
 
@@ -151,6 +158,13 @@ mod tests {
         };
         assert_eq!(isolate(is_dirty).0, culprits(&[41]));
         assert_eq!(isolate(|before, _| before.contains(&7) && before.contains(&50)).0, culprits(&[7, 50]));
+    }
+
+    #[test]
+    fn a_polluter_that_misses_once_has_no_other_test_named_beside_it() {
+        let found = (1..=20).map(|missed| isolate(|before, run| before.contains(&7) && run != missed).0);
+        let named: Vec<_> = found.filter(|found| matches!(found, Finding::Culprits { .. })).collect();
+        assert!(named.len() > 10 && named.iter().all(|found| *found == culprits(&[7])), "{named:?}");
     }
 
     #[test]

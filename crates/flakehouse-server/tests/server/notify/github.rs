@@ -145,6 +145,25 @@ async fn an_issue_is_opened_once_closed_reopened_and_made_again() {
 }
 
 #[tokio::test]
+async fn an_issue_outlasts_its_cleared_defect_until_the_case_is_stable_and_a_lock_stops_nothing() {
+    let ((server, project), host) = (flagged(&["pays"]).await, StandIn::start().await);
+    let target = target(&host);
+    drain(&target, &project).await;
+    host.github.lock().unwrap()[0]["locked"] = true.into();
+    let mut seen = Vec::new();
+    for first in (11..311).step_by(20) {
+        server.seed_from(first, "shop", &[("pays", &"P".repeat(20))]).await;
+        drain(&target, &project).await;
+        let now = "SELECT concat(status, ' ', verdict = 'flaky') AS now FROM defects JOIN case_verdicts USING (case_id)";
+        seen.push(format!("{} {}", column(&server.sql(now).ok().await, "now")[0], states(&host)[0]));
+        if seen.last().is_some_and(|now| now.contains("closed false")) {
+            break;
+        }
+    }
+    assert_eq!(seen[seen.len() - 2..], ["closed true open 0", "closed false closed 0"], "{seen:?}");
+}
+
+#[tokio::test]
 async fn a_cluster_has_one_issue_which_closes_with_its_last_defect() {
     let (server, host) = (Running::start(config()).await, StandIn::start().await);
     let launches = (1..=24).map(|n| {
