@@ -36,6 +36,13 @@ pub(super) fn all(settings: &Settings) -> Vec<ScalarUDF> {
             Ok(Some(type_name(&wire_type(&arrow::datatypes::Field::new("", values[0].data_type(), true)))))
         }),
         by_row("quote_ident", 1..=1, Utf8, |values| Ok(text(values, 0)?.map(quoted))),
+        // Metabase names a table with it.
+        by_row("format", 3..=3, Utf8, |values| match text(values, 0)? {
+            Some("%I.%I") => Ok(text(values, 1)?
+                .zip(text(values, 2)?)
+                .map(|(schema, table)| format!("{}.{}", quoted(schema), quoted(table)))),
+            _ => exec_err!("format() takes only '%I.%I' here; use concat()"),
+        }),
         by_row("like_escape", 2..=2, Utf8, |values| escaped(values, like)),
         by_row("similar_to_escape", 2..=2, Utf8, |values| escaped(values, similar)),
     ]
