@@ -69,6 +69,9 @@ jobs:
           done
       - name: Check that a CI job's download is under 10 MB
         run: test "$(wc -c <"dist/flakehouse-ci-$TARGET.tar.gz")" -lt 10000000
+      - name: Check that the binary is too, on the commonest runner
+        if: matrix.target == 'x86_64-unknown-linux-gnu'
+        run: test "$(wc -c <built/bin/flakehouse-ci)" -lt 10000000
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}

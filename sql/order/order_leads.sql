@@ -3,6 +3,11 @@ WITH named AS (
     SELECT case_id, suite, name, count(*) OVER (PARTITION BY suite) AS suite_cases FROM case_paths
 ),
 
+-- No bar makes up for a score so far below the best.
+strong AS (
+    SELECT * FROM order_pairs QUALIFY score >= max(score) OVER (PARTITION BY flake_id, pair_environment) - ln(cases) - 5
+),
+
 -- Among many cases chance alone favours some, so each must clear a `bar`. Most culprits are in the flake's own suite.
 barred AS (
     SELECT
@@ -11,7 +16,7 @@ barred AS (
         count(*) OVER (PARTITION BY flake_id, pair_environment, role, exposed, mark) AS tied
     FROM named own
     JOIN (
-        SELECT order_pairs.*, suite AS other_suite, name AS other_name FROM named JOIN order_pairs ON case_id = other_id
+        SELECT strong.*, suite AS other_suite, name AS other_name FROM named JOIN strong ON case_id = other_id
     ) AS p ON own.case_id = flake_id
 ),
 
