@@ -39,7 +39,7 @@ def test_a_result_is_imported_with_its_labels(house):
     table = history(pays="PF").append_column("runner", pyarrow.array(["spot", "metal"]))
     house.import_table(table, labels="runner")
     copy = flakehouse.connect("copy")
-    assert copy.import_table(house.sql("SELECT * FROM attempts")).left_out[:3] == ["project", "case_id", "position"]
+    assert copy.import_table(house.sql("SELECT * FROM attempts")).left_out == ["project", "case_id"]
     assert rows(copy.sql("SELECT labels['runner'] FROM attempts ORDER BY launch_time")) == [("spot",), ("metal",)]
 
 
