@@ -67,7 +67,8 @@ fn may_pass(status: StatusCode) -> bool {
     status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429)
 }
 
-fn retry_after(answer: &Response) -> Option<u64> {
+/// The seconds that the answer asks one to wait.
+pub(crate) fn retry_after(answer: &Response) -> Option<u64> {
     answer.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()
 }
 

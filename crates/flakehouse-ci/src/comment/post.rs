@@ -22,10 +22,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(20);
 /// Does nothing outside a pull request.
 pub(crate) async fn post(project: &str, launch: &Launch, ran: &[Attempt], page: &Page<'_>) -> Result<()> {
     let Some(thread) = Thread::of(launch.pull_request.as_deref())? else { return Ok(()) };
-    let mut entry = entry(project, launch, ran, page);
+    let tested = tested_head();
+    let mut entry = entry(project, launch, tested.as_deref(), ran, page);
     // The ids of runs do not always tell which push is the later.
     if let Some(head) = thread.head().await {
-        if tested_head().is_some_and(|tested| tested != head) {
+        if tested.is_some_and(|tested| tested != head) {
             return Ok(());
         }
         entry.push.is_head = entry.push.commit == head;

@@ -33,12 +33,18 @@ pub(super) fn tested_head() -> Option<String> {
     head.or_else(|| variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")).or_else(|| variable("CI_COMMIT_SHA"))
 }
 
-pub(super) fn entry(project: &str, launch: &Launch, ran: &[Attempt], page: &Page<'_>) -> Entry {
+pub(super) fn entry(
+    project: &str,
+    launch: &Launch,
+    tested: Option<&str>,
+    ran: &[Attempt],
+    page: &Page<'_>,
+) -> Entry {
     let [workflow, file, matrix] = ["GITHUB_WORKFLOW", "GITHUB_WORKFLOW_REF", "FLAKEHOUSE_MATRIX"]
         .map(|name| variable(name).unwrap_or_default());
     let run = variable("GITHUB_RUN_ID").or_else(|| variable("CI_PIPELINE_ID"));
     let run = run.and_then(|id| id.parse().ok()).unwrap_or(0);
-    let commit = tested_head().or(launch.commit.clone()).unwrap_or_default();
+    let commit = tested.or(launch.commit.as_deref()).unwrap_or_default();
     let commit = commit.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
     let cases = || ran.iter().map(|attempt| hash([&*attempt.suite, &attempt.name]));
     // Older versions of GitLab do not count re-runs, but a later job has a greater id.

@@ -9,6 +9,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
 use crate::launch::{address, beneath};
+use crate::server::retry_after;
 
 /// The most that either host gives at once.
 const PAGE: usize = 100;
@@ -175,8 +176,7 @@ async fn accepted(sent: reqwest::Result<Response>) -> Result<Response> {
         401 | 403 | 404 => "; the token must be allowed to write to pull requests, which a fork's is not",
         _ => "",
     };
-    let asked = headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-    let wait = asked.or(status.is_server_error().then_some(0)).map(Duration::from_secs);
+    let wait = retry_after(&answer).or(status.is_server_error().then_some(0)).map(Duration::from_secs);
     let said: Value = answer.json().await.unwrap_or_default();
     let cause =
         format!("the host answered {status} {:.200}{hint}", said["message"].as_str().unwrap_or_default());

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::TableReference;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext, cast, ident, lit};
 use datafusion::sql::parser::Statement;
 
@@ -77,6 +79,14 @@ impl Project {
     /// A read-only session that sees this project alone.
     pub async fn session(&self) -> Result<Session> {
         self.store.session(Projects::Only(vec![self.name().into()])).await
+    }
+
+    pub(crate) fn frame(&self, plan: LogicalPlan) -> DataFrame {
+        DataFrame::new(own_context(&self.store).state(), plan)
+    }
+
+    pub(crate) async fn rows(&self, plan: LogicalPlan) -> Result<RecordBatch> {
+        batch::stack(&schema::stored(plan.schema().as_arrow()), &self.frame(plan).collect().await?)
     }
 }
 

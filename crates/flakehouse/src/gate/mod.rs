@@ -15,7 +15,7 @@ use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::Int64Type;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use datafusion::prelude::{DataFrame, ident};
+use datafusion::prelude::ident;
 use flakehouse_reports::Report;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 
 use self::history::Earlier;
 use self::steps::Steps;
-use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_INDEX, Views, own_context, present_views};
+use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_INDEX, Views, present_views};
 use crate::renames::successors;
 use crate::render::{Format, RowWriter};
 use crate::scan::{LaunchIndex, Outcomes};
@@ -237,14 +237,6 @@ impl Project {
         }
         ids.extend(aliases.into_iter().map(|alias| (alias.old_case_id, alias.case_id)));
         Ok(ids)
-    }
-
-    pub(crate) fn frame(&self, plan: LogicalPlan) -> DataFrame {
-        DataFrame::new(own_context(&self.store).state(), plan)
-    }
-
-    pub(crate) async fn rows(&self, plan: LogicalPlan) -> Result<RecordBatch> {
-        batch::stack(&schema::stored(plan.schema().as_arrow()), &self.frame(plan).collect().await?)
     }
 }
 

@@ -2,11 +2,10 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
-use datafusion::prelude::DataFrame;
 
 use super::program::Program;
 use super::update::Round;
-use crate::catalog::{Views, own_context};
+use crate::catalog::Views;
 use crate::schema::Log;
 use crate::store::Snapshot;
 use crate::{Result, batch};
@@ -30,8 +29,7 @@ impl Snapshot {
         if self.manifest.parts(Log::Triage.name()).is_empty() {
             return Ok(Decisions { rows: RecordBatch::new_empty(schema) });
         }
-        let frame =
-            DataFrame::new(own_context(&self.project.store).state(), Views::of(self).plan("decisions")?);
+        let frame = self.project.frame(Views::of(self).plan("decisions")?);
         let rows = batch::by_case(&batch::stack(&schema, &frame.collect().await?)?)?;
         let (cases, sequences) =
             (batch::text(&rows, "case_id"), rows["sequence"].as_primitive::<Int64Type>());

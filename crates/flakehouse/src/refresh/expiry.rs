@@ -3,12 +3,11 @@
 
 use chrono::{DateTime, Utc};
 use datafusion::logical_expr::LogicalPlanBuilder;
-use datafusion::prelude::DataFrame;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Rebuild;
 use super::program::Program;
-use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, OUTCOMES, Views, constant, own_context};
+use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, OUTCOMES, Views, constant};
 use crate::scan::{LaunchIndex, Merge, Outcomes, spool};
 use crate::schema::Log;
 use crate::select::{Selector, tracks};
@@ -28,7 +27,7 @@ impl Draft {
         let horizon = LogicalPlanBuilder::empty(true).project([horizon.alias("horizon")])?.build()?;
         let views = Views::of(&built).bind_plan("horizon", horizon);
         for (log, file) in Log::EXPIRED {
-            let rows = DataFrame::new(own_context(&built.project.store).state(), views.plan(file)?);
+            let rows = built.project.frame(views.plan(file)?);
             let rows = rows.execute_stream().await?.map(move |rows| batch::conform(&rows?, &log.schema()));
             tables.push((log.name(), spool(log.schema(), rows.boxed()).await?));
         }

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
-use datafusion::prelude::DataFrame;
 use serde_json::json;
 
-use crate::catalog::{CASE_SCORES, Views, own_context};
+use crate::catalog::{CASE_SCORES, Views};
 use crate::defects::{Defects, Scope};
 use crate::refresh::Rebuild;
-use crate::schema::{self, columns};
+use crate::schema::columns;
 use crate::{Project, Result, batch, restarting};
 
 impl Project {
@@ -41,8 +40,7 @@ impl Project {
             let views =
                 Views::of(&draft).bind_plan("previous_scores", stored).bind_rows("changed_defects", rows)?;
             let plan = views.plan("flag_changes")?;
-            let schema = schema::stored(plan.schema().as_arrow());
-            batch::stack(&schema, &DataFrame::new(own_context(&self.store).state(), plan).collect().await?)
+            self.rows(plan).await
         })
         .await
     }
