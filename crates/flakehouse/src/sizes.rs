@@ -21,6 +21,8 @@ pub(crate) const LEAST_BATCH_ROWS: usize = size(1 << 10, 3);
 pub(crate) const FAN_IN: usize = size(128, 6);
 /// Long row groups let zstd see the sequence of launches repeat from case to case.
 pub(crate) const ATTEMPTS_ROW_GROUP: usize = size(512 << 10, 40);
+/// The rows of a row group that tell whether a filter is worth applying to it.
+pub(crate) const SAMPLE_ROWS: usize = size(8 << 10, 4);
 /// Short ones let a small upload read little of a large table.
 pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
 /// Below this many rows, a further thread costs more than it saves.

@@ -86,6 +86,7 @@ impl ScanExec {
         }
         // A filter that cannot run here, such as one with a subquery, still runs above the scan.
         let predicate = conjunction(others).and_then(|filter| Predicate::new(filter, &table.schema).ok());
+        let predicate = predicate.map(Predicate::hint);
         let rows = table
             .files
             .rows()

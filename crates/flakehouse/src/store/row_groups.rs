@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array};
 use arrow::compute::and;
 use arrow::datatypes::DataType::{Dictionary, Utf8View};
 use arrow::datatypes::SchemaRef;
@@ -24,9 +24,9 @@ use parquet::arrow::arrow_reader::{
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{OPENING, ParquetFile, Selection};
+use super::{OPENING, ParquetFile, Predicate, Selection};
 use crate::schema::{OPTIONAL, columns};
-use crate::sizes::CHUNK_ROWS;
+use crate::sizes::{CHUNK_ROWS, SAMPLE_ROWS};
 use crate::{Result, batch};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -163,6 +163,10 @@ impl RowGroup {
     /// The rows to decode, unless all are.
     fn wanted(&self, selection: &Selection) -> Result<Option<RowSelection>> {
         let Selection { keys, predicate, lenient, .. } = selection;
+        let predicate = match predicate {
+            Some(test) if test.is_hint && self.mostly_passes(test, *lenient)? => &None,
+            any => any,
+        };
         let range = self.file.key_range(self.index, selection);
         let has_all = keys.is_all() || range.is_some_and(|(least, greatest)| keys.has_all(least, greatest));
         let key = (selection.by_case && !has_all).then_some("case_id");
@@ -178,6 +182,17 @@ impl RowGroup {
             })
         });
         Ok(Some(RowSelection::from_filters(&masks.collect::<Result<Vec<BooleanArray>>>()?)))
+    }
+
+    /// By its first rows. Testing them all would then decode the tested columns twice, and spare the others little.
+    fn mostly_passes(&self, test: &Predicate, lenient: bool) -> Result<bool> {
+        if self.file.metadata.metadata().row_group(self.index).num_rows() < 4 * SAMPLE_ROWS as i64 {
+            return Ok(false);
+        }
+        let Some(rows) = self.decode(&test.columns, None, SAMPLE_ROWS, lenient)?.next().transpose()? else {
+            return Ok(false);
+        };
+        Ok(4 * test.mask(&rows)?.true_count() > 3 * SAMPLE_ROWS)
     }
 
     fn decode(
@@ -264,12 +279,14 @@ impl PruningStatistics for ParquetFile {
         self.metadata.metadata().num_row_groups()
     }
 
-    fn null_counts(&self, _: &Column) -> Option<ArrayRef> {
-        None
+    fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
+        let converter = self.converter(column)?.with_missing_null_counts_as_zero(false);
+        Some(Arc::new(converter.row_group_null_counts(self.metadata.metadata().row_groups()).ok()?))
     }
 
     fn row_counts(&self) -> Option<ArrayRef> {
-        None
+        let groups = self.metadata.metadata().row_groups().iter();
+        Some(Arc::new(UInt64Array::from_iter_values(groups.map(|group| group.num_rows() as u64))))
     }
 
     fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
@@ -279,7 +296,46 @@ impl PruningStatistics for ParquetFile {
 
 #[cfg(test)]
 mod tests {
-    use super::requests;
+    use arrow::array::Int64Array;
+    use arrow::datatypes::DataType::Int64;
+    use datafusion::prelude::{Expr, ident, lit};
+    use object_store::memory::InMemory;
+
+    use super::*;
+    use crate::store::Reader;
+    use crate::store::writer::ParquetWriter;
+
+    /// Three row groups, of which the first has no position, and the last lacks one.
+    async fn positions() -> ParquetFile {
+        let values = (0..48).map(|row| (16..47).contains(&row).then_some(row));
+        let schema = columns(&[("position", Int64)]);
+        let rows = RecordBatch::try_new(schema.clone(), vec![Arc::new(Int64Array::from_iter(values))]);
+        let part = ParquetWriter::encode(schema, &rows.unwrap()).unwrap();
+        Reader::new(Arc::new(InMemory::new()), 0).open(&part).await.unwrap()
+    }
+
+    fn passing(file: &ParquetFile, filter: Expr) -> Selection {
+        let predicate = Some(Predicate::new(filter, file.schema()).unwrap());
+        Selection { predicate, ..Selection::all(file.schema()) }
+    }
+
+    #[tokio::test]
+    async fn a_row_group_is_skipped_by_its_count_of_nulls() {
+        let file = positions().await;
+        assert_eq!(file.candidates(&passing(&file, ident("position").is_not_null())), [1, 2]);
+        assert_eq!(file.candidates(&passing(&file, ident("position").is_null())), [0, 2]);
+    }
+
+    #[tokio::test]
+    async fn only_a_hint_is_dropped_and_only_where_most_rows_pass() {
+        let file = positions().await;
+        let exact = passing(&file, (ident("position") % lit(30i64)).gt(lit(5i64)));
+        let hinted = Selection { predicate: exact.predicate.clone().map(Predicate::hint), ..exact.clone() };
+        for (selection, expected) in [(exact, [14, 11]), (hinted, [16, 11])] {
+            let sizes = file.scan(&selection, 100).map_ok(|rows| rows.num_rows());
+            assert_eq!(sizes.try_collect::<Vec<_>>().await.unwrap(), expected);
+        }
+    }
 
     #[test]
     fn a_request_joins_only_neighbours_and_keeps_its_size() {

@@ -99,6 +99,8 @@ pub(crate) struct Predicate {
     filter: Expr,
     test: Arc<dyn PhysicalExpr>,
     pub(super) pruning: Option<Arc<PruningPredicate>>,
+    /// Whether its reader filters the rows again, so that some which fail may be given.
+    pub(super) is_hint: bool,
 }
 
 impl Predicate {
@@ -108,7 +110,11 @@ impl Predicate {
         let columns = batch::only(table, |name| used.iter().any(|column| column.name == name));
         let test = PLANNER.create_physical_expr(filter.clone(), &DFSchema::try_from(columns.clone())?)?;
         let pruning = PruningPredicateBuilder::new().with_file_schema(columns.clone()).build(test.clone());
-        Ok(Self { columns, filter, test, pruning })
+        Ok(Self { columns, filter, test, pruning, is_hint: false })
+    }
+
+    pub(crate) fn hint(self) -> Self {
+        Self { is_hint: true, ..self }
     }
 
     /// The rows that pass those of its terms which read only columns that the rows have.

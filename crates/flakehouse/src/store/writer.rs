@@ -39,7 +39,10 @@ impl ParquetWriter {
             .set_write_batch_size(8 << 10)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_column_statistics_enabled("case_id".into(), EnabledStatistics::Page)
-            .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk);
+            .set_column_statistics_enabled("launch_time".into(), EnabledStatistics::Chunk)
+            // The search for suspects skips a row group that has neither.
+            .set_column_statistics_enabled("position".into(), EnabledStatistics::Chunk)
+            .set_column_statistics_enabled("started_at".into(), EnabledStatistics::Chunk);
         // A model may give its own columns of those names any type.
         let deltas = ["duration_ms", "started_at"].into_iter().filter(|name| {
             let kind = schema.fields().find(name).map(|(_, field)| field.data_type());
