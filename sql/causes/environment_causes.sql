@@ -1,16 +1,10 @@
 -- One row per case and environment in which it fails far more often than elsewhere.
-WITH by_environment AS (
-    SELECT case_id, environment, COUNT(*) AS runs, SUM(CAST(failed AS BIGINT)) AS failures
-    FROM cause_runs
-    GROUP BY case_id, environment
-),
-
-elsewhere AS (
+WITH elsewhere AS (
     SELECT
-        *,
+        case_id, environment, runs, failures,
         SUM(runs) OVER (PARTITION BY case_id) - runs AS other_runs,
         SUM(failures) OVER (PARTITION BY case_id) - failures AS other_failures
-    FROM by_environment
+    FROM cause_tracks
 )
 
 -- Four times the rate elsewhere, with a chi-squared of 10: chance gives that about once in 600.

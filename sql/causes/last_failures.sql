@@ -1,9 +1,12 @@
 -- One row per failed attempt in a case's last 20 failed runs. A flake can change its way of failing.
-SELECT m.case_id, m.launch_id, m.environment, verdict, status, duration_ms, summary, signature
-FROM (
-    SELECT case_id, launch_id, environment, verdict
-    FROM cause_runs
-    WHERE failed
-    QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY launch_time DESC, launch_id DESC, environment) <= 20
-) r
-JOIN message_signatures m ON m.case_id = r.case_id AND m.launch_id = r.launch_id AND m.environment = r.environment
+--
+-- A join with `message_signatures` would reduce the messages of all its other failures too.
+WITH summaries AS (
+    SELECT a.case_id, a.launch_id, a.environment, verdict, status, duration_ms, summary_of(plain_message(message)) AS summary
+    FROM (SELECT case_id, environment, verdict, unnest(last_failed) AS launch_id FROM cause_tracks) r
+    JOIN notable_attempts a ON a.case_id = r.case_id AND a.launch_id = r.launch_id AND a.environment = r.environment
+    WHERE is_failure(status)
+)
+
+SELECT * EXCLUDE (summary, masked), NULLIF(summary, '') AS summary, signature_of(shape_of(masked, status)) AS signature
+FROM (SELECT *, masked_summary(summary) AS masked FROM summaries)

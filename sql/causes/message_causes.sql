@@ -1,7 +1,7 @@
 -- One row per case and symptom that at least half of its last failures show.
 WITH passing_time AS (
     SELECT a.case_id, median(CAST(duration_ms AS DOUBLE)) AS passing_ms
-    FROM (SELECT case_id, environment, min(launch_time) AS first_at FROM cause_runs GROUP BY case_id, environment) AS windows
+    FROM cause_tracks windows
     JOIN aliased_attempts a ON windows.case_id = a.case_id AND windows.environment = a.environment
     WHERE status = 'passed' AND attempt = 1 AND run_attempt = 1 AND launch_time >= first_at
     GROUP BY a.case_id

@@ -1,16 +1,16 @@
--- The rows of `timed_passes`, with the run of each track at which its time rose most clearly.
+-- The rows of `timed_passes`, with the run of each track at which its time rose most clearly, if that was by 30%.
 --
 -- Each run is tried as the first slow one.
 WITH splits AS (
     SELECT
         *,
-        count(*) OVER track AS runs,
+        count(*) OVER whole AS runs,
         CAST(sum(smooth) OVER later AS DOUBLE) / age AS mean_after,
-        CAST(sum(smooth) OVER track - sum(smooth) OVER later AS DOUBLE) / NULLIF(count(*) OVER track - age, 0) AS mean_before
+        CAST(sum(smooth) OVER whole - sum(smooth) OVER later AS DOUBLE) / NULLIF(count(*) OVER whole - age, 0) AS mean_before
     FROM timed_passes
     WINDOW
-        later AS (PARTITION BY case_id, environment, on_main ORDER BY launch_time, launch_id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING),
-        track AS (PARTITION BY case_id, environment, on_main ORDER BY launch_time, launch_id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        later AS (PARTITION BY case_id, track ORDER BY number ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING),
+        whole AS (PARTITION BY case_id, track ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ),
 fits AS (
     SELECT
@@ -20,12 +20,12 @@ fits AS (
     FROM splits
 ),
 best AS (
-    SELECT *, fit = max(fit) OVER (PARTITION BY case_id, environment, on_main) AS is_step FROM fits
+    SELECT *, fit = max(fit) OVER (PARTITION BY case_id, track) AND mean_after - mean_before >= 1000 * ln(1.3) AS is_step FROM fits
 )
 
 SELECT
     *,
-    age <= max(CASE WHEN is_step THEN age END) OVER track AS is_after,
-    max(CASE WHEN is_step THEN (mean_after + mean_before) / 2 END) OVER track AS middle
+    age <= max(CASE WHEN is_step THEN age END) OVER whole AS is_after,
+    max(CASE WHEN is_step THEN (mean_after + mean_before) / 2 END) OVER whole AS middle
 FROM best
-WINDOW track AS (PARTITION BY case_id, environment, on_main)
+WINDOW whole AS (PARTITION BY case_id, track)

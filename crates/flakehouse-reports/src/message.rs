@@ -48,7 +48,7 @@ pub(crate) fn join(summary: &str, detail: &str) -> String {
     }
 }
 
-/// What stands before each further error of one attempt. `sql/message_signatures.sql` knows it.
+/// What stands before each further error of one attempt. `sql/macros/signatures.sql` knows it.
 const ALSO: &str = "\nAlso failed: ";
 /// How many errors of one attempt are kept.
 const ERRORS: usize = 4;

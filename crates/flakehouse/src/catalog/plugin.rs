@@ -78,7 +78,7 @@ impl Tables {
         Ok(match &self.source {
             Source::Lazy(catalog) | Source::Loaded(catalog) => catalog.clone(),
             Source::Live(projects) => {
-                let catalog = Catalog::list(&self.store, projects).await?;
+                let catalog = Catalog::list(&self.store, projects, false).await?;
                 self.last_read.lock().unwrap_or_else(PoisonError::into_inner).insert(catalog).clone()
             }
         })

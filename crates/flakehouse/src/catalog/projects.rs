@@ -46,13 +46,15 @@ impl Projects {
 pub(super) struct Catalog {
     store: Store,
     projects: Vec<(String, OnceCell<Views>)>,
+    /// Whether its plans are known to run in this process.
+    is_local: bool,
 }
 
 impl Catalog {
-    pub(super) async fn list(store: &Store, projects: &Projects) -> Result<Arc<Self>> {
+    pub(super) async fn list(store: &Store, projects: &Projects, is_local: bool) -> Result<Arc<Self>> {
         let names = projects.names(store).await?;
         let projects = names.into_iter().map(|name| (name, OnceCell::new())).collect();
-        let catalog = Self { store: store.clone(), projects };
+        let catalog = Self { store: store.clone(), projects, is_local };
         if catalog.projects.len() == 1 {
             catalog.load_all().await?;
         }
@@ -61,7 +63,7 @@ impl Catalog {
 
     pub(super) fn of(store: &Store, projects: Vec<(String, Views)>) -> Arc<Self> {
         let projects = projects.into_iter().map(|(name, views)| (name, views.into())).collect();
-        Arc::new(Self { store: store.clone(), projects })
+        Arc::new(Self { store: store.clone(), projects, is_local: true })
     }
 
     pub(super) fn is_loaded(&self) -> bool {
@@ -78,10 +80,12 @@ impl Catalog {
         for (_, (name, views)) in self.projects.iter().enumerate().filter(|(place, _)| wanted(*place)) {
             loading.push(async move {
                 let project = self.store.project(name)?;
-                Result::<_>::Ok((
-                    name.as_str(),
-                    views.get_or_try_init(|| restarting(|| present_views(&project))).await?,
-                ))
+                let read = || async {
+                    let mut views = restarting(|| present_views(&project)).await?;
+                    views.is_local = self.is_local;
+                    Result::<_>::Ok(views)
+                };
+                Result::<_>::Ok((name.as_str(), views.get_or_try_init(read).await?))
             });
         }
         let (mut loaded, mut damaged) = (Vec::new(), Vec::new());

@@ -1,24 +1,26 @@
-//! A small view that is computed once, for several queries on one snapshot.
+//! A view that is computed once, for all that read it on one snapshot.
 
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use datafusion::catalog::{MemTable, Session, TableProvider};
+use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::projection::ProjectionExec;
 use tokio::sync::OnceCell;
 
-use crate::batch;
+use crate::scan::{ComputedExec, named_cases};
 
 #[derive(Debug)]
 pub(super) struct Remembered {
     view: Arc<ViewTable>,
-    rows: OnceCell<MemTable>,
+    rows: OnceCell<Arc<dyn ExecutionPlan>>,
 }
 
 impl Remembered {
@@ -27,18 +29,16 @@ impl Remembered {
     }
 
     /// The view's plan is final, and would not bear being optimized again inside another.
-    async fn computed(&self, state: &dyn Session, filters: &[Expr]) -> Result<MemTable> {
+    async fn computed(&self, state: &dyn Session, filters: &[Expr]) -> Result<Arc<dyn ExecutionPlan>> {
         let (view, filters) = (self.view.clone(), filters.to_vec());
         let state = state.as_any().downcast_ref::<SessionState>().cloned();
         let state =
             state.ok_or_else(|| internal_datafusion_err!("only a session of this process shares views"))?;
         // On a task of its own, so that one view is planned while another is computed.
         let rows = SpawnedTask::spawn(async move {
-            collect(view.scan(&state, None, &filters, None).await?, state.task_ctx()).await
+            ComputedExec::of(view.scan(&state, None, &filters, None).await?, state.task_ctx()).await
         });
-        let rows = rows.join_unwind().await.map_err(crate::Error::from)??;
-        let rows = rows.iter().map(|rows| batch::conform(rows, &self.schema()));
-        MemTable::try_new(self.schema(), vec![rows.collect::<crate::Result<_>>()?])
+        Ok(Arc::new(rows.join_unwind().await.map_err(crate::Error::from)??))
     }
 }
 
@@ -61,16 +61,18 @@ impl TableProvider for Remembered {
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
-        limit: Option<usize>,
+        _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         // One case's rows are far quicker to compute than all.
-        if filters.iter().any(|filter| crate::scan::named_cases(filter).is_some()) {
-            return self.computed(state, filters).await?.scan(state, projection, &[], limit).await;
-        }
-        self.rows
-            .get_or_try_init(|| self.computed(state, &[]))
-            .await?
-            .scan(state, projection, &[], limit)
-            .await
+        let rows = match filters.iter().any(|filter| named_cases(filter).is_some()) {
+            true => self.computed(state, filters).await?,
+            false => self.rows.get_or_try_init(|| self.computed(state, &[])).await?.clone(),
+        };
+        let (Some(places), schema) = (projection, self.schema()) else { return Ok(rows) };
+        let columns = places.iter().map(|&place| {
+            let name = schema.field(place).name();
+            (Arc::new(Column::new(name, place)) as _, name.clone())
+        });
+        Ok(Arc::new(ProjectionExec::try_new(columns, rows)?))
     }
 }

@@ -46,7 +46,7 @@ impl Store {
     /// Opens a session on the present state of `projects`. Of several, each is read when a query
     /// first needs it.
     pub async fn session(&self, projects: Projects) -> Result<Session> {
-        let (context, catalog) = (own_context(self), Catalog::list(self, &projects).await?);
+        let (context, catalog) = (own_context(self), Catalog::list(self, &projects, true).await?);
         Ok(Session {
             tables: install(&context, self, Source::Lazy(catalog))?,
             context,
@@ -65,7 +65,7 @@ impl Store {
 
     /// Like [`Self::session`], in a context that you built, such as a cluster's. It reads every project at once.
     pub async fn session_in(&self, context: SessionContext, projects: Projects) -> Result<Session> {
-        let catalog = Catalog::list(self, &projects).await?;
+        let catalog = Catalog::list(self, &projects, false).await?;
         catalog.load_all().await?;
         Ok(Session {
             tables: install(&context, self, Source::Loaded(catalog))?,

@@ -32,9 +32,6 @@ use crate::store::{Part, Snapshot};
 /// The columns that a refresh adds to `numbered_runs` for `sql/refresh/checks.sql`.
 pub(crate) const MARKS: [&str; 2] = ["due", "decided"];
 
-/// The small views that take long to plan or to compute, and that several queries of a page read.
-const SHARED: [&str; 3] = ["other_blames", "fix_claims", "active_cases"];
-
 /// The steps of a team's model, with those of the views that it reads.
 const MODEL_STEPS: usize = 2_000;
 
@@ -60,6 +57,8 @@ pub(crate) struct Views {
     open: Vec<String>,
     /// Whether several queries are about to read it, and so share what takes long to compute.
     is_shared: Arc<AtomicBool>,
+    /// Whether its plans run in this process, where alone a view can be shared.
+    pub(super) is_local: bool,
 }
 
 impl Views {
@@ -73,6 +72,7 @@ impl Views {
             planned: Arc::default(),
             open: Vec::new(),
             is_shared: Arc::default(),
+            is_local: false,
         }
     }
 
@@ -225,13 +225,19 @@ impl Views {
     }
 
     fn base_table(&self, name: &str) -> Result<Table> {
+        if name == "pending_attempts" {
+            return match self.snapshot.as_ref().filter(|_| self.has_pending()) {
+                Some(snapshot) => {
+                    Ok(Arc::new(snapshot.table(Files::Unordered(self.pending.clone()), ATTEMPTS.clone())))
+                }
+                None => no_rows(ATTEMPTS.clone()),
+            };
+        }
         let expired = Log::EXPIRED.into_iter().map(|(log, _)| log).find(|log| log.name() == name);
         let is_empty =
             self.snapshot.as_ref().is_some_and(|snapshot| snapshot.manifest.parts(name).is_empty());
         if let Some(log) = expired.filter(|_| is_empty) {
-            // The optimizer then drops all that reads it.
-            let schema = DFSchema::try_from(log.schema())?.into();
-            return Ok(view(LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })));
+            return no_rows(log.schema());
         }
         let log = Log::PUBLIC.into_iter().find(|log| log.name() == name).or(expired);
         if log.is_none() && !BASE_TABLES.contains(&name) {
@@ -304,7 +310,7 @@ impl Views {
             let stored = self.index(model, Picked::Every)?.filter(|_| !self.has_pending());
             return stored.map_or_else(|| self.definition(model).map(view), Ok);
         }
-        if SHARED.contains(&model.id.as_str()) && self.is_shared.load(Ordering::Relaxed) {
+        if self.remembers(&model.id) {
             return Ok(Arc::new(Remembered::new(ViewTable::new(analyzed(self.definition(model)?)?, None))));
         }
         // Within a refresh, the stored rows of a view are not yet those of the tables that it reads.
@@ -322,6 +328,15 @@ impl Views {
                 Ok(Arc::new(snapshot.table(Files::Unordered(Vec::new()), self.schema(model)?)))
             }
             None => self.computed(model).map(view),
+        }
+    }
+
+    /// Whether this view takes long to plan or to compute, is about to be read several times, and is small.
+    fn remembers(&self, id: &str) -> bool {
+        match id {
+            "cause_tracks" => self.is_local,
+            "other_blames" | "fix_claims" | "active_cases" => self.is_shared.load(Ordering::Relaxed),
+            _ => false,
         }
     }
 
@@ -466,6 +481,12 @@ pub(super) fn labelled(project: &str, rows: LogicalPlanBuilder) -> Result<Logica
 
 fn view(plan: LogicalPlan) -> Table {
     Arc::new(ViewTable::new(plan, None))
+}
+
+/// The optimizer drops all that reads it.
+fn no_rows(schema: SchemaRef) -> Result<Table> {
+    let schema = DFSchema::try_from(schema)?.into();
+    Ok(view(LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })))
 }
 
 fn scan(name: &str, table: Table) -> Result<LogicalPlanBuilder> {

@@ -1,7 +1,7 @@
 //! Sets of whole numbers as bits, so that SQL can compare very many pairs of them.
 //!
 //! `bit_set(numbers)` makes one of a list, and `shared_bits(a, b)` counts the numbers that two have in common.
-//! A set is its words that have any bit, in order, each after its place.
+//! A set is its blocks of 256 bits that have any, in order, each after its place.
 
 use std::sync::Arc;
 
@@ -28,21 +28,28 @@ fn bit_set(arguments: &[ArrayRef]) -> ArrayRef {
     for list in arguments[0].as_list::<i32>().iter() {
         let numbers =
             list.iter().flat_map(|list| list.as_primitive::<Int64Type>()).flatten().sorted().collect_vec();
-        let words = numbers
-            .chunk_by(|a, b| a >> 6 == b >> 6)
-            .flat_map(|same| [same[0] >> 6, same.iter().fold(0, |word, number| word | 1 << (number & 63))]);
-        sets.append_value(words.flat_map(i64::to_le_bytes).collect_vec());
+        let blocks = numbers.chunk_by(|a, b| a >> 8 == b >> 8).map(|same| {
+            let mut block = [same[0] >> 8, 0, 0, 0, 0];
+            same.iter().for_each(|number| block[1 + (number >> 6 & 3) as usize] |= 1 << (number & 63));
+            block
+        });
+        sets.append_value(blocks.flatten().flat_map(i64::to_le_bytes).collect_vec());
     }
     Arc::new(sets.finish())
 }
 
+fn words(block: &[u8; 40]) -> [i64; 5] {
+    std::array::from_fn(|word| i64::from_le_bytes(block.as_chunks().0[word]))
+}
+
 fn shared_bits(arguments: &[ArrayRef]) -> ArrayRef {
     let count = |(a, b): (Option<&[u8]>, Option<&[u8]>)| {
-        let (mut a, mut b, mut shared) = (a?.as_chunks::<8>().0, b?.as_chunks::<8>().0, 0);
-        while let ([place, word, later @ ..], [other_place, other, others @ ..]) = (a, b) {
-            let [place, word, other_place, other] =
-                [place, word, other_place, other].map(|bytes| i64::from_le_bytes(*bytes));
-            shared += if place == other_place { (word & other).count_ones() } else { 0 };
+        let (mut a, mut b, mut shared) = (a?.as_chunks::<40>().0, b?.as_chunks::<40>().0, 0);
+        while let ([block, later @ ..], [other, others @ ..]) = (a, b) {
+            let [[place, bits @ ..], [other_place, other_bits @ ..]] = [block, other].map(words);
+            if place == other_place {
+                shared += bits.iter().zip(other_bits).map(|(a, b)| (a & b).count_ones()).sum::<u32>();
+            }
             (a, b) =
                 (if place <= other_place { later } else { a }, if other_place <= place { others } else { b });
         }

@@ -30,14 +30,14 @@ use futures::{TryStreamExt, stream};
 use super::aggregate::{Aggregation, Partial};
 use super::grouping::stretches;
 use super::window::Windows;
-use crate::scan::ScanExec;
+use crate::scan::{ComputedExec, ScanExec};
 use crate::sizes::CHUNK_ROWS;
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
 type Expression = Arc<dyn PhysicalExpr>;
 
 pub(super) fn scans_ours(plan: &Plan) -> Result<bool> {
-    plan.exists(|node| Ok(node.is::<ScanExec>()))
+    plan.exists(|node| Ok(node.is::<ScanExec>() || node.is::<ComputedExec>()))
 }
 
 /// What a partial aggregation holds before it hands its groups on.

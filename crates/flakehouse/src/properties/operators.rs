@@ -65,6 +65,7 @@ fn query(random: &mut StdRng) -> String {
         "duration_ms > 2",
         "branch = 'main'",
         "labels['runner'] = 'own'",
+        "position IS NULL AND duration_ms IS NOT NULL",
         &named,
         &one,
     ]);
@@ -212,4 +213,30 @@ async fn windows_by_case_need_no_shuffle_and_no_sort_even_after_an_alias() {
             "{view}: {plan}"
         );
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_view_that_is_computed_once_keeps_its_rows_and_their_order() {
+    let project = project();
+    for (launch, report) in uploads(&mut seeds(1).next().unwrap().1, 24) {
+        project.upload(&launch, &report).await.unwrap();
+    }
+    project.refresh().await.unwrap();
+    let plain = SessionContext::from(with_engine(with_partitions(3)).build());
+    register(&plain, project.store()).unwrap();
+    let session = project.session().await.unwrap();
+    session.prefetch().await.unwrap();
+
+    let plan = async |sql| {
+        let plan = session.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        displayable(plan.as_ref()).indent(false).to_string()
+    };
+    let sql = "SELECT case_id, blame, count(*) FROM blamed_failures GROUP BY case_id, blame";
+    let (expected, blames) = (answer(&plain, sql).await.unwrap(), plan(sql).await);
+    assert!(expected.iter().any(|row| !row.contains("flake")), "{expected:?}");
+    assert_same(&answer(session.context(), sql).await.unwrap(), &expected, sql);
+    assert!(blames.contains("ComputedExec") && !blames.contains("SortExec: expr=[case_id"), "{blames}");
+
+    let causes = plan("SELECT * FROM symptoms").await;
+    assert!(causes.contains("ComputedExec") && !causes.contains("flaky_run"), "{causes}");
 }

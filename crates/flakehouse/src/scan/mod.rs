@@ -5,6 +5,7 @@
 //! [`StoredTable`] hands it all to DataFusion as a scan that declares its order and partitioning.
 
 mod aliases;
+mod computed;
 mod exec;
 mod failures;
 mod files;
@@ -17,6 +18,7 @@ mod rewrite;
 mod schedules;
 mod table;
 
+pub(crate) use computed::ComputedExec;
 pub use exec::ScanExec;
 pub(crate) use exec::{JoinedCases, named_cases};
 pub(crate) use files::{Files, Opened, Picked};

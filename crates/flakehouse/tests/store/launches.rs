@@ -119,3 +119,27 @@ async fn an_earlier_shard_moves_the_runs_of_the_other_shard() {
     project.refresh().await.unwrap();
     assert_eq!(rows(&project, "SELECT last_launch_id FROM case_scores ORDER BY name").await, ["3", "4"]);
 }
+
+#[tokio::test]
+async fn durations_and_causes_count_the_launches_that_wait_for_a_refresh() {
+    let project = project();
+    let elsewhere = |number| {
+        let mut launch = launch(number);
+        launch.environment = "mac".into();
+        launch
+    };
+    upload(&project, 1, &[("picky", "PRPRPRPR")]).await;
+    project.refresh().await.unwrap();
+    for number in 1..=20 {
+        project.upload(&elsewhere(number), &report(&[("picky", 'P')])).await.unwrap();
+    }
+    // A further shard of a known launch must not make it two.
+    upload(&project, 8, &[("other", "P"), ("picky", ".")]).await;
+    upload(&project, 9, &[("picky", "R")]).await;
+    for _ in ["waiting", "taken"] {
+        let causes = rows(&project, "SELECT evidence FROM likely_causes WHERE cause = 'environment'").await;
+        assert_eq!(causes, ["Failed 5 of 9 runs in the unnamed environment, and 0 of 20 elsewhere."]);
+        assert_eq!(rows(&project, "SELECT runs FROM case_durations WHERE name = 'picky'").await, ["9"]);
+        project.refresh().await.unwrap();
+    }
+}

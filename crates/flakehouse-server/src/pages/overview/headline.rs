@@ -58,35 +58,34 @@ pub(crate) async fn show(visit: Visit) -> Result<Response, Refusal> {
 
     let owner: Vec<_> = all.iter().copied().filter(|(key, _)| *key == "owner").collect();
     let (newly, owners) = (visit.settings().await?.show_newly_flagged, visit.has_owners().await?);
-    // Two at a time, since each takes one of the server's places for queries. Those on costs take longest.
+    // Two at a time, since each takes one of the server's places for queries. The first computes the blame,
+    // and those that need none run meanwhile.
     let costs = async {
-        let (to_fix, broken) =
-            (visit.ask("fix_first", &range).await?, visit.ask("broken_cases", &all).await?);
         Ok::<_, Refusal>((
-            to_fix,
-            broken,
-            trend(&visit).await?,
+            visit.ask("fix_first", &range).await?,
+            visit.ask::<Headline>("overview", &range).await?,
             OptionFuture::from(owners.then(|| visit.ask("owners", &range))).await.transpose()?,
         ))
     };
     let others = async {
-        let head = (visit.ask::<Headline>("overview", &range).await?, filter_form(&visit).await?);
+        let (filters, broken) = (filter_form(&visit).await?, visit.ask("broken_cases", &all).await?);
         let days =
             (visit.ask("flake_rate_by_day", &range).await?, visit.ask("retry_burden_by_day", &range).await?);
         let newly =
             OptionFuture::from(newly.then(|| visit.ask("newly_flagged", &range))).await.transpose()?;
         Ok((
-            head,
+            (filters, broken),
             days,
             newly,
             visit.ask("retry_burden_by_case", &few).await?,
             html! { (outdated_notice(&visit).await?) (detector_notice(&visit).await?) },
             visit.ask("mutes", &owner).await?,
+            trend(&visit).await?,
         ))
     };
     let (
-        (to_fix, broken, trend, owners),
-        ((headline, filters), (flaky_days, retry_days), newly, retried, advice, mutes),
+        (to_fix, headline, owners),
+        ((filters, broken), (flaky_days, retry_days), newly, retried, advice, mutes, trend),
     ) = tokio::try_join!(costs, others)?;
     let Some(now) = headline.first().filter(|now| now.last_day.is_some() || now.launches > 0) else {
         let content = html! {
