@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use chrono::TimeDelta;
 use flakehouse::Queries;
 
 use crate::support::{cells, import, memory, pairs, time_of};
@@ -36,16 +37,9 @@ async fn each_retry_is_measured_among_the_failures_that_reached_it() {
             }
         }
     }
-    let project = memory().project("default").unwrap();
-    import(&project, table.as_bytes()).await.unwrap();
-    project.refresh().await.unwrap();
-
-    let (session, queries) = (project.session().await.unwrap(), Queries::built_in());
-    let rows = session.query(queries.get("retry_advice").unwrap(), &pairs("red_chance=0.02")).await.unwrap();
     let shown = "name failures hidden first_rescued second_tried second_rescued second_ms advice";
-    let rows = rows.select_columns(&shown.split(' ').collect::<Vec<_>>()).unwrap().collect().await.unwrap();
     assert_eq!(
-        cells(&rows).iter().map(|row| row.join(" ")).collect::<Vec<_>>(),
+        advice(&table, "red_chance=0.02", shown).await,
         [
             "quick 100 100 1 0 NULL 0 One retry is enough.",
             "hopeless 100 50 0 100 0 1000 Three retries are not enough: fix it.",
@@ -55,4 +49,33 @@ async fn each_retry_is_measured_among_the_failures_that_reached_it() {
             "unretried 100 0 NULL 0 NULL 0 Too few retries to tell: none is recorded.",
         ]
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_calm_before_a_relapse_does_not_make_a_flake_rare() {
+    let mut table = "launch_id,launch_time,name,status\n".to_owned();
+    for n in 1..=1500 {
+        let time = time_of(1) + TimeDelta::hours(n);
+        // Six failures in 1,500 launches would need no retry.
+        if n == 1 || n > 1460 && n % 8 == 0 {
+            writeln!(table, "{n},{time:?},relapsed,failed").unwrap();
+        }
+        writeln!(table, "{n},{time:?},relapsed,passed").unwrap();
+    }
+    assert_eq!(
+        advice(&table, "red_chance=0.01", "launches failures advice").await,
+        ["1500 6 Too few retries to tell: 6 first, 0 second and 0 third."]
+    );
+}
+
+/// These columns of the advice on a table of attempts, a line for each flake.
+async fn advice(table: &str, parameters: &str, columns: &str) -> Vec<String> {
+    let project = memory().project("default").unwrap();
+    import(&project, table.as_bytes()).await.unwrap();
+    project.refresh().await.unwrap();
+
+    let (session, queries) = (project.session().await.unwrap(), Queries::built_in());
+    let rows = session.query(queries.get("retry_advice").unwrap(), &pairs(parameters)).await.unwrap();
+    let rows = rows.select_columns(&columns.split(' ').collect::<Vec<_>>()).unwrap().collect().await.unwrap();
+    cells(&rows).iter().map(|row| row.join(" ")).collect()
 }
