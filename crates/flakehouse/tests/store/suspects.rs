@@ -107,6 +107,51 @@ async fn polluters_and_setters_are_named_among_a_matrix_shards_pull_requests_and
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_victims_of_one_module_name_together_what_none_can_alone() {
+    // Three polluters, whose effect lasts for two tests. `t10` and `t11` fail by luck.
+    let named = async |suites: [&str; 3]| {
+        let mut history = History::new();
+        for launch in 1..=40 {
+            let order = history.shuffled(25);
+            history.job((launch, "", "main"), &order, |test, before, luck| match test {
+                0..10 => before.iter().rev().take(2).any(|test| (15..18).contains(test)),
+                10 | 11 => luck.random_bool(0.3),
+                _ => false,
+            });
+        }
+        for (number, suite) in suites.iter().enumerate() {
+            history.0 = history.0.replace(&format!(",s{number},"), &format!(",{suite},"));
+        }
+        let counts = "SELECT count(DISTINCT case_id), bool_and(other_name IN ('t15', 't16', 't17')), \
+            bool_or(name IN ('t10', 't11')) FROM suspects WHERE rank = 1";
+        let project = history.stored().await;
+        (rows(&project, counts).await, project)
+    };
+    let (together, project) = named(["test_a.TestOne", "test_a.TestTwo", "test_a"]).await;
+    assert_eq!(together, ["10 true false"]);
+    assert_ne!(named(["test_a.TestOne", "test_b.TestTwo", "test_c"]).await.0, together);
+
+    // One case's query reads less, and must find the same.
+    let (session, queries) = (project.session().await.unwrap(), Queries::built_in());
+    let victim = flakehouse::case_id("test_a.TestTwo", "t5");
+    let own = session.query(queries.get("suspects").unwrap(), &pairs(&format!("case_id={victim}"))).await;
+    let own = own.unwrap().select_columns(&["evidence"]).unwrap().collect().await.unwrap();
+    let all = "SELECT evidence FROM suspects WHERE name = 't5' ORDER BY rank, other_name";
+    assert_eq!(cells(&own).concat(), rows(&project, all).await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn flakes_that_share_an_outage_are_one_witness() {
+    let mut history = History::new();
+    for launch in 1..=40 {
+        let (blocks, outages) = (history.shuffled(20), [(); 6].map(|()| history.1.random_bool(0.3)));
+        let order: Vec<_> = blocks.iter().flat_map(|suite| 5 * suite..5 * suite + 5).collect();
+        history.job((launch, "", "main"), &order, |test, _, _| outages.get(test / 5) == Some(&true));
+    }
+    assert_eq!(rows(&history.stored().await, ACCUSED).await, [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_order_that_is_not_dealt_anew_accuses_nobody() {
     let mut history = History::new();
     let orders = [history.shuffled(12), history.shuffled(12)];
