@@ -107,37 +107,18 @@ async fn polluters_and_setters_are_named_among_a_matrix_shards_pull_requests_and
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_victims_of_one_module_name_together_what_none_can_alone() {
-    // Three polluters, whose effect lasts for two tests. `t10` and `t11` fail by luck.
-    let named = async |suites: [&str; 3]| {
-        let mut history = History::new();
-        for launch in 1..=40 {
-            let order = history.shuffled(25);
-            history.job((launch, "", "main"), &order, |test, before, luck| match test {
-                0..10 => before.iter().rev().take(2).any(|test| (15..18).contains(test)),
-                10 | 11 => luck.random_bool(0.3),
-                _ => false,
-            });
-        }
-        for (number, suite) in suites.iter().enumerate() {
-            history.0 = history.0.replace(&format!(",s{number},"), &format!(",{suite},"));
-        }
-        let counts = "SELECT count(DISTINCT case_id), bool_and(other_name IN ('t15', 't16', 't17')), \
-            bool_or(name IN ('t10', 't11')) FROM suspects WHERE rank = 1";
-        let project = history.stored().await;
-        (rows(&project, counts).await, project)
-    };
-    let (together, project) = named(["test_a.TestOne", "test_a.TestTwo", "test_a"]).await;
-    assert_eq!(together, ["10 true false"]);
-    assert_ne!(named(["test_a.TestOne", "test_b.TestTwo", "test_c"]).await.0, together);
-
-    // One case's query reads less, and must find the same.
-    let (session, queries) = (project.session().await.unwrap(), Queries::built_in());
-    let victim = flakehouse::case_id("test_a.TestTwo", "t5");
-    let own = session.query(queries.get("suspects").unwrap(), &pairs(&format!("case_id={victim}"))).await;
-    let own = own.unwrap().select_columns(&["evidence"]).unwrap().collect().await.unwrap();
-    let all = "SELECT evidence FROM suspects WHERE name = 't5' ORDER BY rank, other_name";
-    assert_eq!(cells(&own).concat(), rows(&project, all).await);
+async fn a_flake_that_ignores_order_is_not_accused_with_the_victims_around_it() {
+    let mut history = History::new();
+    for launch in 1..=40 {
+        let order = history.shuffled(25);
+        history.job((launch, "", "main"), &order, |test, before, luck| match (test / 5, test % 5) {
+            (0..3, 0..3) => before.iter().rev().take(3).any(|&test| test == 20),
+            (0..3, _) => luck.random_bool(0.3),
+            _ => false,
+        });
+    }
+    let accused = rows(&history.stored().await, ACCUSED).await;
+    assert_eq!(accused, [0, 1, 10, 11, 12, 2, 5, 6, 7].map(|test| format!("t{test} polluter s4 t20")));
 }
 
 #[tokio::test(flavor = "multi_thread")]
