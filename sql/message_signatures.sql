@@ -11,7 +11,7 @@ WITH failures AS (
     WHERE status IN ('failed', 'error', 'timeout', 'aborted')
 ),
 summaries AS (SELECT *, summary_of(plain) AS summary FROM failures),
-shapes AS (SELECT *, shape_of(masked, status) AS shape FROM (SELECT *, masked_summary(summary) AS masked FROM summaries))
+shapes AS (SELECT *, shape_of(summary, status) AS shape FROM summaries)
 
 SELECT
     case_id, suite, name, launch_id, launch_time, environment, commit_sha, branch, url,

@@ -8,5 +8,4 @@ WITH summaries AS (
     WHERE is_failure(status)
 )
 
-SELECT * EXCLUDE (summary, masked), NULLIF(summary, '') AS summary, signature_of(shape_of(masked, status)) AS signature
-FROM (SELECT *, masked_summary(summary) AS masked FROM summaries)
+SELECT * EXCLUDE (summary), NULLIF(summary, '') AS summary, signature_of(shape_of(summary, status)) AS signature FROM summaries

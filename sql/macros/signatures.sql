@@ -35,8 +35,9 @@ CREATE MACRO without_ids(words) AS regexp_replace(
     '$1#$2', 'g'
 );
 
-CREATE MACRO masked_summary(summary) AS regexp_replace(without_ids(without_paths(summary)), '\s+', ' ', 'g');
-
-CREATE MACRO shape_of(masked, status) AS COALESCE(NULLIF(masked, ''), concat('(', status, ', no message)'));
+CREATE MACRO shape_of(summary, status) AS CASE
+    WHEN summary <> '' THEN regexp_replace(without_ids(without_paths(summary)), '\s+', ' ', 'g')
+    ELSE concat('(', status, ', no message)')
+END;
 
 CREATE MACRO signature_of(shape) AS left(without_numbers(shape), 300);
