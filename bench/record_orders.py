@@ -28,14 +28,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def failures(items: Sequence[pytest.Item], order: Sequence[int]) -> dict[str, str]:
-    """Runs these tests in a new process, and gives each failed one's message."""
+    """Runs these tests in a new process, and gives each failed one's message, as a JUnit report has it."""
     reading, writing = os.pipe()
     if os.fork() == 0:
         failed: dict[str, str] = {}
         for test, following in zip(order, [*(items[later] for later in order[1:]), None], strict=True):
             for report in runtestprotocol(items[test], log=False, nextitem=following):
                 if report.failed:
-                    failed.setdefault(str(test), report.longreprtext.strip().splitlines()[-1])
+                    crash = getattr(report.longrepr, "reprcrash", None)
+                    failed.setdefault(str(test), crash.message if crash else report.longreprtext)
         with os.fdopen(writing, "w") as pipe:
             json.dump(failed, pipe)
         os._exit(0)

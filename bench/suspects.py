@@ -61,6 +61,20 @@ def innocent(seed: int) -> Suite:
     return {"tests": [(f"suite {test // 10}", f"test {test}") for test in range(300)], "runs": [run() for _ in range(40)]}
 
 
+def among_victims(seed: int) -> Suite:
+    """30 shuffled tests. In one file, 10 fail by luck, and 10 within two tests after any of three polluters."""
+    luck = random.Random(seed)
+
+    def run() -> dict[str, object]:
+        order = luck.sample(range(30), 30)
+        polluted = [test for place, test in enumerate(order) if {21, 22, 23} & set(order[max(place - 2, 0) : place])]
+        failed = [test for test in range(20) if (test in polluted if test % 2 else luck.random() < 0.05 + test / 45)]
+        return {"order": order, "failed": list(map(str, failed)), "skipped": []}
+
+    tests = [(f"test_{test // 20}.Test{test // 5}", f"{'victim' if test % 2 else 'lucky'} {test}") for test in range(30)]
+    return {"tests": tests, "runs": [run() for _ in range(40)]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="flakehouse")
@@ -73,6 +87,9 @@ def main() -> None:
         print(f"| {path.name.removesuffix('.json.gz')} | {' | '.join(map(str, counts))} |")
     accused = sum(len(suspects(options.binary, innocent(seed))) for seed in range(options.innocent))
     print(f"\n{accused} of {100 * options.innocent} flakes that ignore order have a suspect.")
+    mixed = [name for seed in range(5 * options.innocent) for _, name in suspects(options.binary, among_victims(seed))]
+    accused = sum(str(name).startswith("lucky") for name in mixed)
+    print(f"So do {accused} of {50 * options.innocent} that share a small suite's file with as many victims.")
 
 
 if __name__ == "__main__":

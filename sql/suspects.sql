@@ -3,26 +3,26 @@
 --
 -- The steps are in `sql/order/`. History can only rank suspects; `flakehouse isolate` proves one.
 WITH odds AS (
-    SELECT *, round(GREATEST(score, suite_score) - bar, 6) AS odds FROM suite_leads
+    SELECT *, round(score + support - bar, 6) AS odds FROM supported_leads
 ),
 
 -- Where several cases pollute, none stands out, but their odds add up.
 ranked AS (
     SELECT
         *,
-        CAST(rank() OVER (PARTITION BY flake_id, flake_suite, pair_environment ORDER BY odds DESC) AS BIGINT) AS rank,
+        CAST(rank() OVER (PARTITION BY flake_id, module, pair_environment ORDER BY odds DESC) AS BIGINT) AS rank,
         max(odds) OVER track AS best,
         ln(sum(exp(odds)) OVER track) AS total
     FROM odds
-    WINDOW track AS (PARTITION BY flake_id, flake_suite, pair_environment)
+    WINDOW track AS (PARTITION BY flake_id, module, pair_environment)
 ),
 
 -- Chance clears this bar for about one flake in 400.
 accused AS (
     SELECT *
     FROM ranked
-    WHERE total >= 7.5 AND rank <= 3 AND odds >= best - 3
-    QUALIFY dense_rank() OVER (PARTITION BY flake_id, flake_suite ORDER BY best DESC, pair_environment) = 1
+    WHERE total >= 6.7 AND rank <= 3 AND odds >= best - 3
+    QUALIFY dense_rank() OVER (PARTITION BY flake_id, module ORDER BY best DESC, pair_environment) = 1
 )
 
 SELECT
@@ -39,7 +39,8 @@ SELECT
         CASE reach WHEN 0 THEN 'beside' WHEN 1 THEN 'right after' WHEN far() THEN 'after' ELSE concat('within ', reach, ' tests after') END,
         CASE WHEN is_block THEN concat(' the suite "', other_suite, '"') ELSE concat(' "', other_name, '"') END,
         ', and ', failures - exposed_failures, ' of ', runs - exposed, ' otherwise.',
-        CASE WHEN suite_score > score THEN ' Other cases of its suite follow the same pattern.' END,
+        CASE WHEN support > 2 THEN ' Other flakes of its module follow the same pattern.' END,
         CASE WHEN tied > 1 AND exposed > 3 THEN concat(' History cannot tell apart ', tied, ' cases that ran together.') END
-    ) AS evidence
+    ) AS evidence,
+    module
 FROM accused

@@ -29,7 +29,7 @@ blocks AS (
 )
 
 SELECT
-    flake_id, flake_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
-    reach, runs, failures, exposed, exposed_failures, explains_most, score, bar
+    flake_id, module_of(flake_suite) AS flake_module, flake_suite, flake_name, pair_environment, role,
+    other_id, other_suite, other_name, is_block, tied, reach, runs, failures, exposed, exposed_failures, score, bar
 FROM blocks
 QUALIFY row_number() OVER (PARTITION BY flake_id, pair_environment ORDER BY score - bar DESC, reach, other_id) <= 10

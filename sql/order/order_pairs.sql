@@ -19,7 +19,7 @@ bands AS (
         count(*) AS exposed, sum(CAST(failed AS BIGINT)) AS exposed_failures, sum(age * age * age) AS mark,
         sum(CAST(previous IS DISTINCT FROM age - 1 AS BIGINT)) AS streaks
     FROM (
-        SELECT *, CASE WHEN gap > 64 THEN far() WHEN gap > 16 THEN 64 WHEN gap > 8 THEN 16 WHEN gap > 4 THEN 8 WHEN gap > 2 THEN 4 ELSE gap END AS reach
+        SELECT *, reach_of(gap) AS reach
         FROM gaps
         WHERE gap IS NOT NULL AND case_id <> flake_id AND previous IS DISTINCT FROM age
     )
@@ -40,31 +40,17 @@ counts AS (
 
 -- The two must change places about as often as a shuffle would have it. An order that is fixed, sorted or
 -- changed once proves nothing, since the code changed too.
-weighed AS (
-    SELECT
-        *,
-        surprise(runs, failures, exposed, exposed_failures) AS surprise,
-        exposed = ever_exposed AS lasts,
-        CASE WHEN harms THEN exposed_failures ELSE exposed - exposed_failures END AS explained,
-        CASE WHEN harms THEN failures ELSE runs - failures END AS to_explain
-    FROM (SELECT *, exposed_failures * runs > exposed * failures AS harms FROM counts)
-    WHERE (harms OR NOT overlapped) AND streaks >= 3 AND 2 * streaks * runs >= ever_exposed * (runs - ever_exposed + 1)
-),
-
--- True effects tend to last, and to be all or nothing. Chance seldom is.
 scored AS (
-    SELECT
-        *,
-        surprise + CASE WHEN lasts THEN 1 ELSE 0 END
-            + CASE WHEN explained = to_explain OR lasts AND explained = exposed THEN 1.5 ELSE 0 END AS score
-    FROM weighed
-    WHERE surprise >= 2
+    SELECT *, pair_score(runs, failures, exposed, exposed_failures, lasts, harms) AS score
+    FROM (SELECT *, exposed_failures * runs > exposed * failures AS harms, exposed = ever_exposed AS lasts FROM counts)
+    WHERE (harms OR NOT overlapped) AND streaks >= 3 AND 2 * streaks * runs >= ever_exposed * (runs - ever_exposed + 1)
 )
 
 SELECT
     flake_id, case_id AS other_id, environment AS pair_environment,
     CASE WHEN overlapped THEN 'overlap' WHEN harms THEN 'polluter' ELSE 'setter' END AS role,
     CASE WHEN lasts AND NOT overlapped THEN far() ELSE reach END AS reach,
-    runs, failures, exposed, exposed_failures, 2 * explained > to_explain AS explains_most, cases, mark, score
+    runs, failures, exposed, exposed_failures, cases, mark, score
 FROM scored
+WHERE score IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY case_id, flake_id, environment ORDER BY score DESC, reach) = 1

@@ -1,7 +1,7 @@
 -- One row per run of a flake whose failures the order of running might explain. Environments may differ
 -- in both order and failures, so each is weighed alone.
 WITH flakes AS (
-    SELECT case_id AS flake_id, suite AS own_suite
+    SELECT case_id AS flake_id, module_of(suite) AS module
     FROM case_verdicts
     WHERE NOT gone AND case_id IN (
         SELECT case_id FROM order_launches JOIN job_failures ON own_launch = launch_id AND own_environment = environment
@@ -17,7 +17,7 @@ runs AS (
     FROM order_launches
     JOIN (SELECT * FROM flakes JOIN first_attempts ON flake_id = case_id) AS own
         ON own_launch = launch_id AND own_environment = environment
-    WINDOW newest_first AS (PARTITION BY case_id, environment, own_suite ORDER BY number)
+    WINDOW newest_first AS (PARTITION BY case_id, environment, module ORDER BY number)
 ),
 
 tracks AS (
@@ -31,11 +31,11 @@ tracks AS (
         5 * sum(CAST(moved_up AS BIGINT)) OVER track >= count(*) OVER track OR count(place) OVER track = 0
             OR min(worker) OVER track <> max(worker) OVER track AS is_shuffled
     FROM runs
-    WINDOW track AS (PARTITION BY case_id, environment, own_suite)
+    WINDOW track AS (PARTITION BY case_id, environment, module)
 )
 
 SELECT
-    case_id AS flake_id, own_suite, own_launch, own_environment, job_id AS own_job, worker AS own_worker,
+    case_id AS flake_id, module, own_launch, own_environment, job_id AS own_job, worker AS own_worker,
     place AS own_place, began AS own_began,
     -- A run that hangs overlaps others because it fails, so it counts for no longer than a pass.
     LEAST(ended, began + CAST(usual AS BIGINT)) AS own_ended,

@@ -107,23 +107,49 @@ async fn polluters_and_setters_are_named_among_a_matrix_shards_pull_requests_and
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_flake_that_ignores_order_is_not_accused_with_the_victims_around_it() {
-    let mut history = History::new();
-    for launch in 1..=40 {
-        let order = history.shuffled(25);
-        history.job((launch, "", "main"), &order, |test, before, luck| match (test / 5, test % 5) {
-            (0..3, 0..3) => before.iter().rev().take(3).any(|&test| test == 20),
-            (0..3, _) => luck.random_bool(0.3),
-            _ => false,
-        });
-    }
-    let accused = rows(&history.stored().await, ACCUSED).await;
-    let victims = [0, 1, 2, 5, 6, 7, 10, 11, 12].map(|test| format!("t{test} polluter s4 t20"));
-    // A victim that failed only a few times may go without a suspect.
-    assert!(
-        accused.iter().all(|row| victims.contains(row)) && 2 * accused.len() > victims.len(),
-        "{accused:?}"
+async fn the_victims_of_a_module_name_together_what_few_can_alone_and_leave_out_its_other_flakes() {
+    // Each environment has 30 tests of its own. Of the first 20, the odd ones fail just after any of
+    // three polluters, and the even ones by luck.
+    let stored = async |suite_name: fn(usize) -> String| {
+        let mut history = History::new();
+        for (launch, first) in itertools::iproduct!(1..=40, (0..180).step_by(30)) {
+            let order: Vec<_> = history.shuffled(30).iter().map(|test| first + test).collect();
+            history.job((launch, &format!("e{first}"), "main"), &order, |test, before, luck| {
+                match test % 30 {
+                    20.. => false,
+                    _ if test % 2 == 0 => luck.random_bool(0.3),
+                    _ => before.iter().rev().take(2).any(|other| other % 30 >= 27),
+                }
+            });
+        }
+        for suite in 0..36 {
+            history.0 = history.0.replace(&format!(",s{suite},"), &format!(",{},", suite_name(suite)));
+        }
+        history.stored().await
+    };
+    let named = async |project: &Project, flakes: &str| {
+        let firsts = "SELECT CAST(substr(name, 2) AS INT) AS flake, CAST(substr(other_name, 2) AS INT) AS other \
+            FROM suspects WHERE rank = 1";
+        rows(project, &format!("SELECT DISTINCT flake FROM ({firsts}) WHERE {flakes}")).await.len()
+    };
+    let together = stored(|suite| format!("test_{}.Class{suite}", suite / 6)).await;
+    let apart = stored(|suite| format!("test_{suite}.Class")).await;
+    let (victims, innocent) = ("flake % 2 = 1 AND other % 30 >= 27", "flake % 2 = 0");
+    let counts =
+        [named(&together, victims).await, named(&apart, victims).await, named(&together, innocent).await];
+    // Each is of 60.
+    assert!(counts[0] >= counts[1] + 10 && counts[2] <= 2, "{counts:?}");
+
+    // One case's query reads less, and must find the same.
+    let (session, queries) = (together.session().await.unwrap(), Queries::built_in());
+    let helped = "SELECT min(case_id) FROM suspects WHERE evidence LIKE '%Other flakes of its module%'";
+    let victim = rows(&together, helped).await.remove(0);
+    let own = session.query(queries.get("suspects").unwrap(), &pairs(&format!("case_id={victim}"))).await;
+    let own = own.unwrap().select_columns(&["evidence"]).unwrap().collect().await.unwrap();
+    let all = format!(
+        "SELECT evidence FROM suspects WHERE case_id = '{victim}' ORDER BY rank, other_suite, other_name"
     );
+    assert_eq!(cells(&own).concat(), rows(&together, &all).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
