@@ -17,6 +17,7 @@ mod queries;
 mod remembered;
 mod scope;
 mod session;
+mod stored;
 mod views;
 
 pub(crate) use macros::{constant, expand_macros};

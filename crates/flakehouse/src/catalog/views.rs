@@ -439,39 +439,6 @@ impl Views {
     }
 }
 
-impl Snapshot {
-    /// The files of a materialized table.
-    pub(crate) fn files(&self, model: &Model) -> Files {
-        let files = self.manifest.parts(&model.id).to_vec();
-        match model.id.as_str() {
-            OUTCOMES => Files::Outcomes {
-                files,
-                launches: self.manifest.parts(LAUNCH_INDEX).to_vec(),
-                picked: Picked::Every,
-            },
-            _ if model.is_by_case() => Files::by_case(files),
-            _ => Files::Unordered(files),
-        }
-    }
-
-    /// These files of attempts as they are stored; or if `aliased`, under the present names of their cases, and
-    /// with one time, commit and branch for each launch.
-    pub(crate) fn attempts(&self, files: Vec<Part>, aliased: bool) -> Files {
-        if !aliased {
-            return Files::by_case(files);
-        }
-        let [aliases, launches] =
-            [Log::CaseAliases.name(), LAUNCH_INDEX].map(|table| self.manifest.parts(table).to_vec());
-        Files::ByCase {
-            files,
-            unchecked: Vec::new(),
-            aliases,
-            launches,
-            uneven: self.manifest.uneven.clone(),
-        }
-    }
-}
-
 /// The rows with `project` as their first column.
 pub(super) fn labelled(project: &str, rows: LogicalPlanBuilder) -> Result<LogicalPlan> {
     let label = lit(ScalarValue::Utf8View(Some(project.into()))).alias("project");

@@ -3,6 +3,7 @@
 mod check;
 mod compact;
 mod delete;
+mod expiry;
 mod restore;
 mod sweep;
 

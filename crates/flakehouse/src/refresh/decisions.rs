@@ -4,7 +4,7 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 
 use super::program::Program;
-use super::update::Round;
+use super::round::Round;
 use crate::catalog::Views;
 use crate::schema::Log;
 use crate::store::Snapshot;

@@ -1,21 +1,17 @@
 //! The one read of attempts. It folds them into `outcomes`, and keeps what else later steps need.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::HashMap;
-use datafusion::prelude::SessionContext;
-use serde::{Deserialize, Serialize};
 
-use super::counts::Sums;
-use super::listing::Listed;
-use super::program::Program;
-use super::remote::{self, Task};
+use super::program::{LAUNCH_SUMS, Program};
+use super::round::{Indexed, Listed, Round};
 use super::sieve::{CODED, Sieve};
-use super::update::Round;
+use super::sums::Sums;
 use crate::catalog::{EXPIRED_RUNS, MODEL_RUNS, NOTABLE_ATTEMPTS, OUTCOMES};
 use crate::engine::Inputs;
 use crate::scan::{LaunchIndex, LaunchSet, Merge, Outcomes, in_ranges};
@@ -23,59 +19,8 @@ use crate::schema::{ATTEMPTS, OF_LAUNCH};
 use crate::sizes::CHUNK_ROWS;
 use crate::store::order::Sorted;
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, Keys, Part, Selection, Snapshot};
+use crate::store::{Keys, Part, Selection, Snapshot};
 use crate::{Result, batch};
-
-pub(super) const LAUNCH_SUMS: &str = "launch_sums";
-
-/// What the attempts of a round came to.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Indexed {
-    /// The new rows of each table, and under `attempts` the files that were read.
-    #[serde(skip)]
-    pub(super) tables: BTreeMap<String, Vec<Part>>,
-    /// The columns in which the attempts of some launch differ.
-    pub(super) uneven: BTreeSet<String>,
-    /// How many attempts were reported twice with different statuses, and one of their launches.
-    disagreements: (usize, Option<String>),
-}
-
-impl Indexed {
-    pub(super) fn parts(&self, table: &str) -> Vec<Part> {
-        self.tables.get(table).cloned().unwrap_or_default()
-    }
-
-    pub(super) fn absorb(mut self, later: Self) -> Self {
-        later
-            .tables
-            .into_iter()
-            .for_each(|(table, parts)| self.tables.entry(table).or_default().extend(parts));
-        self.uneven.extend(later.uneven);
-        let (count, launch) = later.disagreements;
-        self.disagreements = (self.disagreements.0 + count, self.disagreements.1.or(launch));
-        self
-    }
-
-    pub(super) fn warning(&self) -> Option<String> {
-        let (count, Some(launch_id)) = &self.disagreements else { return None };
-        Some(format!(
-            "two uploads disagree on {count} of the same attempts, as in launch {launch_id:?}, and the failures \
-             stand; if they are different jobs give each its own --environment, and a re-run its --run-attempt"
-        ))
-    }
-
-    /// Counts the attempts that one upload has as a pass and another not. The first `arrived` are new.
-    fn compare(&mut self, attempts: &RecordBatch, arrived: usize, sorted: &Sorted) {
-        let [statuses, launches] = ["status", "launch_id"].map(|name| batch::text(attempts, name));
-        for pair in sorted.rows.windows(2).filter(|pair| sorted.same(pair[0], pair[1])) {
-            let (a, b) = (pair[0] as usize, pair[1] as usize);
-            if a < arrived && (statuses.value(a) == "passed") != (statuses.value(b) == "passed") {
-                self.disagreements.0 += 1;
-                self.disagreements.1.get_or_insert_with(|| launches.value(a).into());
-            }
-        }
-    }
-}
 
 pub(super) struct Indexing {
     pub(super) snapshot: Snapshot,
@@ -87,29 +32,17 @@ pub(super) struct Indexing {
     pub(super) done: AtomicU64,
 }
 
-impl Draft {
-    pub(super) async fn index(
-        &mut self,
-        round: &Round,
-        listed: &Listed,
-        remote: Option<&SessionContext>,
-    ) -> Result<Indexed> {
-        let attempts = [listed.earlier.clone(), round.arrived.clone()].concat();
-        let mut indexed = if let Some(context) = remote {
-            remote::run(context, self, Task::Index { compares: round.compares }).await?
-        } else if round.is_replay || !attempts.is_empty() {
-            let expired =
-                self.manifest.parts(EXPIRED_RUNS).iter().filter(|_| round.is_replay).cloned().collect();
-            let (snapshot, launches, compares) = (self.0.clone(), listed.index.clone(), round.compares);
-            let files = [expired, round.arrived.clone(), listed.earlier.clone()];
-            let indexing = Arc::new(Indexing { snapshot, launches, files, compares, done: 0.into() });
-            let ranges = in_ranges(&self.project.store, &attempts, |cases| indexing.clone().run(cases));
-            ranges.await?.into_iter().fold(Indexed::default(), Indexed::absorb)
-        } else {
-            Indexed::default()
-        };
-        indexed.tables.insert("attempts".into(), attempts);
-        Ok(indexed)
+impl Snapshot {
+    pub(super) async fn index(&self, round: &Round, listed: &Listed) -> Result<Indexed> {
+        if !round.is_replay && listed.attempts.is_empty() {
+            return Ok(Indexed::default());
+        }
+        let expired = self.manifest.parts(EXPIRED_RUNS).iter().filter(|_| round.is_replay).cloned().collect();
+        let (snapshot, launches, compares) = (self.clone(), listed.index.clone(), round.compares);
+        let files = [expired, round.arrived.clone(), listed.earlier.clone()];
+        let indexing = Arc::new(Indexing { snapshot, launches, files, compares, done: 0.into() });
+        let ranges = in_ranges(&self.project.store, &listed.attempts, |cases| indexing.clone().run(cases));
+        Ok(ranges.await?.into_iter().fold(Indexed::default(), Indexed::absorb))
     }
 }
 
@@ -244,5 +177,19 @@ impl Folding<'_> {
         let written =
             [outcomes, program.step(NOTABLE_ATTEMPTS).await?.run(&inputs, store.runtime()).await?, runs];
         self.writers.iter_mut().zip(&written).try_for_each(|((_, writer), rows)| writer.write(rows))
+    }
+}
+
+impl Indexed {
+    /// Counts the attempts that one upload has as a pass and another not. The first `arrived` are new.
+    fn compare(&mut self, attempts: &RecordBatch, arrived: usize, sorted: &Sorted) {
+        let [statuses, launches] = ["status", "launch_id"].map(|name| batch::text(attempts, name));
+        for pair in sorted.rows.windows(2).filter(|pair| sorted.same(pair[0], pair[1])) {
+            let (a, b) = (pair[0] as usize, pair[1] as usize);
+            if a < arrived && (statuses.value(a) == "passed") != (statuses.value(b) == "passed") {
+                self.disagreements.0 += 1;
+                self.disagreements.1.get_or_insert_with(|| launches.value(a).into());
+            }
+        }
     }
 }

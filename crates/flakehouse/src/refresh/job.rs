@@ -3,21 +3,19 @@
 
 use std::collections::HashSet;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::DataType::Utf8View;
 use async_trait::async_trait;
 use chrono::Utc;
 use datafusion::prelude::SessionContext;
 
 use super::program::Program;
-use super::update::{Advanced, Round};
-use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_CHECKS, LAUNCH_TOTALS, MODEL_RUNS, Models, Views};
+use super::round::{Advanced, Round};
+use crate::catalog::{CASE_SCORES, INCIDENTS, LAUNCH_CHECKS, MODEL_RUNS, Models, Views};
 use crate::defects::{Defects, Scope};
 use crate::intake::Intake;
-use crate::schema::{Log, columns, time};
+use crate::schema::Log;
 use crate::store::manifest::Manifest;
-use crate::store::{Draft, Keys, Snapshot};
-use crate::{Changes, Error, Project, Result, StoreError, batch, restarting};
+use crate::store::{Draft, Snapshot};
+use crate::{Changes, Error, Project, Result, StoreError, restarting};
 
 /// A replay of more attempts than this asks compactions to wait.
 const LONG_REPLAY_ROWS: u64 = 50_000_000;
@@ -235,25 +233,6 @@ impl Draft {
         // The scores that stay were checked while launches had several times.
         self.manifest.settings_replayed &= self.manifest.uneven.is_subset(&uneven);
         Ok(advanced)
-    }
-}
-
-impl Snapshot {
-    /// The id, environment and time of the launches in `launch_totals`, if that is built.
-    pub(crate) async fn launches(&self) -> Result<RecordBatch> {
-        let (model, schema) = (
-            Models::built_in(LAUNCH_TOTALS),
-            columns(&[("launch_id environment", Utf8View), ("launch_time", time())]),
-        );
-        match Views::of(self).built(model) {
-            Some(_) => self.files(model).read_all(&self.reader, &schema, Keys::default()).await,
-            None => Ok(RecordBatch::new_empty(schema)),
-        }
-    }
-
-    /// The table may be the very one that is being rebuilt, so it need not be readable.
-    pub(crate) async fn newest_launch(&self) -> Option<i64> {
-        batch::times(&self.launches().await.ok()?).iter().max().copied()
     }
 }
 

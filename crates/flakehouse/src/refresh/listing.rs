@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::kernels::cmp::distinct;
-use datafusion::prelude::{SessionContext, ident, lit};
+use datafusion::prelude::{ident, lit};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::index::Indexed;
 use super::program::Program;
-use super::remote::{self, Task};
+use super::round::{Indexed, Listed, Round};
 use super::tables::Update;
-use super::update::Round;
 use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX};
 use crate::engine::Inputs;
 use crate::scan::{Files, LaunchIndex, in_ranges, spool};
@@ -25,48 +23,20 @@ use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Keys, OPENING, Part, Predicate, Selection, Snapshot};
 use crate::{Result, batch};
 
-/// The launches of a round, by their numbers in `index`.
-pub(super) struct Listed {
-    pub(super) index: Arc<LaunchIndex>,
-    /// How many were there before.
-    pub(super) known: usize,
-    /// Those that attempts have arrived for.
-    pub(super) arrived: Vec<u32>,
-    /// The known ones that now have another time, commit or branch, or count in another way.
-    pub(super) moved: Vec<u32>,
-    /// The known launches that are made anew, so that a re-run meets its first run.
-    pub(super) stale: HashSet<LaunchKey>,
-    /// Files with just their earlier attempts.
-    pub(super) earlier: Vec<Part>,
-}
-
 impl Draft {
+    /// `listed` has the launches of the files that have arrived.
     pub(super) async fn list_launches(
         &mut self,
         program: &Program,
         round: &Round,
-        remote: Option<&SessionContext>,
+        mut listed: Indexed,
     ) -> Result<Listed> {
         let known = LaunchIndex::read(&self.reader, self.manifest.parts(LAUNCH_INDEX)).await?;
-        let mut ranges = match remote {
-            Some(context) => vec![remote::run(context, self, Task::List).await?],
-            None => {
-                in_ranges(&self.project.store, &round.arrived, |cases| {
-                    self.0.clone().launches_in(round.arrived.clone(), cases, false)
-                })
-                .await?
-            }
-        };
         if round.is_replay {
-            ranges.push(
-                self.0
-                    .clone()
-                    .launches_in(self.manifest.parts(EXPIRED_RUNS).to_vec(), Keys::default(), true)
-                    .await?,
-            );
+            let expired = self.manifest.parts(EXPIRED_RUNS).to_vec();
+            listed = listed.absorb(self.0.clone().launches_in(expired, Keys::default(), true).await?);
         }
-        let (mut listed, step) =
-            (ranges.into_iter().fold(Indexed::default(), Indexed::absorb), program.step(LAUNCH_INDEX).await?);
+        let step = program.step(LAUNCH_INDEX).await?;
         let parts = self.reader.read_all(&listed.parts(LAUNCH_INDEX), step.schema()).await?;
         let grown: Vec<u32> = known.numbers(&parts).iter().flatten().unique().collect();
         let found = self.combined(&[parts.clone(), known.rows.clone()], &mut listed).await?;
@@ -104,11 +74,20 @@ impl Draft {
         let stale: HashSet<_> = stale.into_iter().map(|launch| index.key(launch)).collect();
         let earlier = self.attempts_of(&round.earlier, &stale, since.unwrap_or(i64::MAX)).await?;
         let arrived = index.numbers(&parts).values().to_vec();
-        Ok(Listed { index: Arc::new(index), known: known.len(), arrived, moved, stale, earlier })
+        let attempts = [&earlier[..], &round.arrived].concat();
+        Ok(Listed { index: Arc::new(index), known: known.len(), arrived, moved, stale, earlier, attempts })
     }
 }
 
 impl Snapshot {
+    pub(super) async fn find_launches(&self, files: &[Part]) -> Result<Indexed> {
+        let find = |cases| self.clone().launches_in(files.to_vec(), cases, false);
+        Ok(in_ranges(&self.project.store, files, find)
+            .await?
+            .into_iter()
+            .fold(Indexed::default(), Indexed::absorb))
+    }
+
     /// The launches that these files have in a range of `cases`, as rows of `launch_index`.
     pub(super) async fn launches_in(self, files: Vec<Part>, cases: Keys, expired: bool) -> Result<Indexed> {
         let columns = Program::of(&self).columns("launch_parts").await?;

@@ -6,11 +6,10 @@
 //! 4. [`judge`] checks each case, on the few runs that [`select`](crate::select) picks.
 //! 5. [`stored`] writes the views that other engines read.
 //!
-//! [`update`] takes that way for what has arrived, and a [`job`] for all of history.
+//! [`steps`] takes them in turn: for what has arrived in an [`update`], and for all of history in a [`job`].
 
 mod counts;
 mod decisions;
-mod expiry;
 mod index;
 mod job;
 mod judge;
@@ -18,8 +17,11 @@ mod listing;
 mod per_launch;
 mod program;
 mod remote;
+mod round;
 mod sieve;
+mod steps;
 mod stored;
+mod sums;
 mod tables;
 mod team;
 mod update;

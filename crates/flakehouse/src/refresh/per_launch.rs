@@ -10,10 +10,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::{DataFrame, ident};
 use futures::{StreamExt, TryStreamExt};
 
-use super::index::{Indexed, LAUNCH_SUMS};
-use super::listing::Listed;
-use super::program::{Program, in_order};
+use super::program::{LAUNCH_SUMS, Program};
+use super::round::{Indexed, Listed};
 use super::tables::Update;
+use super::team::in_order;
 use crate::catalog::{Kept, LAUNCH_INDEX, Model, NOTABLE_ATTEMPTS, Views, own_context};
 use crate::engine::{Step, analyzed};
 use crate::limits::Allowance;
@@ -31,8 +31,8 @@ impl Snapshot {
         if !indexed.tables.contains_key(LAUNCH_SUMS) {
             return Ok(Vec::new());
         }
-        let (attempts, store) = (indexed.parts("attempts"), &self.project.store);
-        let mut views = Views::of(self).over_attempts(self, &attempts);
+        let (attempts, store) = (&listed.attempts, &self.project.store);
+        let mut views = Views::of(self).over_attempts(self, attempts);
         for (table, files) in [
             (LAUNCH_INDEX, Files::Unordered(self.manifest.parts(LAUNCH_INDEX).to_vec())),
             (LAUNCH_SUMS, Files::Unordered(indexed.parts(LAUNCH_SUMS))),

@@ -1,6 +1,6 @@
 //! The SQL of a round. Each file is planned once, when it is first needed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use arrow::datatypes::DataType::{Boolean, Int64};
@@ -12,8 +12,6 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
 
-use super::index::LAUNCH_SUMS;
-use super::stored::{BY_LAUNCH, CASE_PRESENCE};
 use super::team::Team;
 use crate::catalog::{
     CASE_PATHS, CASE_SCORES, CASE_VERDICTS, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_CHECKS,
@@ -24,6 +22,10 @@ use crate::scan::LaunchIndex;
 use crate::schema::{self, Log, columns};
 use crate::store::Snapshot;
 use crate::{Result, Store, batch};
+
+pub(super) const LAUNCH_SUMS: &str = "launch_sums";
+pub(super) const CASE_PRESENCE: &str = "case_presence";
+pub(super) const BY_LAUNCH: [&str; 2] = ["launches", "daily_metrics"];
 
 /// Each file, with the views that a round gives it the rows of.
 const FILES: [(&str, &[&str]); 26] = [
@@ -187,21 +189,4 @@ impl Program {
     pub(super) fn last_runs(&self) -> usize {
         self.views.models.team().filter_map(|model| model.kept.last()).max().unwrap_or(0) as usize
     }
-}
-
-/// Puts each item after those whose ids it `reads`.
-pub(super) fn in_order<T>(
-    items: Vec<T>,
-    id: impl Fn(&T) -> &String,
-    reads: impl Fn(&T) -> BTreeSet<String>,
-) -> Vec<T> {
-    let mut waiting: Vec<_> = items.into_iter().map(|item| (reads(&item), item)).collect();
-    let mut ordered = Vec::new();
-    while !waiting.is_empty() {
-        let is_ready =
-            |(reads, _): &(BTreeSet<String>, T)| !waiting.iter().any(|(_, other)| reads.contains(id(other)));
-        // Planning refuses a circle, so one is always ready.
-        ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)).1);
-    }
-    ordered
 }

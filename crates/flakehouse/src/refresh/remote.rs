@@ -23,7 +23,8 @@ use datafusion::physical_plan::{
 use datafusion::prelude::SessionContext;
 use serde::{Deserialize, Serialize};
 
-use super::index::{Indexed, Indexing};
+use super::index::Indexing;
+use super::round::Indexed;
 use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX};
 use crate::scan::LaunchIndex;
 use crate::schema::columns;

@@ -4,35 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use super::program::Program;
+use super::program::{BY_LAUNCH, CASE_PRESENCE, Program};
 use super::tables::Update;
 use crate::catalog::{CASE_VERDICTS, DECIDING_TRACKS, Models};
-use crate::engine::{Inputs, Step};
+use crate::engine::Inputs;
 use crate::scan::in_ranges;
 use crate::store::writer::ParquetWriter;
 use crate::store::{KeySet, Keys, Part, Snapshot};
 use crate::{Result, batch};
 
-pub(super) const BY_LAUNCH: [&str; 2] = ["launches", "daily_metrics"];
-pub(super) const CASE_PRESENCE: &str = "case_presence";
-
 impl Snapshot {
-    /// Runs a step on these `inputs`, and on the stored rows of these `cases` for each table that it reads.
-    pub(super) async fn run_stored(
-        &self,
-        step: &Step,
-        mut inputs: Inputs,
-        cases: Keys,
-    ) -> Result<RecordBatch> {
-        for (table, columns) in step.reads() {
-            let Some(definition) = self.manifest.definitions.get(&table) else { continue };
-            let schema = batch::only(&*definition.schema()?, |name| columns.contains(name));
-            let files = self.files(Models::built_in(&table));
-            inputs = inputs.with(&table, files.read_all(&self.reader, &schema, cases.clone()).await?);
-        }
-        step.run(&inputs, self.project.store.runtime()).await
-    }
-
     pub(super) async fn store_by_launch(&self, program: &Program) -> Result<Vec<Update>> {
         let mut updates = Vec::new();
         for table in BY_LAUNCH {

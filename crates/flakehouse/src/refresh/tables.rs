@@ -9,11 +9,10 @@ use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
 use futures::StreamExt;
 
-use super::index::Indexed;
-use super::listing::Listed;
 use super::program::Program;
-use crate::Result;
+use super::round::{Indexed, Listed};
 use crate::catalog::{JOB_FAILURES, Kept, Model, Models, NOTABLE_ATTEMPTS, OUTCOMES};
+use crate::engine::{Inputs, Step};
 use crate::scan::{Files, Merge, Outcomes, spool};
 use crate::schema::columns;
 use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
@@ -21,6 +20,7 @@ use crate::store::manifest::{Definition, LaunchKey};
 use crate::store::order::{Launches, retain_launches};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot};
+use crate::{Result, batch};
 
 /// What a table is from now on.
 pub(super) struct Update {
@@ -90,6 +90,22 @@ impl Snapshot {
             parts => parts,
         });
         self.reader.open_all(&parts.cloned().collect::<Vec<_>>()).await.ok();
+    }
+
+    /// Runs a step on these `inputs`, and on the stored rows of these `cases` for each table that it reads.
+    pub(super) async fn run_stored(
+        &self,
+        step: &Step,
+        mut inputs: Inputs,
+        cases: Keys,
+    ) -> Result<RecordBatch> {
+        for (table, columns) in step.reads() {
+            let Some(definition) = self.manifest.definitions.get(&table) else { continue };
+            let schema = batch::only(&*definition.schema()?, |name| columns.contains(name));
+            let files = self.files(Models::built_in(&table));
+            inputs = inputs.with(&table, files.read_all(&self.reader, &schema, cases.clone()).await?);
+        }
+        step.run(&inputs, self.project.store.runtime()).await
     }
 
     /// The files of a table with rows by launch, where the `new` ones replace those of the `stale` launches.

@@ -9,7 +9,6 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::exec_datafusion_err;
 
-use super::program::{Program, in_order};
 use crate::catalog::{Model, Views};
 use crate::engine::{Inputs, Step, analyzed, input};
 use crate::limits::Allowance;
@@ -59,11 +58,7 @@ impl PerCase {
     pub(super) async fn run(&self, inputs: &Inputs) -> Result<RecordBatch> {
         let step = self.step.clone().map_err(|cause| exec_datafusion_err!("{cause}"))?;
         let (inputs, runtime) = (inputs.clone(), self.allowance.runtime.clone());
-        // A guard that has stopped a model stays stopped.
-        self.allowance
-            .hold(0, async move { step.run(&inputs, &runtime).await })
-            .await
-            .inspect_err(|_| Program::forget())
+        self.allowance.hold(0, async move { step.run(&inputs, &runtime).await }).await
     }
 }
 
@@ -78,4 +73,21 @@ pub(super) fn last_runs(rows: &RecordBatch, launches: &LaunchIndex, last: usize)
         kept.extend(runs.iter().take(last).rev().map(|Reverse((_, row))| *row));
     }
     Ok(batch::pick(rows, &kept)?)
+}
+
+/// Puts each item after those whose ids it `reads`.
+pub(super) fn in_order<T>(
+    items: Vec<T>,
+    id: impl Fn(&T) -> &String,
+    reads: impl Fn(&T) -> BTreeSet<String>,
+) -> Vec<T> {
+    let mut waiting: Vec<_> = items.into_iter().map(|item| (reads(&item), item)).collect();
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let is_ready =
+            |(reads, _): &(BTreeSet<String>, T)| !waiting.iter().any(|(_, other)| reads.contains(id(other)));
+        // Planning refuses a circle, so one is always ready.
+        ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)).1);
+    }
+    ordered
 }

@@ -1,8 +1,8 @@
 //! Checks and judges the cases that a round has touched, and writes the tables by case anew. It walks
 //! the outcome index and those tables side by side, some whole cases at a time.
 
-mod defects;
 mod examine;
+mod record;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -14,11 +14,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::counts::Incidents;
 use super::decisions::Decisions;
-use super::index::Indexed;
-use super::listing::Listed;
 use super::program::Program;
+use super::round::{Indexed, Listed, Round};
 use super::tables::Update;
-use super::update::Round;
 use crate::catalog::{CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, LATEST_TRACKS, MODEL_RUNS, OUTCOMES, Views};
 use crate::defects::Scope;
 use crate::engine::Inputs;
@@ -194,7 +192,7 @@ impl Judge {
             let chunk: Chunk = names.iter().copied().zip(chunk).collect();
             let outcomes = Outcomes::new(chunk[OUTCOMES].clone());
             let shown = self.examine(&outcomes, &chunk).await?;
-            self.update_defects(&chunk, shown, &mut findings).await?;
+            self.record(&chunk, shown, &mut findings).await?;
         }
         let tables = findings.tables.into_iter().map(|(table, writer)| match writer {
             Ok(writer) => Ok((table, Ok(writer.finish()?))),

@@ -10,12 +10,13 @@ use crate::catalog::{
     CASE_PATHS, CASE_SCORES, DECIDING_TRACKS, INCIDENTS, LATEST_TRACKS, LAUNCH_INDEX, MODEL_RUNS,
 };
 use crate::engine::Inputs;
+use crate::refresh::program::Program;
 use crate::refresh::team::last_runs;
 use crate::schema::OF_LAUNCH;
 use crate::{Result, batch};
 
 impl Judge {
-    pub(super) async fn update_defects<'a>(
+    pub(super) async fn record<'a>(
         &'a self,
         chunk: &'a Chunk<'_>,
         shown: Shown<'a>,
@@ -89,11 +90,9 @@ impl Judge {
         for model in &self.program.team(&self.snapshot.project.store).await?.models {
             let id = model.model.id.as_str();
             if findings.tables.get(id).is_some_and(Result::is_ok) {
-                match model
-                    .run(&inputs)
-                    .await
-                    .and_then(|rows| write(findings, id, others(&chunk[id])?, &[rows]))
-                {
+                // A guard that has stopped a model stays stopped.
+                let rows = model.run(&inputs).await.inspect_err(|_| Program::forget());
+                match rows.and_then(|rows| write(findings, id, others(&chunk[id])?, &[rows])) {
                     Ok(rows) => inputs = inputs.with(id, rows),
                     Err(error) if error.is_storage() => return Err(error),
                     Err(error) => drop(findings.tables.insert(id.into(), Err(error.message()))),

@@ -5,9 +5,8 @@ use chrono::{DateTime, Utc};
 use datafusion::logical_expr::LogicalPlanBuilder;
 use futures::{StreamExt, TryStreamExt};
 
-use super::Rebuild;
-use super::program::Program;
-use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, OUTCOMES, Views, constant};
+use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, Models, OUTCOMES, Views, constant};
+use crate::refresh::Rebuild;
 use crate::scan::{LaunchIndex, Merge, Outcomes, spool};
 use crate::schema::Log;
 use crate::select::{Selector, tracks};
@@ -17,7 +16,7 @@ use crate::{Result, batch};
 
 impl Draft {
     /// The tables that take the place of the attempts from before `date`, each as one file.
-    pub(crate) async fn outliving(&self, date: DateTime<Utc>) -> Result<Vec<(&'static str, Part)>> {
+    pub(super) async fn outliving(&self, date: DateTime<Utc>) -> Result<Vec<(&'static str, Part)>> {
         let mut built = self.clone();
         if built.has_unbuilt_tables() {
             built.replay(&Rebuild::UNBUILT, false, None).await?;
@@ -46,7 +45,7 @@ impl Snapshot {
             .map(|order| &order[..order.partition_point(is_before)]);
         let (tracks, window) = (tracks(&launches, all), constant("strip_runs").max(settings.window as usize));
 
-        let schema = Program::of(self).columns(OUTCOMES).await?;
+        let schema = Views::of(self).detached().schema(Models::built_in(OUTCOMES))?;
         let (stored, files) =
             (Outcomes::stored(&schema), reader.open_all(self.manifest.parts(OUTCOMES)).await?);
         let mut chunks =
