@@ -62,6 +62,7 @@ pub mod serving;
 mod settings;
 mod sizes;
 mod store;
+mod threads;
 mod triage;
 mod trial;
 mod upload;

@@ -27,6 +27,7 @@ use tokio::sync::OnceCell;
 use super::operator::ascending;
 use super::rule::SortedInput;
 use crate::limits::Guard;
+use crate::threads::release_woken_task;
 use crate::{Result, batch};
 
 /// Cases are spread over threads before they reach a step, so a step itself is one partition.
@@ -126,6 +127,7 @@ impl Step {
 
     pub(crate) async fn run(&self, inputs: &Inputs, runtime: &Arc<RuntimeEnv>) -> Result<RecordBatch> {
         let plan = reset_plan_states(self.prepare().await?.clone())?;
+        release_woken_task();
         let config = PLANNER.config().clone().with_extension(Arc::new(inputs.clone()));
         let (scalar, higher, aggregate, window) = Default::default();
         let context =

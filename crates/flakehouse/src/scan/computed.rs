@@ -14,6 +14,8 @@ use datafusion::physical_plan::{
     collect_partitioned,
 };
 
+use crate::threads::release_woken_task;
+
 /// Unlike a `MemTable` it keeps the plan's order and ranges of cases, so no reader sorts or shuffles again.
 #[derive(Debug)]
 pub(crate) struct ComputedExec {
@@ -67,7 +69,9 @@ impl ExecutionPlan for ComputedExec {
     }
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let rows = futures::stream::iter(self.partitions[partition].clone().into_iter().map(Ok));
+        let rows = futures::stream::iter(
+            self.partitions[partition].clone().into_iter().inspect(|_| release_woken_task()).map(Ok),
+        );
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows)))
     }
 }

@@ -97,6 +97,7 @@ pub(crate) struct Run {
 /// The stored rows of some whole cases.
 pub(crate) struct Outcomes {
     pub(crate) rows: RecordBatch,
+    kept: BooleanArray,
     skipped: Int32Array,
     bits: BinaryViewArray,
 }
@@ -106,7 +107,7 @@ impl Outcomes {
     pub(crate) fn new(rows: RecordBatch) -> Self {
         let (skipped, bits) =
             (rows["skipped_bytes"].as_primitive::<Int32Type>(), rows["launches"].as_binary_view());
-        Self { skipped: skipped.clone(), bits: bits.clone(), rows }
+        Self { kept: rows["kept"].as_boolean().clone(), skipped: skipped.clone(), bits: bits.clone(), rows }
     }
 
     /// The stored columns that give these columns of runs.
@@ -131,7 +132,7 @@ impl Outcomes {
     }
 
     pub(crate) fn is_kept(&self, row: usize) -> bool {
-        self.rows["kept"].as_boolean().value(row)
+        self.kept.value(row)
     }
 
     /// Each of the marked `runs`, which are in order of case, as the outcome in a set of launches.

@@ -27,6 +27,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::{OPENING, ParquetFile, Predicate, Selection};
 use crate::schema::{OPTIONAL, columns};
 use crate::sizes::{CHUNK_ROWS, SAMPLE_ROWS};
+use crate::threads::release_woken_task;
 use crate::{Result, batch};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -61,6 +62,7 @@ impl ParquetFile {
             async move {
                 let bytes = Fetched { start: range.start, bytes: file.read(range, is_lookup).await? };
                 Result::<_>::Ok(stream::iter(groups).map(move |index| {
+                    release_woken_task();
                     let group = RowGroup { file: file.clone(), index, bytes: bytes.clone() };
                     group.rows(&selection, batch_rows).map(stream::iter)
                 }))
