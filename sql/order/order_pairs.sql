@@ -21,7 +21,7 @@ bands AS (
     FROM (
         SELECT *, reach_of(gap) AS reach
         FROM gaps
-        WHERE gap IS NOT NULL AND case_id <> flake_id AND previous IS DISTINCT FROM age
+        WHERE gap IS NOT NULL AND previous IS DISTINCT FROM age
     )
     GROUP BY case_id, flake_id, environment, overlapped, reach
 ),
@@ -41,7 +41,8 @@ counts AS (
 -- The two must change places about as often as a shuffle would have it. An order that is fixed, sorted or
 -- changed once proves nothing, since the code changed too.
 scored AS (
-    SELECT *, pair_score(runs, failures, exposed, exposed_failures, lasts, harms) AS score
+    -- As a filter, this test of ids would run on every attempt.
+    SELECT *, CASE WHEN case_id <> flake_id THEN pair_score(runs, failures, exposed, exposed_failures, lasts, harms) END AS score
     FROM (SELECT *, exposed_failures * runs > exposed * failures AS harms, exposed = ever_exposed AS lasts FROM counts)
     WHERE (harms OR NOT overlapped) AND streaks >= 3 AND 2 * streaks * runs >= ever_exposed * (runs - ever_exposed + 1)
 )

@@ -15,20 +15,22 @@ peers AS (
     WINDOW peer AS (PARTITION BY module, own_environment, flake_id)
 ),
 
+gaps AS (
+    SELECT *, gap() AS gap
+    FROM peers
+    JOIN (
+        SELECT * FROM order_leads JOIN first_attempts ON other_id = case_id AND pair_environment = environment
+    ) AS leads ON module = flake_module AND own_environment = pair_environment AND own_launch = launch_id
+    -- More would add little, and take memory by the square of their number.
+    WHERE peer_rank <= 20 OR peer_id = flake_id
+),
+
 bands AS (
     SELECT
         flake_id, module, flake_suite, flake_name, pair_environment, role, other_id, other_suite, other_name, is_block, tied,
         reach, runs, failures, exposed, exposed_failures, score, bar, peer_id, weight, peer_runs, peer_failures, band,
         count(band) AS in_band, count(CASE WHEN failed THEN band END) AS failed_in_band
-    FROM (
-        SELECT *, CASE WHEN peer_id <> other_id AND (gap() = 0) = (role = 'overlap') THEN reach_of(gap()) END AS band
-        FROM peers
-        JOIN (
-            SELECT * FROM order_leads JOIN first_attempts ON other_id = case_id AND pair_environment = environment
-        ) AS leads ON module = flake_module AND own_environment = pair_environment AND own_launch = launch_id
-        -- More would add little, and take memory by the square of their number.
-        WHERE peer_rank <= 20 OR peer_id = flake_id
-    )
+    FROM (SELECT *, CASE WHEN peer_id <> other_id AND (gap = 0) = (role = 'overlap') THEN reach_of(gap) END AS band FROM gaps)
     GROUP BY ALL
 ),
 
