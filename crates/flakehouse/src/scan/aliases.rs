@@ -48,10 +48,7 @@ impl Aliases {
             (0..self.rows.num_rows()).filter(|&row| selection.keys.contains(ids.value(row))).collect();
         wanted.sort_by_key(|&row| ids.value(row));
         // New ids lie in another order than the old, so each turn reads all over the files. Turns must be few.
-        let held =
-            selection.columns.fields().iter().filter(|field| !Self::COLUMNS.contains(&field.name().as_str()));
-        let row_bytes =
-            held.map(|field| field.data_type().primitive_width().unwrap_or(4)).sum::<usize>().max(1);
+        let row_bytes = Self::held(&selection).row_bytes();
         let turns = (files.rows() as usize * row_bytes / self.room * wanted.len()) / self.rows.num_rows() + 1;
         let turns: Vec<_> = wanted.chunks(wanted.len().div_ceil(turns).max(1)).map(<[_]>::to_vec).collect();
 
@@ -61,6 +58,10 @@ impl Aliases {
         let renamed = stream::iter(turns)
             .then(move |aliases| self.clone().renamed(files.clone(), selection.clone(), aliases));
         Merge::new([(renamed.try_flatten().boxed(), 1), (unchanged, CHUNK_ROWS)]).rows(columns)
+    }
+
+    fn held(selection: &Selection) -> Held {
+        Held::new(&batch::only(&selection.columns, |name| !Self::COLUMNS.contains(&name)))
     }
 
     /// The rows of the old names of these `aliases`, which are in order of their new ids.
@@ -73,8 +74,7 @@ impl Aliases {
         let old_ids = batch::text(&self.rows, "old_case_id");
         let places: HashMap<_, _> = aliases.iter().map(|&row| old_ids.value(row)).zip(0..).collect();
         let keys = Keys::only(places.keys().map(|&id| id.to_owned()).collect::<BTreeSet<_>>());
-        let (output, is_held) = (selection.columns.clone(), |name: &str| !Self::COLUMNS.contains(&name));
-        let mut held = Held::new(&batch::only(&output, is_held));
+        let (output, mut held) = (selection.columns.clone(), Self::held(&selection));
         let columns = batch::joined(&held.schema, &batch::only(&output, |name| name == "case_id"));
 
         let mut found = vec![Vec::new(); aliases.len()];
@@ -85,7 +85,7 @@ impl Aliases {
             for same in batch::stretches(ids) {
                 found[places[ids.value(same.start)]].push((place, same));
             }
-            held.add(&rows)?;
+            held.add(&rows);
         }
         drop(places);
         let mut cases = aliases.into_iter().zip(found).peekable();
@@ -100,7 +100,7 @@ impl Aliases {
                 pieces.extend(own);
             }
             let names = UInt32Array::from(names);
-            let columns = output.fields().iter().map(|field| match is_held(field.name()) {
+            let columns = output.fields().iter().map(|field| match batch::has(&held.schema, field.name()) {
                 true => Ok((field.name(), held.gather(field, &pieces)?)),
                 false => Ok((field.name(), take(&self.rows[field.name().as_str()], &names, None)?)),
             });

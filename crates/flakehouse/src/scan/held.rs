@@ -1,12 +1,18 @@
-//! Rows that wait in memory to be put in another order. A text is held as its place in a dictionary.
+//! Rows that wait in memory to be put in another order. A text is held as its place in a dictionary, and a
+//! number in half its bits where it fits.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, Int32DictionaryArray, RecordBatch, StringViewArray,
+    new_empty_array,
+};
 use arrow::compute::{cast, concat, take};
-use arrow::datatypes::DataType::Utf8View;
-use arrow::datatypes::{Field, Int32Type, Schema, SchemaRef};
+use arrow::datatypes::DataType::{Dictionary, Int32, Int64};
+use arrow::datatypes::{ArrowNativeType, Field, Int16Type, Int32Type, Int64Type, Schema, SchemaRef};
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 use crate::{Result, batch};
 
@@ -22,9 +28,10 @@ pub(super) struct Held {
 #[derive(Clone, Default)]
 struct Column {
     parts: Vec<ArrayRef>,
-    /// Those of text. Its places count on from one to the next.
-    dictionaries: Vec<ArrayRef>,
-    words: i32,
+    words: IndexSet<String>,
+    /// The last batch's own dictionary, which the next may share, and the places of its words.
+    last: Option<(ArrayRef, Vec<i32>)>,
+    dictionary: Option<StringViewArray>,
 }
 
 impl Held {
@@ -35,34 +42,109 @@ impl Held {
         }
     }
 
-    pub(super) fn add(&mut self, rows: &RecordBatch) -> Result<()> {
-        for (field, Column { parts, dictionaries, words }) in
-            self.schema.fields().iter().zip(&mut self.columns)
-        {
-            let mut part = rows[field.name().as_str()].clone();
-            if let Some(text) = part.as_dictionary_opt::<Int32Type>().cloned() {
-                part = Arc::new(text.keys().unary::<_, Int32Type>(|place| place.wrapping_add(*words)));
-                dictionaries.push(cast(text.values(), &Utf8View)?);
-                *words += text.values().len() as i32;
-            }
-            parts.push(part);
-        }
-        Ok(())
+    /// The bytes that a row usually takes.
+    pub(super) fn row_bytes(&self) -> usize {
+        let bytes = self.schema.fields().iter().map(|field| match field.data_type() {
+            Dictionary(..) | Int32 => 2,
+            Int64 => 4,
+            other => other.primitive_width().unwrap_or(4),
+        });
+        bytes.sum()
     }
 
-    /// One column of these `pieces`.
+    pub(super) fn add(&mut self, rows: &RecordBatch) {
+        for (field, column) in self.schema.fields().iter().zip(&mut self.columns) {
+            let part = &rows[field.name().as_str()];
+            let part = part.as_dictionary_opt().map_or_else(|| part.clone(), |text| column.places(text));
+            let halved = match part.data_type() {
+                Int32 => halved::<Int32Type, Int16Type>(&part),
+                Int64 => halved::<Int64Type, Int32Type>(&part),
+                _ => None,
+            };
+            column.parts.push(halved.unwrap_or(part));
+        }
+    }
+
+    /// One column of these `pieces`, once all rows are added.
     pub(super) fn gather(&mut self, field: &Field, pieces: &[Piece]) -> Result<ArrayRef> {
         if pieces.is_empty() {
             return Ok(new_empty_array(field.data_type()));
         }
-        let Column { parts, dictionaries, .. } = &mut self.columns[self.schema.index_of(field.name())?];
-        let joined = |parts: &[ArrayRef]| concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-        if dictionaries.len() > 1 {
-            *dictionaries = vec![joined(dictionaries)?];
-        }
-        let pieces: Vec<_> =
+        let place = self.schema.index_of(field.name())?;
+        let Column { parts, words, dictionary, .. } = &mut self.columns[place];
+        let is_text = matches!(self.schema.field(place).data_type(), Dictionary(..));
+        let mut pieces: Vec<_> =
             pieces.iter().map(|(place, rows)| parts[*place].slice(rows.start, rows.len())).collect();
-        let values = joined(&pieces)?;
-        Ok(dictionaries.first().map_or(Ok(values.clone()), |words| take(words, &values, None))?)
+        if !pieces.iter().map(|piece| piece.data_type()).all_equal() {
+            let whole = if is_text { &Int32 } else { field.data_type() };
+            pieces = pieces.iter().map(|piece| cast(piece, whole)).try_collect()?;
+        }
+        let values = concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        if !is_text {
+            return Ok(cast(&values, field.data_type())?);
+        }
+        let dictionary =
+            dictionary.get_or_insert_with(|| StringViewArray::from_iter_values(std::mem::take(words)));
+        Ok(take(dictionary, &values, None)?)
+    }
+}
+
+impl Column {
+    fn places(&mut self, text: &Int32DictionaryArray) -> ArrayRef {
+        let own = text.values();
+        self.last.take_if(|(last, _)| !last.to_data().ptr_eq(&own.to_data()));
+        let (_, places) = self.last.get_or_insert_with(|| {
+            let words = own.as_string::<i32>().iter().map(|word| word.unwrap_or_default().into());
+            (own.clone(), words.map(|word| self.words.insert_full(word).0 as i32).collect())
+        });
+        // A null's key may be any number.
+        Arc::new(text.keys().unary::<_, Int32Type>(|key| places.get(key as usize).copied().unwrap_or(0)))
+    }
+}
+
+/// Arrow's own cast tests each number by itself, which takes several times as long.
+fn halved<Whole: ArrowPrimitiveType, Half: ArrowPrimitiveType>(numbers: &ArrayRef) -> Option<ArrayRef> {
+    let numbers = numbers.as_primitive::<Whole>();
+    let bits = numbers.values().iter().fold(0, |bits, number| bits | number.as_usize());
+    Half::Native::from_usize(bits)?;
+    Some(Arc::new(numbers.unary::<_, Half>(|number| Half::Native::usize_as(number.as_usize()))))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+
+    use super::*;
+
+    #[test]
+    fn values_come_back_whole_whether_or_not_they_fit_in_half_the_bits() {
+        let rows = |numbers: Vec<Option<i64>>| {
+            let words: StringViewArray =
+                numbers.iter().map(|number| number.map(|it| it.to_string())).collect();
+            let columns =
+                [("word", Arc::new(words) as ArrayRef), ("number", Arc::new(Int64Array::from(numbers)))];
+            RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))
+                .unwrap()
+        };
+        let batches = [
+            vec![None],
+            vec![Some(7), None, Some(1)],
+            (0..40_000).map(Some).collect(),
+            vec![Some(-1), Some(1 << 31)],
+        ]
+        .map(rows);
+        let mut held = Held::new(batches[0].schema_ref());
+        for rows in &batches {
+            held.add(&batch::conform(rows, &held.schema).unwrap());
+        }
+        for pieces in
+            [&[(0, 0..1)][..], &[(1, 1..3), (1, 0..1)], &[(3, 0..2), (2, 39_998..40_000), (1, 0..3)]]
+        {
+            let slices = pieces.iter().map(|(place, rows)| batches[*place].slice(rows.start, rows.len()));
+            let expected = batch::stack(batches[0].schema_ref(), &slices.collect_vec()).unwrap();
+            for (field, column) in expected.schema().fields().iter().zip(expected.columns()) {
+                assert_eq!(&held.gather(field, pieces).unwrap(), column);
+            }
+        }
     }
 }
