@@ -334,7 +334,7 @@ impl Views {
     /// Whether this view takes long to plan or to compute, is about to be read several times, and is small.
     fn remembers(&self, id: &str) -> bool {
         match id {
-            "cause_tracks" => self.is_local,
+            "cause_tracks" | "order_launches" => self.is_local,
             "other_blames" | "fix_claims" | "active_cases" => self.is_shared.load(Ordering::Relaxed),
             _ => false,
         }
