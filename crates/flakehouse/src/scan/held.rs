@@ -1,5 +1,5 @@
 //! Rows that wait in memory to be put in another order. A text is held as its place in a dictionary, and a
-//! number in half its bits where it fits.
+//! number in as few bytes as its batch needs.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use arrow::array::{
 };
 use arrow::compute::{cast, concat, take};
 use arrow::datatypes::DataType::{Dictionary, Int32, Int64};
-use arrow::datatypes::{ArrowNativeType, Field, Int16Type, Int32Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{
+    ArrowNativeType, Field, Int32Type, Int64Type, Schema, SchemaRef, UInt8Type, UInt16Type,
+};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
@@ -42,7 +44,7 @@ impl Held {
         }
     }
 
-    /// The bytes that a row usually takes.
+    /// The bytes that a row seldom exceeds.
     pub(super) fn row_bytes(&self) -> usize {
         let bytes = self.schema.fields().iter().map(|field| match field.data_type() {
             Dictionary(..) | Int32 => 2,
@@ -56,12 +58,11 @@ impl Held {
         for (field, column) in self.schema.fields().iter().zip(&mut self.columns) {
             let part = &rows[field.name().as_str()];
             let part = part.as_dictionary_opt().map_or_else(|| part.clone(), |text| column.places(text));
-            let halved = match part.data_type() {
-                Int32 => halved::<Int32Type, Int16Type>(&part),
-                Int64 => halved::<Int64Type, Int32Type>(&part),
-                _ => None,
-            };
-            column.parts.push(halved.unwrap_or(part));
+            column.parts.push(match part.data_type() {
+                Int32 => narrowed::<Int32Type>(part),
+                Int64 => narrowed::<Int64Type>(part),
+                _ => part,
+            });
         }
     }
 
@@ -103,11 +104,14 @@ impl Column {
 }
 
 /// Arrow's own cast tests each number by itself, which takes several times as long.
-fn halved<Whole: ArrowPrimitiveType, Half: ArrowPrimitiveType>(numbers: &ArrayRef) -> Option<ArrayRef> {
-    let numbers = numbers.as_primitive::<Whole>();
-    let bits = numbers.values().iter().fold(0, |bits, number| bits | number.as_usize());
-    Half::Native::from_usize(bits)?;
-    Some(Arc::new(numbers.unary::<_, Half>(|number| Half::Native::usize_as(number.as_usize()))))
+fn narrowed<Whole: ArrowPrimitiveType>(whole: ArrayRef) -> ArrayRef {
+    let numbers = whole.as_primitive::<Whole>();
+    match numbers.values().iter().fold(0, |bits, number| bits | number.as_usize()) {
+        ..=0xff => Arc::new(numbers.unary::<_, UInt8Type>(|number| number.as_usize() as u8)),
+        ..=0xffff => Arc::new(numbers.unary::<_, UInt16Type>(|number| number.as_usize() as u16)),
+        ..=0x7fff_ffff => Arc::new(numbers.unary::<_, Int32Type>(|number| number.as_usize() as i32)),
+        _ => whole,
+    }
 }
 
 #[cfg(test)]
@@ -117,7 +121,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn values_come_back_whole_whether_or_not_they_fit_in_half_the_bits() {
+    fn values_come_back_whole_however_few_bytes_they_fit_in() {
         let rows = |numbers: Vec<Option<i64>>| {
             let words: StringViewArray =
                 numbers.iter().map(|number| number.map(|it| it.to_string())).collect();
@@ -131,15 +135,21 @@ mod tests {
             vec![Some(7), None, Some(1)],
             (0..40_000).map(Some).collect(),
             vec![Some(-1), Some(1 << 31)],
+            vec![Some(1 << 8)],
+            vec![Some(1 << 16)],
+            vec![Some(1 << 31)],
         ]
         .map(rows);
         let mut held = Held::new(batches[0].schema_ref());
         for rows in &batches {
             held.add(&batch::conform(rows, &held.schema).unwrap());
         }
-        for pieces in
-            [&[(0, 0..1)][..], &[(1, 1..3), (1, 0..1)], &[(3, 0..2), (2, 39_998..40_000), (1, 0..3)]]
-        {
+        for pieces in [
+            &[(0, 0..1)][..],
+            &[(1, 1..3), (1, 0..1)],
+            &[(3, 0..2), (2, 39_998..40_000), (1, 0..3)],
+            &[(4, 0..1), (5, 0..1), (6, 0..1)],
+        ] {
             let slices = pieces.iter().map(|(place, rows)| batches[*place].slice(rows.start, rows.len()));
             let expected = batch::stack(batches[0].schema_ref(), &slices.collect_vec()).unwrap();
             for (field, column) in expected.schema().fields().iter().zip(expected.columns()) {
