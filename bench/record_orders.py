@@ -17,14 +17,15 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-RUNS = 40
 # Each of these is tried after every other test.
 MOST_FLAKES = 12
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """Adds the plugin's flag."""
+    """Adds the plugin's flags."""
     parser.addoption("--orders-to", type=Path, required=True, help="the file to write")
+    parser.addoption("--orders", type=int, default=40, help="how many times to run the suite")
+    parser.addoption("--orders-seed", type=int, default=1, help="another seed gives other orders")
 
 
 def failures(items: Sequence[pytest.Item], order: Sequence[int]) -> dict[str, str]:
@@ -57,15 +58,16 @@ def truth(items: Sequence[pytest.Item], test: int) -> dict[str, object]:
 
 def pytest_runtestloop(session: pytest.Session) -> bool:
     """Takes the place of the usual run."""
-    items, luck = session.items, random.Random(1)
-    session.config.option.tbstyle = "native"
-    orders = [luck.sample(range(len(items)), len(items)) for _ in range(RUNS)]
+    items, options = session.items, session.config.option
+    luck = random.Random(options.orders_seed)
+    options.tbstyle = "native"
+    orders = [luck.sample(range(len(items)), len(items)) for _ in range(options.orders)]
     failed = [failures(items, order) for order in orders]
-    flakes = [test for test in range(len(items)) if 0 < sum(str(test) in run for run in failed) < RUNS]
+    flakes = [test for test in range(len(items)) if 0 < sum(str(test) in run for run in failed) < len(orders)]
     suite = {
         "tests": [item.nodeid.rsplit("::", 1) for item in items],
         "runs": [{"order": order, "failed": run, "skipped": []} for order, run in zip(orders, failed, strict=True)],
         "truth": {str(test): truth(items, test) for test in flakes[:MOST_FLAKES]},
     }
-    session.config.option.orders_to.write_bytes(gzip.compress(json.dumps(suite).encode()))
+    options.orders_to.write_bytes(gzip.compress(json.dumps(suite).encode()))
     return True
