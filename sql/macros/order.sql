@@ -1,7 +1,10 @@
 -- What the search for suspects shares. docs/diagnosis.md says how it works, and how well.
 
--- It reads this many main launches of each environment.
+-- It reads this many main launches of each environment. Two `age_bit` words have room for 125.
 CREATE MACRO order_launches() AS 100;
+
+-- A set of a flake's runs is two words of bits: one for the even ages, and one for the odd.
+CREATE MACRO age_bit(parity) AS CASE WHEN age % 2 = parity THEN 1 << (age / 2) ELSE 0 END;
 
 -- A gap of any length.
 CREATE MACRO far() AS 1000000000;
@@ -14,7 +17,7 @@ CREATE MACRO rounding() AS
 -- and NULL if it ran later or on another worker.
 CREATE MACRO gap() AS CASE
     WHEN job_id IS DISTINCT FROM own_job THEN NULL
-    WHEN LEAST(ended, own_ended) - GREATEST(began, own_began) > rounding() AND ended IS NOT NULL AND own_ended IS NOT NULL THEN 0
+    WHEN (began < own_ended AND own_began < ended) IS TRUE AND LEAST(ended, own_ended) - GREATEST(began, own_began) > rounding() THEN 0
     WHEN worker IS DISTINCT FROM own_worker THEN NULL
     WHEN place < own_place THEN own_place - place
     WHEN (place IS NULL OR own_place IS NULL) AND began < own_began THEN far()

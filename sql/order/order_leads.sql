@@ -13,7 +13,7 @@ barred AS (
     SELECT
         p.*, own.suite AS flake_suite, own.name AS flake_name,
         ln(CASE WHEN own.suite = other_suite THEN LEAST(own.suite_cases, cases) ELSE cases END) AS bar,
-        count(*) OVER (PARTITION BY flake_id, pair_environment, role, exposed, mark) AS tied
+        count(*) OVER (PARTITION BY flake_id, pair_environment, role, even, odd) AS tied
     FROM named own
     JOIN (
         SELECT strong.*, suite AS other_suite, name AS other_name FROM named JOIN strong ON case_id = other_id
@@ -24,7 +24,7 @@ barred AS (
 blocks AS (
     SELECT *
     FROM (SELECT *, tied > 3 AND exposed > 3 AS is_block FROM barred)
-    QUALIFY row_number() OVER (PARTITION BY flake_id, pair_environment, role, exposed, mark, other_suite ORDER BY other_id) = 1
+    QUALIFY row_number() OVER (PARTITION BY flake_id, pair_environment, role, even, odd, other_suite ORDER BY other_id) = 1
         OR NOT is_block
 )
 

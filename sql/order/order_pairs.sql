@@ -1,41 +1,45 @@
 -- One row per flake and other case that its failures follow more than a little, with the `reach` at which they
 -- follow it best. An effect may fade, since later tests clean up. Runs without the other case count as not after it.
-WITH gaps AS (
-    SELECT *, lag(age) OVER (PARTITION BY case_id, flake_id, environment, overlapped ORDER BY age, gap) AS previous
+WITH bands AS (
+    SELECT
+        case_id, flake_id, environment, reach = 0 AS overlapped, reach, bit_or(even) AS even, bit_or(odd) AS odd,
+        max(failed_even) AS failed_even, max(failed_odd) AS failed_odd, max(runs) AS runs, max(cases) AS cases
     FROM (
-        SELECT *, gap = 0 AS overlapped
+        SELECT *, reach_of(gap) AS reach
         FROM (
-            SELECT case_id, flake_id, environment, age, failed, runs, failures, cases, gap() AS gap
+            SELECT *, gap() AS gap
             FROM order_runs
             JOIN placed_attempts ON own_launch = launch_id AND own_environment = environment
             WHERE place < own_place OR began IS NOT NULL
         )
     )
+    GROUP BY case_id, flake_id, environment, reach
+    -- A test of the key itself would work out each gap twice.
+    HAVING count(reach) > 0
 ),
 
-bands AS (
+-- The flake's runs that had the other case within each reach, and at any.
+exposures AS (
     SELECT
-        case_id, flake_id, environment, overlapped, reach, max(runs) AS runs, max(failures) AS failures, max(cases) AS cases,
-        count(*) AS exposed, sum(CAST(failed AS BIGINT)) AS exposed_failures, sum(age * age * age) AS mark,
-        sum(CAST(previous IS DISTINCT FROM age - 1 AS BIGINT)) AS streaks
-    FROM (
-        SELECT *, reach_of(gap) AS reach
-        FROM gaps
-        WHERE gap IS NOT NULL AND previous IS DISTINCT FROM age
-    )
-    GROUP BY case_id, flake_id, environment, overlapped, reach
-),
-
--- Pairs with one `mark` were so placed in the same runs.
-counts AS (
-    SELECT
-        case_id, flake_id, environment, overlapped, reach, runs, failures, cases,
-        sum(exposed) OVER nearer AS exposed, sum(exposed_failures) OVER nearer AS exposed_failures, sum(mark) OVER nearer AS mark,
-        sum(exposed) OVER pair AS ever_exposed, sum(streaks) OVER pair AS streaks
+        case_id, flake_id, environment, overlapped, reach, failed_even, failed_odd, runs, cases,
+        bit_or(even) OVER nearer AS even, bit_or(odd) OVER nearer AS odd,
+        bit_or(even) OVER pair AS ever_even, bit_or(odd) OVER pair AS ever_odd
     FROM bands
     WINDOW
         nearer AS (PARTITION BY case_id, flake_id, environment, overlapped ORDER BY reach ROWS UNBOUNDED PRECEDING),
         pair AS (PARTITION BY case_id, flake_id, environment, overlapped ORDER BY reach ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+),
+
+counts AS (
+    SELECT
+        *,
+        bits_in(failed_even) + bits_in(failed_odd) AS failures,
+        bits_in(even) + bits_in(odd) AS exposed,
+        bits_in(even & failed_even) + bits_in(odd & failed_odd) AS exposed_failures,
+        bits_in(ever_even) + bits_in(ever_odd) AS ever_exposed,
+        -- Each streak has one run whose age does not follow another's.
+        bits_in(ever_odd - (ever_odd & ever_even)) + bits_in(ever_even - (ever_even & (ever_odd << 1))) AS streaks
+    FROM exposures
 ),
 
 -- The two must change places about as often as a shuffle would have it. An order that is fixed, sorted or
@@ -51,7 +55,7 @@ SELECT
     flake_id, case_id AS other_id, environment AS pair_environment,
     CASE WHEN overlapped THEN 'overlap' WHEN harms THEN 'polluter' ELSE 'setter' END AS role,
     CASE WHEN lasts AND NOT overlapped THEN far() ELSE reach END AS reach,
-    runs, failures, exposed, exposed_failures, cases, mark, score
+    runs, failures, exposed, exposed_failures, cases, even, odd, score
 FROM scored
 WHERE score IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY case_id, flake_id, environment ORDER BY score DESC, reach) = 1

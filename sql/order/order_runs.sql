@@ -25,6 +25,8 @@ tracks AS (
         *,
         count(*) OVER track AS runs,
         sum(CAST(failed AS BIGINT)) OVER track AS failures,
+        sum(CASE WHEN failed THEN age_bit(0) ELSE 0 END) OVER track AS failed_even,
+        sum(CASE WHEN failed THEN age_bit(1) ELSE 0 END) OVER track AS failed_odd,
         min(CASE WHEN failed THEN age END) OVER track - 1 AS passes_since,
         max(cases) OVER track AS most_cases,
         avg(CASE WHEN NOT failed THEN ended - began END) OVER track AS usual,
@@ -39,7 +41,7 @@ SELECT
     place AS own_place, began AS own_began,
     -- A run that hangs overlaps others because it fails, so it counts for no longer than a pass.
     LEAST(ended, began + CAST(usual AS BIGINT)) AS own_ended,
-    age, failed, runs, failures, most_cases AS cases
+    age_bit(0) AS even, age_bit(1) AS odd, failed_even, failed_odd, failed, runs, failures, most_cases AS cases
 FROM tracks
 -- A flake has been fixed if chance would put all its failures so early only once in 100 times.
 WHERE is_shuffled AND failures < runs AND power(1 - passes_since / CAST(runs AS DOUBLE), failures) >= 0.01

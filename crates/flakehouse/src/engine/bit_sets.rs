@@ -1,7 +1,8 @@
 //! Sets of whole numbers as bits, so that SQL can compare very many pairs of them.
 //!
 //! `bit_set(numbers)` makes one of a list, and `shared_bits(a, b)` counts the numbers that two have in common.
-//! A set is its blocks of 256 bits that have any, in order, each after its place.
+//! A set is its blocks of 256 bits that have any, in order, each after its place. A small set can be a BIGINT,
+//! whose bits `bits_in` counts.
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ pub(super) fn bit_set_functions() -> Vec<Arc<ScalarUDF>> {
     vec![
         function("bit_set", vec![DataType::new_list(Int64, true)], BinaryView, bit_set),
         function("shared_bits", vec![BinaryView, BinaryView], Int64, shared_bits),
+        function("bits_in", vec![Int64], Int64, bits_in),
     ]
 }
 
@@ -36,6 +38,10 @@ fn bit_set(arguments: &[ArrayRef]) -> ArrayRef {
         sets.append_value(blocks.flatten().flat_map(i64::to_le_bytes).collect_vec());
     }
     Arc::new(sets.finish())
+}
+
+fn bits_in(arguments: &[ArrayRef]) -> ArrayRef {
+    Arc::new(arguments[0].as_primitive::<Int64Type>().unary::<_, Int64Type>(|bits| bits.count_ones().into()))
 }
 
 fn words(block: &[u8; 40]) -> [i64; 5] {

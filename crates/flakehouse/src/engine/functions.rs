@@ -52,6 +52,7 @@ enum Aggregate {
     Average,
     Least,
     Greatest,
+    BitOr,
 }
 
 #[derive(Debug)]
@@ -209,6 +210,7 @@ impl Aggregate {
             ("count", _) => Some(Self::Count),
             ("sum", Int64 | Float64) => Some(Self::Sum),
             ("avg", Float64) => Some(Self::Average),
+            ("bit_or", Int64) => Some(Self::BitOr),
             ("min", Int64 | Int32 | Float64 | Date32 | Timestamp(..)) | ("bool_and", Boolean) => {
                 Some(Self::Least)
             }
@@ -243,6 +245,10 @@ impl Aggregate {
             (Self::Sum, None) => {
                 let numbers = filled(values.as_primitive::<Int64Type>().values(), &nulls, 0);
                 Arc::new(Int64Array::new(frames.sums(numbers.iter().copied()).into(), present))
+            }
+            (Self::BitOr, _) => {
+                let bits = filled(values.as_primitive::<Int64Type>().values(), &nulls, 0);
+                Arc::new(Int64Array::new(frames.folds(&bits, 0, |a, b| a | b).into(), present))
             }
             (_, Some(floats)) => {
                 // Flipping the lower bits of negative numbers gives integers in the floats' total order.

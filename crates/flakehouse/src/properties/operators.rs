@@ -78,6 +78,7 @@ fn query(random: &mut StdRng) -> String {
             "avg(#)",
             "min(#)",
             "max(#)",
+            "bit_or(CAST(# AS BIGINT))",
             "bool_or(# > 1)",
             "bool_and(# > 1)",
             "max(status)",
