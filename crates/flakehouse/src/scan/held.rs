@@ -108,8 +108,8 @@ fn narrowed<Whole: ArrowPrimitiveType>(whole: ArrayRef) -> ArrayRef {
     let numbers = whole.as_primitive::<Whole>();
     match numbers.values().iter().fold(0, |bits, number| bits | number.as_usize()) {
         ..=0xff => Arc::new(numbers.unary::<_, UInt8Type>(|number| number.as_usize() as u8)),
-        ..=0xffff => Arc::new(numbers.unary::<_, UInt16Type>(|number| number.as_usize() as u16)),
-        ..=0x7fff_ffff => Arc::new(numbers.unary::<_, Int32Type>(|number| number.as_usize() as i32)),
+        0x100..=0xffff => Arc::new(numbers.unary::<_, UInt16Type>(|number| number.as_usize() as u16)),
+        0x1_0000..=0x7fff_ffff => Arc::new(numbers.unary::<_, Int32Type>(|number| number.as_usize() as i32)),
         _ => whole,
     }
 }
