@@ -1,11 +1,13 @@
 -- One row per flake and other case that its failures follow more than a little, with the `reach` at which they
 -- follow it best. An effect may fade, since later tests clean up. Runs without the other case count as not after it.
+--
+-- What later steps repeat comes from an aggregate or a window, so that the planner has no expression to copy.
 WITH bands AS (
     SELECT
-        case_id, flake_id, environment, reach = 0 AS overlapped, reach, bit_or(even) AS even, bit_or(odd) AS odd,
+        case_id, flake_id, environment, max(band) = 0 AS overlapped, max(band) AS reach, bit_or(even) AS even, bit_or(odd) AS odd,
         max(failed_even) AS failed_even, max(failed_odd) AS failed_odd, max(runs) AS runs, max(cases) AS cases
     FROM (
-        SELECT *, reach_of(gap) AS reach
+        SELECT *, reach_of(gap) AS band
         FROM (
             SELECT *, gap() AS gap
             FROM order_runs
@@ -13,9 +15,8 @@ WITH bands AS (
             WHERE place < own_place OR began IS NOT NULL
         )
     )
-    GROUP BY case_id, flake_id, environment, reach
-    -- A test of the key itself would work out each gap twice.
-    HAVING count(reach) > 0
+    GROUP BY case_id, flake_id, environment, band
+    HAVING max(band) IS NOT NULL
 ),
 
 -- The flake's runs that had the other case within each reach, and at any.
@@ -33,13 +34,14 @@ exposures AS (
 counts AS (
     SELECT
         *,
-        bits_in(failed_even) + bits_in(failed_odd) AS failures,
-        bits_in(even) + bits_in(odd) AS exposed,
-        bits_in(even & failed_even) + bits_in(odd & failed_odd) AS exposed_failures,
+        max(bits_in(failed_even) + bits_in(failed_odd)) OVER nearer AS failures,
+        max(bits_in(even) + bits_in(odd)) OVER nearer AS exposed,
+        max(bits_in(even & failed_even) + bits_in(odd & failed_odd)) OVER nearer AS exposed_failures,
         bits_in(ever_even) + bits_in(ever_odd) AS ever_exposed,
         -- Each streak has one run whose age does not follow another's.
         bits_in(ever_odd - (ever_odd & ever_even)) + bits_in(ever_even - (ever_even & (ever_odd << 1))) AS streaks
     FROM exposures
+    WINDOW nearer AS (PARTITION BY case_id, flake_id, environment, overlapped ORDER BY reach ROWS UNBOUNDED PRECEDING)
 ),
 
 -- The two must change places about as often as a shuffle would have it. An order that is fixed, sorted or
