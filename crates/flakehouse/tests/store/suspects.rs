@@ -152,17 +152,18 @@ async fn the_victims_of_a_module_name_together_what_few_can_alone_and_leave_out_
     assert_eq!(cells(&own).concat(), rows(&together, &all).await);
 }
 
+/// It takes their number from the SQL, so it also fails if `order_launches()` outgrows a set of bits.
 #[tokio::test(flavor = "multi_thread")]
-async fn the_last_hundred_runs_count_once_each_though_the_polluter_is_retried() {
-    let (mut history, mut after) = (History::new(), 0);
+async fn the_last_runs_count_once_each_though_the_polluter_is_retried() {
+    let (mut history, mut polluted_in) = (History::new(), Vec::new());
     history.0 = "launch_id,launch_time,suite,name,attempt,position,status\n".into();
-    for launch in 1..=120 {
+    for launch in 1..=200 {
         let order = history.shuffled(8);
         let twice = |&test: &usize| (1..=1 + usize::from(test == 7)).map(move |attempt| (test, attempt));
         let attempts: Vec<_> = order.iter().flat_map(twice).collect();
         for (place, &(test, attempt)) in attempts.iter().enumerate() {
             let polluted = test == 0 && attempts[..place].iter().rev().take(2).any(|&(other, _)| other == 7);
-            after += usize::from(polluted && launch > 20);
+            polluted_in.extend(polluted.then_some(launch));
             let status = if polluted || (test, attempt) == (7, 1) { "failed" } else { "passed" };
             writeln!(history.0, "{launch},{:?},s,t{test},{attempt},{place},{status}", time_of(launch))
                 .unwrap();
@@ -170,9 +171,13 @@ async fn the_last_hundred_runs_count_once_each_though_the_polluter_is_retried() 
     }
     let counts = "SELECT other_name, reach, runs_with, failures_with, runs_without, failures_without \
         FROM suspects WHERE name = 't0' AND rank = 1";
+    let macros = include_str!("../../sql/macros/order.sql");
+    let last = macros.split("order_launches() AS ").nth(1).and_then(|rest| rest.split(';').next());
+    let last: usize = last.unwrap().parse().unwrap();
+    let after = polluted_in.iter().filter(|&&launch| launch + last > 200).count();
     assert_eq!(
         rows(&history.stored().await, counts).await,
-        [format!("t7 2 {after} {after} {} 0", 100 - after)]
+        [format!("t7 2 {after} {after} {} 0", last - after)]
     );
 }
 
