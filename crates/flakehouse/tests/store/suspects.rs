@@ -152,7 +152,6 @@ async fn the_victims_of_a_module_name_together_what_few_can_alone_and_leave_out_
     assert_eq!(cells(&own).concat(), rows(&together, &all).await);
 }
 
-/// It takes their number from the SQL, so it also fails if `order_launches()` outgrows a set of bits.
 #[tokio::test(flavor = "multi_thread")]
 async fn the_last_runs_count_once_each_though_the_polluter_is_retried() {
     let (mut history, mut polluted_in) = (History::new(), Vec::new());
@@ -174,6 +173,8 @@ async fn the_last_runs_count_once_each_though_the_polluter_is_retried() {
     let macros = include_str!("../../sql/macros/order.sql");
     let last = macros.split("order_launches() AS ").nth(1).and_then(|rest| rest.split(';').next());
     let last: usize = last.unwrap().parse().unwrap();
+    // Beyond that the bits of two runs collide, which a count shows only by luck.
+    assert!(last <= 125, "two `age_bit` words have no room for {last} launches");
     let after = polluted_in.iter().filter(|&&launch| launch + last > 200).count();
     assert_eq!(
         rows(&history.stored().await, counts).await,
