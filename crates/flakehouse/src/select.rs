@@ -154,7 +154,7 @@ impl<'a> Selector<'a> {
     /// A rank before which no verdict in these `launches` is `flaky`, of those from the rank `since` on.
     /// That takes a pass on retry, a pass and a failure on one commit, or a second streak.
     pub(crate) fn may_flake(&self, launches: &[u32], since: u32) -> Option<u32> {
-        let (runs, _) = self.has_trouble().then(|| self.tails(launches, since).next())??;
+        let (runs, _) = self.has_trouble().then(|| self.tails(launches, since, false).next())??;
         let (failed, mut streaks) =
             (|at: usize| runs.get(at).is_some_and(|&run| self.kind(run) == Kind::Failed), 0);
         let first = (0..runs.len()).rev().find(|&at| {
@@ -221,27 +221,56 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Whether the run keeps a flaky period going.
+    fn prolongs(&self, run: Run) -> bool {
+        let (kind, launch) = (self.kind(run), run.launch as usize);
+        (kind == Kind::PassedOnRetry || kind == Kind::Failed && self.on_main.value(launch))
+            && !self.incidents[launch]
+    }
+
     /// The case's two tracks in these `launches`, newest first, as far back as anything bears on the
     /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
-    pub(crate) fn tails(&self, launches: &[u32], dense: u32) -> impl Iterator<Item = (Vec<Run>, usize)> {
+    ///
+    /// If it `leaps`, it leaves out most of an old flaky period, whose places `verdict` closes up.
+    pub(crate) fn tails(
+        &self,
+        launches: &[u32],
+        dense: u32,
+        leaps: bool,
+    ) -> impl Iterator<Item = (Vec<Run>, usize)> {
         let kinds = &self.kinds[self.rows.clone()];
         let tails = [false, true]
             .into_iter()
             .filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
         tails.map(move |skipped| {
             let is_notable = !skipped && kinds.iter().any(|kind| kind.is_trouble());
-            let (mut runs, mut newer, mut calm) = (Vec::new(), 0, 0);
-            for run in
-                self.runs.newest_first(launches).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped)
-            {
-                newer += usize::from(self.launches.rank(run.launch) >= dense);
+            let is_current = |run: Run| !self.outdated.value(run.launch as usize);
+            let is_foothold = |run: Run| self.prolongs(run) && is_current(run);
+            let (mut runs, mut newer, mut calm, mut is_past_streak) = (Vec::new(), 0, 0, false);
+            let mut left = launches;
+            while let Some(&launch) = left.split_off_last() {
+                let Some(run) =
+                    self.runs.at(launch).filter(|&run| (self.kind(run) == Kind::Skipped) == skipped)
+                else {
+                    continue;
+                };
+                newer += usize::from(self.launches.rank(launch) >= dense);
                 calm = if self.kind(run).is_trouble() { 0 } else { calm + 1 };
                 runs.push(run);
                 let age = runs.len() - newer;
                 let is_enough =
                     age > self.context && (!is_notable || age > self.reach && calm > self.clearing);
-                if is_enough && !self.outdated.value(run.launch as usize) {
+                if is_enough && is_current(run) {
                     break;
+                }
+                if leaps && age > self.reach + self.context + 1 {
+                    is_past_streak |= self.kind(run) != Kind::Failed && is_current(run);
+                    if is_past_streak && is_foothold(run) {
+                        // No calm fits between two failures so near.
+                        let mut near = left.len().saturating_sub(self.clearing)..left.len();
+                        let farthest = near.find(|&at| self.runs.at(left[at]).is_some_and(is_foothold));
+                        left = farthest.map_or(left, |at| &left[..=at]);
+                    }
                 }
             }
             (runs, newer)
@@ -251,7 +280,7 @@ impl<'a> Selector<'a> {
     /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
     /// it, and enough of the older ones to tell when the present streak and flaky period began.
     pub(crate) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
-        for (runs, newer) in self.tails(launches, dense).filter(|(runs, _)| !runs.is_empty()) {
+        for (runs, newer) in self.tails(launches, dense, true).filter(|(runs, _)| !runs.is_empty()) {
             let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
             let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
             let (failed, launch) =
@@ -265,12 +294,6 @@ impl<'a> Selector<'a> {
                     self.on_same_commit(&runs, at).flat_map(|other| [other, other + 1]).for_each(&mut keep);
                 }
             }
-            let attempt_failed = |at: &usize| {
-                let kind = self.kind(runs[*at]);
-                !self.incidents[launch(*at)]
-                    && (kind == Kind::PassedOnRetry
-                        || kind == Kind::Failed && self.on_main.value(launch(*at)))
-            };
             // The run at the edge has no true neighbour before it, and is too old for that to matter.
             (edge..=oldest)
                 .take_while(|at| failed(at) || outdated(*at))
@@ -280,7 +303,7 @@ impl<'a> Selector<'a> {
                 .for_each(&mut keep);
             // Of failures that go on beyond the edge with no calm, only the two ends tell anything. The places
             // between them are closed up, or a flake's rows would grow with its age.
-            let mut failures = (edge..=oldest).filter(attempt_failed);
+            let mut failures = (edge..=oldest).filter(|&at| self.prolongs(runs[at]));
             let near = failures.next();
             let far = failures.try_fold(near.unwrap_or(oldest), |far, at| match at - far <= self.clearing {
                 true => Ok(at),

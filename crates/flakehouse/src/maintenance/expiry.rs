@@ -62,7 +62,7 @@ impl Snapshot {
                 runs.extend(
                     tracks
                         .values()
-                        .flat_map(|track| selector.tails(track, u32::MAX))
+                        .flat_map(|track| selector.tails(track, u32::MAX, false))
                         .flat_map(|(runs, _)| runs),
                 );
                 runs.sort_by_key(|run| launches.rank(run.launch));

@@ -10,6 +10,7 @@
 //! Where two rows of a case have one launch, the later stands: a re-run has changed that run. A row that
 //! is `kept` has runs whose attempts have expired, which only scores and verdicts still read.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -33,6 +34,9 @@ use crate::{Result, batch};
 
 /// The bytes of bits that one file may add to a chunk.
 const CHUNK_BYTES: usize = 32 << 20;
+
+/// A case's outcomes are listed for this many bytes of launches at a time.
+const BLOCK_BYTES: usize = 128;
 
 /// Some launches: a bit for each number, less the bytes at the start that have none.
 #[derive(Debug, Clone, Default)]
@@ -73,6 +77,13 @@ impl<'a> LaunchSet<&'a [u8]> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = u32> + use<'a> {
         let first = 8 * self.skipped;
         BitIndexIterator::new(self.bytes, 0, 8 * self.bytes.len()).map(move |bit| (first + bit) as u32)
+    }
+
+    /// Its part in a range of `bytes`.
+    fn within(&self, bytes: Range<usize>) -> Self {
+        let [start, end] =
+            [bytes.start, bytes.end].map(|at| at.saturating_sub(self.skipped).min(self.bytes.len()));
+        Self { skipped: self.skipped + start, bytes: &self.bytes[start..end] }
     }
 
     /// Sets its launches among `bits`, which has one for every launch.
@@ -227,36 +238,50 @@ impl Outcomes {
     }
 }
 
-/// Finds the runs of one case after another. It never lists the launches of a case's commonest outcome.
+/// Finds the runs of one case after another. It never lists the launches of a case's commonest outcome,
+/// and lists the others only as far back as it is asked, so an upload does not pay for old failures.
 pub(crate) struct CaseRuns<'a> {
     outcomes: &'a Outcomes,
-    first_row: u32,
+    rows: Range<usize>,
     commonest: (u32, LaunchSet<&'a [u8]>),
     /// By launch, one more than the last of the other rows that has it. Earlier cases leave lesser rows.
-    others: Vec<u32>,
+    others: Vec<Cell<u32>>,
+    /// The first byte of launches that `others` has for this case.
+    listed: Cell<usize>,
 }
 
 impl<'a> CaseRuns<'a> {
     pub(crate) fn new(outcomes: &'a Outcomes, launches: &LaunchIndex) -> Self {
-        Self { outcomes, first_row: 0, commonest: Default::default(), others: vec![0; launches.len()] }
+        let others = vec![Cell::new(0); launches.len()];
+        Self { outcomes, rows: 0..0, commonest: Default::default(), others, listed: Cell::new(0) }
     }
 
     /// Goes on to the case with these `rows`, which lie after the last one's.
     pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
         let outcomes = self.outcomes;
         let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).weight()).unwrap_or(rows.start);
-        (self.first_row, self.commonest) =
-            (rows.start as u32, (commonest as u32, outcomes.launches(commonest)));
-        for row in rows.filter(|&row| row != commonest) {
-            outcomes.launches(row).iter().for_each(|launch| self.others[launch as usize] = row as u32 + 1);
+        (self.rows, self.commonest) = (rows, (commonest as u32, outcomes.launches(commonest)));
+        self.listed.set(self.others.len().div_ceil(8));
+    }
+
+    #[cold]
+    fn list_back_to(&self, byte: usize) {
+        let first = byte.saturating_sub(BLOCK_BYTES);
+        let bytes = first..self.listed.replace(first);
+        for row in self.rows.clone().filter(|&row| row != self.commonest.0 as usize) {
+            let launches = self.outcomes.launches(row).within(bytes.clone());
+            launches.iter().for_each(|launch| self.others[launch as usize].set(row as u32 + 1));
         }
     }
 
     #[inline]
     pub(crate) fn at(&self, launch: u32) -> Option<Run> {
+        if (launch as usize / 8) < self.listed.get() {
+            self.list_back_to(launch as usize / 8);
+        }
         let common = if self.commonest.1.contains(launch) { self.commonest.0 + 1 } else { 0 };
-        let last = common.max(self.others[launch as usize]);
-        (last > self.first_row).then(|| Run { row: last - 1, launch })
+        let last = common.max(self.others[launch as usize].get());
+        (last as usize > self.rows.start).then(|| Run { row: last - 1, launch })
     }
 
     /// The case's runs in these `launches`, from the last to the first.

@@ -32,27 +32,31 @@ const TABLES: &[&str] = &[
     "recent_runs",
 ];
 
-/// Habits last long, so that streaks and flaky periods begin before the window. The last cases go early.
-fn letters(random: &mut StdRng, case: usize) -> Vec<char> {
+/// Habits last long, so that streaks and flaky periods begin before the window. Some cases are
+/// seldom calm, and the last ones go early.
+fn letters(random: &mut StdRng, case: usize, launches: usize) -> Vec<char> {
     let rare = format!("{}FR", "P".repeat(50));
     let habits = ["P", "P", "P", "F", "PPPF", "FFFFFFFFFP", "PP-.", "PPR", ".", &rare, &rare];
-    let mut letters = Vec::new();
-    while letters.len() < LAUNCHES {
+    let chronic = ["PPPF", "FFFFFFFFFP", "PPR", "PPPPPPPPPPF.", &rare];
+    let (habits, mut letters) = (if case % 3 == 1 { &chronic[..] } else { &habits }, Vec::new());
+    while letters.len() < launches {
         let (habit, length) = (habits.choose(random).unwrap(), *[3, 12, 60, 300].choose(random).unwrap());
         letters.extend((0..length).map(|_| *habit.as_bytes().choose(random).unwrap() as char));
     }
     if case + 2 >= CASES {
-        letters[LAUNCHES / 2..].fill('.');
+        letters[launches / 2..].fill('.');
     }
     letters
 }
 
 /// The lines of each upload, oldest first. A launch is two shards with times of their own, and perhaps
 /// a re-run. Some test an earlier commit again, or a pull request, or in another environment, or meet an outage.
-fn uploads(random: &mut StdRng) -> Vec<String> {
-    let (cases, mut commit): (Vec<_>, _) = ((0..CASES).map(|case| letters(random, case)).collect(), 0);
-    let mut uploads = Vec::new();
-    for at in 0..LAUNCHES {
+fn uploads(random: &mut StdRng, launches: usize) -> Vec<String> {
+    let (cases, mut commit): (Vec<_>, _) =
+        ((0..CASES).map(|case| letters(random, case, launches)).collect(), 0);
+    // A longer history begins sooner, since none may end in the future.
+    let (mut uploads, sooner) = (Vec::new(), time_of(launches) - time_of(LAUNCHES));
+    for at in 0..launches {
         let results: Vec<_> = cases.iter().map(|letters| letters[at]).collect();
         commit += usize::from(random.random_bool(0.75));
         let commit = commit.saturating_sub(3 * usize::from(random.random_ratio(1, 10)));
@@ -63,7 +67,7 @@ fn uploads(random: &mut StdRng) -> Vec<String> {
             [(1, 0..CASES / 2), (1, CASES / 2..CASES), (2, 0..3 * usize::from(random.random_ratio(1, 12)))]
         {
             let (time, mut lines) =
-                (time_of(at + 1) + TimeDelta::hours(random.random_range(0..9)), String::new());
+                (time_of(at + 1) - sooner + TimeDelta::hours(random.random_range(0..9)), String::new());
             for case in part {
                 let letter = if run == 2 { 'P' } else { results[case] };
                 let file = if case % 5 == 0 && at % 97 > 90 { "moved.py" } else { ["cart.py", ""][case % 2] };
@@ -115,7 +119,7 @@ async fn on_every_run(objects: &InMemory) -> Vec<String> {
 #[tokio::test(flavor = "multi_thread")]
 async fn each_file_gives_the_same_rows_on_events_as_on_every_run() {
     for (seed, mut random) in seeds(2) {
-        let (objects, uploads) = (with_settings(seed).await, uploads(&mut random));
+        let (objects, uploads) = (with_settings(seed).await, uploads(&mut random, LAUNCHES));
         let (project, context) = (shop(&objects), format!("seed {seed}"));
         for batch in uploads.chunks(uploads.len().div_ceil(3)) {
             add(&project, batch).await;
@@ -141,10 +145,26 @@ async fn each_file_gives_the_same_rows_on_events_as_on_every_run() {
     }
 }
 
+/// A refresh leaps through such a period, and lists its launches a block at a time.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_flaky_period_of_a_thousand_launches_begins_where_every_run_shows() {
+    for (seed, mut random) in seeds(1) {
+        let objects = with_settings(seed).await;
+        let project = shop(&objects);
+        add(&project, &uploads(&mut random, 1_500)).await;
+        let old = format!(
+            "SELECT count(*) > 0 FROM case_environments WHERE since < '{:?}'",
+            time_of(LAUNCHES) - (time_of(1_100) - time_of(0))
+        );
+        assert_eq!(rows(&project, &old).await, ["true"], "seed {seed} has no old period");
+        assert_same(&dump(&project, TABLES).await, &on_every_run(&objects).await, &format!("seed {seed}"));
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_large_history_in_any_order_gives_the_tables_of_a_recompute() {
     for (seed, mut random) in seeds(3) {
-        let (project, mut uploads) = (shop(&with_settings(seed).await), uploads(&mut random));
+        let (project, mut uploads) = (shop(&with_settings(seed).await), uploads(&mut random, LAUNCHES));
         // Most arrive about in order, and some very late.
         uploads.chunks_mut(40).for_each(|near| near.shuffle(&mut random));
         for _ in 0..6 {
@@ -176,8 +196,11 @@ async fn a_large_history_in_any_order_gives_the_tables_of_a_recompute() {
 #[tokio::test(flavor = "multi_thread")]
 async fn expiry_changes_no_later_score_or_verdict() {
     for (seed, mut random) in seeds(1) {
-        let (whole, cut, uploads) =
-            (shop(&with_settings(seed).await), shop(&with_settings(seed).await), uploads(&mut random));
+        let (whole, cut, uploads) = (
+            shop(&with_settings(seed).await),
+            shop(&with_settings(seed).await),
+            uploads(&mut random, LAUNCHES),
+        );
         let (older, newer) = uploads.split_at(uploads.len() - 30);
         tokio::join!(add(&whole, older), add(&cut, older));
         let periods = ["blamed_failures", "launch_owners", "trend"];
