@@ -1,10 +1,11 @@
 //! Picks the runs that the SQL must see. A clean pass says only "one more", and a run's number says
 //! that for it. So the files give the same answers on these few as on every run, and a property holds them to that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
 use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Int64Type;
 
 use crate::catalog::constant;
@@ -63,9 +64,9 @@ pub(crate) struct Selector<'a> {
     /// By launch. Only the verdict needs it.
     incidents: &'a [bool],
     commits: &'a StringViewArray,
-    on_main: &'a BooleanArray,
-    scored: &'a BooleanArray,
-    outdated: &'a BooleanArray,
+    on_main: &'a BooleanBuffer,
+    scored: &'a BooleanBuffer,
+    outdated: &'a BooleanBuffer,
     /// By stored row.
     kinds: Vec<Kind>,
     rows: Range<usize>,
@@ -96,7 +97,7 @@ impl<'a> Selector<'a> {
             (settings.verdict_window as usize).max(clearing + constant("recent_preceding") + 1) + context;
         let (runs, kinds) = (CaseRuns::new(outcomes, launches), kinds.collect());
         let [on_main, scored, outdated] =
-            ["on_main", "scored", "outdated"].map(|name| launches.rows[name].as_boolean());
+            ["on_main", "scored", "outdated"].map(|name| launches.rows[name].as_boolean().values());
         Self {
             runs,
             outcomes,
@@ -167,43 +168,42 @@ impl<'a> Selector<'a> {
         first.map(|at| self.launches.rank(runs[at].launch))
     }
 
-    /// For `score_history` at the newest `due` counted runs: the first and last of those, any from the
-    /// rank `dense` on, any that could be flagged and the next, and what their windows hold.
-    pub(crate) fn rule(&self, due: usize, dense: u32, decided: bool, picks: &mut Picks) {
+    /// For `score_history` at the counted runs from the rank `since` on: the first and last of those, any
+    /// from the rank `dense` on, any that could be flagged and the next, and what their windows hold.
+    pub(crate) fn rule(&self, since: u32, dense: u32, decided: bool, picks: &mut Picks) {
         let Settings { window, threshold, min_executions, .. } = *self.settings;
         let (window, least_failures) = (window as usize, (threshold * min_executions).div_ceil(100) as usize);
-        let LaunchIndex { counted, scored, .. } = self.launches;
-        let mut runs: Vec<_> = self.runs.newest_first(counted).take(due).collect();
-        let Some(since) = runs.last().map(|run| self.launches.rank(run.launch)) else { return };
-        let earlier = &scored[..scored.partition_point(|&launch| self.launches.rank(launch) < since)];
-        runs.extend(self.runs.newest_first(earlier).take(window));
-        runs.reverse();
+        let (_, due) = self.launches.split(&self.launches.counted, since);
+        let (earlier, _) = self.launches.split(&self.launches.scored, since);
+        let Some(last) = self.runs.newest_first(due).next() else { return };
+        let oldest = self.runs.newest_first(earlier).take(window).last();
+        let (_, in_window) =
+            self.launches.split(earlier, oldest.map_or(since, |run| self.launches.rank(run.launch)));
 
-        let kind = |at: usize| self.scored.value(runs[at].launch as usize).then(|| self.kind(runs[at]));
-        // By place, the failures so far.
-        let (first_due, mut totals, mut failures) = (runs.len() - due, vec![0], 0);
-        let (mut places, mut kept) = (Vec::with_capacity(runs.len()), Vec::with_capacity(runs.len()));
-        for (at, run) in runs.iter().enumerate() {
-            totals.extend(kind(at).map(|kind| totals[totals.len() - 1] + usize::from(kind == Kind::Failed)));
-            let (place, before) = (totals.len() - 1, failures);
-            failures = totals[place] - totals[place.saturating_sub(window)];
-            let is_edge = at == first_due || at + 1 == runs.len() || self.launches.rank(run.launch) >= dense;
-            kept.push(at >= first_due && (is_edge || failures.max(before) >= least_failures));
-            places.push(place);
-        }
-        let mut needed_from = usize::MAX;
-        for at in (0..runs.len()).rev() {
-            match kept[at] {
-                true => needed_from = places[at].saturating_sub(window - 1),
-                false => {
-                    kept[at] = places[at] >= needed_from && kind(at).is_some_and(|kind| kind != Kind::Clean)
+        // The places of the window's failures, and the runs that a later window may yet need.
+        let (mut failures, mut waiting, mut place, mut is_first) = (VecDeque::new(), Vec::new(), 0, true);
+        for (launches, is_due) in [(in_window, false), (due, true)] {
+            for run in launches.iter().filter_map(|&launch| self.runs.at(launch)) {
+                let (before, is_scored) = (failures.len(), self.scored.value(run.launch as usize));
+                place += usize::from(is_scored);
+                failures.pop_front_if(|failure| *failure + window <= place);
+                if is_scored && self.kind(run) == Kind::Failed {
+                    failures.push_back(place);
+                }
+                let is_edge =
+                    is_first || run.launch == last.launch || self.launches.rank(run.launch) >= dense;
+                if is_due && (is_edge || failures.len().max(before) >= least_failures) {
+                    is_first = false;
+                    let needed = waiting.drain(..).filter(|&(_, earlier, _)| earlier + window > place);
+                    for (run, place, is_due) in needed.chain([(run, place, true)]) {
+                        picks.runs.push(run);
+                        picks.places.push(place as i64);
+                        picks.marks.push([is_due, decided]);
+                    }
+                } else if is_scored && self.kind(run) != Kind::Clean {
+                    waiting.push((run, place, is_due));
                 }
             }
-        }
-        for at in (0..runs.len()).filter(|&at| kept[at]) {
-            picks.runs.push(runs[at]);
-            picks.places.push(places[at] as i64);
-            picks.marks.push([at >= first_due, decided]);
         }
     }
 
@@ -228,10 +228,32 @@ impl<'a> Selector<'a> {
             && !self.incidents[launch]
     }
 
+    /// Whether no failed attempt in these `launches` bears on the verdicts from the rank `dense` on.
+    /// One in an incident does only while it is in their context, or an outage would slow the next 200 uploads.
+    fn is_calm(&self, launches: &[u32], dense: u32) -> bool {
+        let (older, newer) = self.launches.split(launches, dense);
+        let mut age = 0;
+        for run in self.runs.newest_first(older) {
+            match self.kind(run) {
+                Kind::Skipped => continue,
+                kind if kind.is_trouble()
+                    && (age <= self.context || !self.incidents[run.launch as usize]) =>
+                {
+                    return false;
+                }
+                _ => age += usize::from(!self.outdated.value(run.launch as usize)),
+            }
+            if age > self.reach {
+                break;
+            }
+        }
+        !self.runs.newest_first(newer).any(|run| self.kind(run).is_trouble())
+    }
+
     /// The case's two tracks in these `launches`, newest first, as far back as anything bears on the
     /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
     ///
-    /// If it `leaps`, it leaves out most of an old flaky period, whose places `verdict` closes up.
+    /// If it `leaps`, it leaves out most of a calm, and of an old flaky period, whose places `verdict` closes up.
     pub(crate) fn tails(
         &self,
         launches: &[u32],
@@ -243,7 +265,7 @@ impl<'a> Selector<'a> {
             .into_iter()
             .filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
         tails.map(move |skipped| {
-            let is_notable = !skipped && kinds.iter().any(|kind| kind.is_trouble());
+            let is_notable = !skipped && self.has_trouble() && !(leaps && self.is_calm(launches, dense));
             let is_current = |run: Run| !self.outdated.value(run.launch as usize);
             let is_foothold = |run: Run| self.prolongs(run) && is_current(run);
             let (mut runs, mut newer, mut calm, mut is_past_streak) = (Vec::new(), 0, 0, false);

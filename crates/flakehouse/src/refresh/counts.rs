@@ -50,8 +50,6 @@ impl Snapshot {
                     Merge::new(Outcomes::sources(&files, &launches, &columns, &cases)).rows(columns);
                 let mut tracks = tracks(&launches, &launches.order);
                 tracks.retain(|_, track| track.last().is_some_and(|&newest| launches.rank(newest) >= since));
-                let due = &launches.counted
-                    [launches.counted.partition_point(|&launch| launches.rank(launch) < since)..];
 
                 let mut sums = Sums::new(step.schema(), &launches);
                 while let Some(rows) = chunks.try_next().await? {
@@ -66,12 +64,7 @@ impl Snapshot {
                             cases.next_if(|_| rule.runs.len() + failures.runs.len() < CHUNK_ROWS)
                         {
                             selector.turn_to(rows);
-                            selector.rule(
-                                selector.runs.newest_first(due).count(),
-                                u32::MAX,
-                                false,
-                                &mut rule,
-                            );
+                            selector.rule(since, u32::MAX, false, &mut rule);
                             tracks.values().for_each(|track| selector.failures(track, since, &mut failures));
                         }
                         let inputs = inputs.clone().with("numbered_runs", selector.rows(rule, &wanted[0])?);

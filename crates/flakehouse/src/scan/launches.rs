@@ -88,6 +88,11 @@ impl LaunchIndex {
         self.ranks[launch as usize]
     }
 
+    /// Parts `launches`, which are oldest first, into those before a `rank` and the others.
+    pub(crate) fn split<'a>(&self, launches: &'a [u32], rank: u32) -> (&'a [u32], &'a [u32]) {
+        launches.split_at(launches.partition_point(|&launch| self.rank(launch) < rank))
+    }
+
     pub(crate) fn key(&self, launch: u32) -> LaunchKey {
         let text = |column| batch::text(&self.rows, column).value(launch as usize).into();
         LaunchKey { launch_id: text("launch_id"), environment: text("environment") }

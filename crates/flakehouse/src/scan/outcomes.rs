@@ -91,10 +91,9 @@ impl<'a> LaunchSet<&'a [u8]> {
         bits.iter_mut().skip(self.skipped).zip(self.bytes).for_each(|(all, own)| *all |= own);
     }
 
-    /// About how many launches it has, by a sample of its bytes.
-    fn weight(&self) -> usize {
-        let step = self.bytes.len() / 16 + 1;
-        step * self.bytes.iter().step_by(step).map(|byte| byte.count_ones() as usize).sum::<usize>()
+    /// How many launches it has among its newest.
+    fn weight(&self) -> u32 {
+        self.bytes.iter().rev().take(16).map(|byte| byte.count_ones()).sum()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The order of a file of attempts: by case, launch and attempt. Integers stand in for the text keys.
 
-use arrow::array::{AsArray, Int32DictionaryArray, RecordBatch};
+use arrow::array::{Array, AsArray, Int32DictionaryArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use datafusion::common::HashMap;
 
@@ -79,7 +79,8 @@ impl<'a> Launches<'a> {
         let text = |column: &'a Int32DictionaryArray, code: i32| {
             column.values().as_string::<i32>().value(code as usize)
         };
-        let (mut keys, mut by_text, width) = (Vec::new(), HashMap::new(), environments.values().len());
+        let (mut keys, width) = (Vec::new(), environments.values().len());
+        let mut by_text = HashMap::with_capacity(ids.values().len().min(ids.len()));
         // Each slot remembers the last pair of codes that fell on it.
         let mut slots = vec![((-1, -1), 0); (ids.values().len() * width).min(1 << 16).next_power_of_two()];
         let (last, pairs) = (slots.len() - 1, ids.keys().values().iter().zip(environments.keys().values()));

@@ -78,9 +78,9 @@ impl Judge {
                 let is_decided = decided.contains(id);
                 // A replay finds nothing at the earlier checks of a case that never failed.
                 let is_calm = self.round.is_replay && !is_decided && !selector.has_trouble();
-                let (due, since) =
+                let due =
                     self.due(&selector, outcomes, rows, has_moved || by_evidence && met_incident, is_calm);
-                if due > 0 && self.round.checked.contains(id) {
+                if let Some(since) = due.filter(|_| self.round.checked.contains(id)) {
                     let flakes = self
                         .tracks
                         .values()
@@ -88,7 +88,7 @@ impl Judge {
                         .filter_map(|track| selector.may_flake(track, since));
                     let dense = flakes.min().map(|rank| rank.max(since));
                     selector.rule(
-                        due,
+                        since,
                         if is_decided { 0 } else { dense.unwrap_or(u32::MAX) },
                         is_decided,
                         rule,
@@ -118,7 +118,7 @@ impl Judge {
         Ok(shown)
     }
 
-    /// How many of the case's newest counted runs get a check, and the rank of the first. Each run after
+    /// The rank from which the case's counted runs get a check, if any does. Each run after
     /// the newest known one does. All that arrived late cause one check, of the window as it was until now.
     fn due(
         &self,
@@ -127,11 +127,14 @@ impl Judge {
         rows: Range<usize>,
         is_late: bool,
         is_calm: bool,
-    ) -> (usize, u32) {
+    ) -> Option<u32> {
         let (launches, is_new) = (&self.launches, outcomes.rows["new"].as_boolean());
         let counted = launches.rows["counted"].as_boolean();
         let first_new = rows.clone().find(|&row| is_new.value(row)).unwrap_or(rows.end);
-        let (mut due, mut since) = (0, u32::MAX);
+        if !is_calm && first_new == rows.start && !rows.clone().any(|row| outcomes.is_kept(row)) {
+            return Some(0);
+        }
+        let mut since = None;
         for run in selector.runs.newest_first(&launches.counted).take(if is_calm { 1 } else { usize::MAX }) {
             let (launch, rank) = (run.launch, launches.rank(run.launch));
             if outcomes.is_kept(run.row as usize)
@@ -140,10 +143,10 @@ impl Judge {
                 let mut arrived = (first_new..rows.end).flat_map(|row| outcomes.launches(row).iter());
                 let is_late = is_late
                     || arrived.any(|other| counted.value(other as usize) && launches.rank(other) <= rank);
-                return if is_late { (due + 1, rank) } else { (due, since) };
+                return if is_late { Some(rank) } else { since };
             }
-            (due, since) = (due + 1, rank);
+            since = Some(rank);
         }
-        (due, since)
+        since
     }
 }
