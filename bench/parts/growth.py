@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from histories import LIMIT, UNIFORM, Bench, Shape
-from measure import GIB, Cost, Store, show
+from measure import GIB, Cost, Failure, Store, show
 from relay import Relay
 
-from parts import uploads
 from parts.queries import show_size
 
 SHAPES = UNIFORM, UNIFORM.sized(launches=10 * UNIFORM.launches)
@@ -19,11 +18,25 @@ def show_growth(work: str, before: Cost, after: Cost) -> None:
     show(f"ten times the history: {work}", figure, "12 times; 3 GiB", ratio <= 12 and peak < 3)
 
 
-def upload_cost(bench: Bench, shape: Shape, store: Store) -> tuple[float, int]:
-    """The seconds on disk, and the requests to a bucket, listings aside."""
+def two_uploads(bench: Bench, shape: Shape, store: Store, env: dict[str, str] | None = None) -> Cost:
+    """With their mean time, since every other upload merges files of the index."""
+    first, second = (store.run("ingest", *bench.next_launch(shape, number), env=env) for number in (1, 2))
+    return replace(second, seconds=(first.seconds + second.seconds) / 2)
+
+
+def on_disk(bench: Bench, shape: Shape, store: Store) -> Cost:
+    copy = bench.copy(store)
+    cost = two_uploads(bench, shape, copy)
+    if copy.rows("SELECT count(*) FROM case_scores WHERE last_launch_id = 'next-2'") != [(bench.cases(shape),)]:
+        raise Failure("the uploads did not check every case")
+    return cost
+
+
+def requests(bench: Bench, shape: Shape, store: Store) -> int:
+    """Those to a bucket, listings aside."""
     relay = Relay()
-    bench.on_s3(store).run("ingest", *bench.next_launch(shape), env=relay.env)
-    return uploads.seconds(bench, shape, store), sum(b"list-type" not in request.line for request in relay.requests)
+    two_uploads(bench, shape, bench.on_s3(store), relay.env)
+    return sum(b"list-type" not in request.line for request in relay.requests)
 
 
 def large(bench: Bench) -> None:
@@ -37,8 +50,11 @@ def large(bench: Bench) -> None:
 
     show_growth("`recompute`", *bench.in_turns(*(partial(recompute, store) for store in stores)))
     show_size("ten times the history: size", stores[1])
-    (before, few), (after, many) = (upload_cost(bench, *pair) for pair in zip(SHAPES, stores, strict=True))
-    figure = f"{after:.2f} s, {after / before:.2f} times the {before:.2f} s; {many} requests against {few}"
+    pairs = list(zip(SHAPES, stores, strict=True))
+    few, many = (requests(bench, *pair) for pair in pairs)
+    costs = bench.in_turns(*(partial(on_disk, bench, *pair) for pair in pairs), times=3)
+    before, after = (cost.seconds for cost in costs)
+    figure = f"{after:.2f} s, {after / before:.2f} times the {before:.2f} s; {many} requests for two, against {few}"
     show("ten times the history: one new launch", figure, "1.2 times; no more", after / before <= 1.2 and many <= few)
 
 

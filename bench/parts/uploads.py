@@ -25,13 +25,12 @@ def next_upload(bench: Bench, shape: Shape, store: Store) -> Cost:
     return cost
 
 
-def seconds(bench: Bench, shape: Shape, store: Store | None = None) -> float:
-    """`store` is the history itself by default."""
-    return bench.median(lambda: next_upload(bench, shape, store or bench.history(shape)).seconds, times=3)
-
-
 def plain_upload(bench: Bench, shape: Shape) -> Cost:
     return next_upload(bench, shape, bench.history(shape))
+
+
+def seconds(bench: Bench, shape: Shape) -> float:
+    return bench.median(lambda: plain_upload(bench, shape).seconds, times=3)
 
 
 def modelled_upload(bench: Bench, shape: Shape) -> Cost:
