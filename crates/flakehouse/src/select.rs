@@ -55,6 +55,16 @@ impl Kind {
     }
 }
 
+/// How much of a track's past to list.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tail {
+    Whole,
+    /// It leaves out most of an old flaky period, whose places are then closed up.
+    Leaping,
+    /// As for a case that has never failed.
+    Context,
+}
+
 /// Picks from one case after another.
 pub(crate) struct Selector<'a> {
     pub(crate) runs: CaseRuns<'a>,
@@ -155,7 +165,7 @@ impl<'a> Selector<'a> {
     /// A rank before which no verdict in these `launches` is `flaky`, of those from the rank `since` on.
     /// That takes a pass on retry, a pass and a failure on one commit, or a second streak.
     pub(crate) fn may_flake(&self, launches: &[u32], since: u32) -> Option<u32> {
-        let (runs, _) = self.has_trouble().then(|| self.tails(launches, since, false).next())??;
+        let (runs, _) = self.has_trouble().then(|| self.tails(launches, since, Tail::Whole).next())??;
         let (failed, mut streaks) =
             (|at: usize| runs.get(at).is_some_and(|&run| self.kind(run) == Kind::Failed), 0);
         let first = (0..runs.len()).rev().find(|&at| {
@@ -228,44 +238,40 @@ impl<'a> Selector<'a> {
             && !self.incidents[launch]
     }
 
-    /// Whether no failed attempt in these `launches` bears on the verdicts from the rank `dense` on.
-    /// One in an incident does only while it is in their context, or an outage would slow the next 200 uploads.
-    fn is_calm(&self, launches: &[u32], dense: u32) -> bool {
-        let (older, newer) = self.launches.split(launches, dense);
+    /// Whether no failed attempt in these `launches` bears on the newest verdict. One in an incident
+    /// does only while it is in that verdict's context.
+    fn is_calm(&self, launches: &[u32]) -> bool {
         let mut age = 0;
-        for run in self.runs.newest_first(older) {
+        for run in self.runs.newest_first(launches) {
+            let launch = run.launch as usize;
             match self.kind(run) {
                 Kind::Skipped => continue,
-                kind if kind.is_trouble()
-                    && (age <= self.context || !self.incidents[run.launch as usize]) =>
-                {
+                kind if kind.is_trouble() && (age <= self.context || !self.incidents[launch]) => {
                     return false;
                 }
-                _ => age += usize::from(!self.outdated.value(run.launch as usize)),
+                _ => age += usize::from(!self.outdated.value(launch)),
             }
             if age > self.reach {
                 break;
             }
         }
-        !self.runs.newest_first(newer).any(|run| self.kind(run).is_trouble())
+        true
     }
 
     /// The case's two tracks in these `launches`, newest first, as far back as anything bears on the
     /// verdicts from the last run before the rank `dense` on. Each comes with its count of runs from that rank.
-    ///
-    /// If it `leaps`, it leaves out most of a calm, and of an old flaky period, whose places `verdict` closes up.
     pub(crate) fn tails(
         &self,
         launches: &[u32],
         dense: u32,
-        leaps: bool,
+        tail: Tail,
     ) -> impl Iterator<Item = (Vec<Run>, usize)> {
         let kinds = &self.kinds[self.rows.clone()];
         let tails = [false, true]
             .into_iter()
             .filter(|&skipped| kinds.iter().any(|&kind| (kind == Kind::Skipped) == skipped));
         tails.map(move |skipped| {
-            let is_notable = !skipped && self.has_trouble() && !(leaps && self.is_calm(launches, dense));
+            let is_notable = !skipped && self.has_trouble() && tail != Tail::Context;
             let is_current = |run: Run| !self.outdated.value(run.launch as usize);
             let is_foothold = |run: Run| self.prolongs(run) && is_current(run);
             let (mut runs, mut newer, mut calm, mut is_past_streak) = (Vec::new(), 0, 0, false);
@@ -285,7 +291,7 @@ impl<'a> Selector<'a> {
                 if is_enough && is_current(run) {
                     break;
                 }
-                if leaps && age > self.reach + self.context + 1 {
+                if tail == Tail::Leaping && age > self.reach + self.context + 1 {
                     is_past_streak |= self.kind(run) != Kind::Failed && is_current(run);
                     if is_past_streak && is_foothold(run) {
                         // No calm fits between two failures so near.
@@ -299,10 +305,21 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// For `track_runs`: of those tails, each failure in reach with the runs that can contradict or end
-    /// it, and enough of the older ones to tell when the present streak and flaky period began.
+    /// For `track_runs`, to give the verdicts from the rank `dense` on, and the failures behind them.
     pub(crate) fn verdict(&self, launches: &[u32], dense: u32, picks: &mut Picks) {
-        for (runs, newer) in self.tails(launches, dense, true).filter(|(runs, _)| !runs.is_empty()) {
+        self.pick(self.tails(launches, dense, Tail::Leaping), picks);
+    }
+
+    /// The same for the newest verdict alone. It spares the cases that an outage hit, which are most.
+    pub(crate) fn latest(&self, launches: &[u32], picks: &mut Picks) {
+        let tail = if self.has_trouble() && !self.is_calm(launches) { Tail::Leaping } else { Tail::Context };
+        self.pick(self.tails(launches, u32::MAX, tail), picks);
+    }
+
+    /// Of those `tails`, each failure in reach with the runs that can contradict or end it, and enough
+    /// of the older ones to tell when the present streak and flaky period began.
+    fn pick(&self, tails: impl Iterator<Item = (Vec<Run>, usize)>, picks: &mut Picks) {
+        for (runs, newer) in tails.filter(|(runs, _)| !runs.is_empty()) {
             let (oldest, mut kept) = (runs.len() - 1, vec![false; runs.len()]);
             let (edge, mut keep) = (oldest.min(newer + self.reach), |at: usize| kept[at.min(oldest)] = true);
             let (failed, launch) =

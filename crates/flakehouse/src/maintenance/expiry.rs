@@ -9,7 +9,7 @@ use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, Models, OUTCOMES, Views, consta
 use crate::refresh::Rebuild;
 use crate::scan::{LaunchIndex, Merge, Outcomes, spool};
 use crate::schema::Log;
-use crate::select::{Selector, tracks};
+use crate::select::{Selector, Tail, tracks};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Keys, Part, Snapshot};
 use crate::{Result, batch};
@@ -62,7 +62,7 @@ impl Snapshot {
                 runs.extend(
                     tracks
                         .values()
-                        .flat_map(|track| selector.tails(track, u32::MAX, false))
+                        .flat_map(|track| selector.tails(track, u32::MAX, Tail::Whole))
                         .flat_map(|(runs, _)| runs),
                 );
                 runs.sort_by_key(|run| launches.rank(run.launch));

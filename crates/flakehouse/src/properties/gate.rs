@@ -14,17 +14,22 @@ use crate::{GateRules, Project};
 
 const LAUNCHES: usize = 200;
 
-/// Habits last long. Some cases run only on side branches, or on main only in another environment.
+/// Habits last long, and some launches meet an outage. Some cases run only on side branches, or on
+/// main only in another environment.
 fn history(random: &mut StdRng) -> String {
     let mut table = "launch_id,launch_time,environment,branch,commit_sha,name,status,message\n".to_owned();
-    let mut habits = ["P"; 10];
+    let mut habits = ["P"; 24];
     for at in 1..=LAUNCHES {
         let environment = if at % 8 != 4 && random.random_bool(0.8) { "linux" } else { "mac" };
         let branch = if random.random_bool(0.7) { "main".into() } else { format!("pr-{}", at / 12) };
         let commit = (at * 2 / 3).saturating_sub(if at % 9 == 0 { 4 } else { 0 });
         let launch = format!("{at},{:?},{environment},{branch},c{}", time_of(at), commit);
+        let is_outage = random.random_ratio(1, 25);
         for (case, habit) in habits.iter_mut().enumerate() {
-            if random.random_ratio(1, 25) {
+            // Outages aside, each of the last cases fails once, in a launch that is gated.
+            if case >= 10 {
+                *habit = if at == LAUNCHES - 12 * (case % 8) { "F" } else { "P" };
+            } else if random.random_ratio(1, 25) {
                 *habit =
                     ["P", "F", "PPPF", "PPPF", "FFFFP", "PPR", "PPPPPPPPFR", "PF-."].choose(random).unwrap();
             }
@@ -32,7 +37,13 @@ fn history(random: &mut StdRng) -> String {
                 *habit = if environment == "mac" { "F" } else { "PPPF" };
             }
             let is_absent = branch == "main" && (case == 0 || case == 1 && environment == "mac");
-            let letter = if is_absent { '.' } else { *habit.as_bytes().choose(random).unwrap() as char };
+            let letter = if is_absent {
+                '.'
+            } else if is_outage {
+                'F'
+            } else {
+                *habit.as_bytes().choose(random).unwrap() as char
+            };
             for status in statuses(letter) {
                 let message = ["late", "late", "late", "lost 3", "lost 4"].choose(random).unwrap();
                 writeln!(table, "{launch},{case},{status},{message}").unwrap();
@@ -72,6 +83,7 @@ async fn the_gate_gives_the_same_rows_on_its_picks_as_on_every_run() {
         let project = with_settings("verdict_window=50").await;
         import(&project, history(&mut random).as_bytes()).await.unwrap();
         project.refresh().await.unwrap();
+        assert_eq!(rows(&project, "SELECT count(*) > 2 FROM incidents").await, ["true"], "seed {seed}");
         for id in (LAUNCHES - 7..=LAUNCHES).map(|at| (at - 11 * (LAUNCHES - at)).to_string()) {
             let failed = format!(
                 "SELECT environment, case_id FROM case_runs WHERE launch_id = '{id}' AND first_attempt_failed"

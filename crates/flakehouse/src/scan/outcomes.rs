@@ -2,13 +2,14 @@
 //!
 //! ```text
 //!   case  outcome  retries   launches 0 to 11
-//!   1a    pass     0         1101 1101 1011
+//!   1a    pass     0         1111 1111 1111
 //!   1a    pass     1         0010 0000 0000
 //!   1a    fail     0         0000 0000 0100
 //! ```
 //!
-//! Where two rows of a case have one launch, the later stands: a re-run has changed that run. A row that
-//! is `kept` has runs whose attempts have expired, which only scores and verdicts still read.
+//! Where two rows of a case have one launch, the later stands. So a re-run changes a run by adding a row,
+//! and the commonest outcome needs no holes, which would compress badly. A row that is `kept` has runs
+//! whose attempts have expired, which only scores and verdicts still read.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -86,14 +87,10 @@ impl<'a> LaunchSet<&'a [u8]> {
         Self { skipped: self.skipped + start, bytes: &self.bytes[start..end] }
     }
 
-    /// Sets its launches among `bits`, which has one for every launch.
-    pub(super) fn add_to(&self, bits: &mut [u8]) {
-        bits.iter_mut().skip(self.skipped).zip(self.bytes).for_each(|(all, own)| *all |= own);
-    }
-
-    /// How many launches it has among its newest.
-    fn weight(&self) -> u32 {
-        self.bytes.iter().rev().take(16).map(|byte| byte.count_ones()).sum()
+    /// Gives its launches a `value` among `bits`, which has one for every launch.
+    pub(super) fn set_in(&self, bits: &mut [u8], value: bool) {
+        let pairs = bits.iter_mut().skip(self.skipped).zip(self.bytes);
+        pairs.for_each(|(all, own)| *all = if value { *all | own } else { *all & !own });
     }
 }
 
@@ -176,7 +173,7 @@ impl Outcomes {
         LaunchSet { skipped: self.skipped.value(row) as usize, bytes: self.bits.value(row) }
     }
 
-    /// The same runs, with one row for each distinct outcome of a case, and no launch in two of them.
+    /// The same runs, with one row for each distinct outcome of a case. The commonest is first, with every launch.
     pub(crate) fn merged(&self) -> Result<RecordBatch> {
         let cases = self.cases();
         if cases.len() == self.rows.num_rows() {
@@ -190,7 +187,7 @@ impl Outcomes {
 
         let (mut kept, mut sets, mut places) = (Vec::new(), Vec::<LaunchSet>::new(), HashMap::new());
         for case in cases {
-            let mut taken = LaunchSet::default();
+            let (first, mut taken) = (sets.len(), LaunchSet::default());
             places.clear();
             for row in case.rev() {
                 let LaunchSet { skipped, bytes } = self.launches(row);
@@ -209,6 +206,12 @@ impl Outcomes {
                     *merged |= own & !*taken;
                     *taken |= own;
                 }
+            }
+            let count = |at: &usize| sets[*at].bytes.iter().map(|byte| byte.count_ones()).sum::<u32>();
+            if let Some(commonest) = (first..sets.len()).max_by_key(count) {
+                sets[commonest] = taken;
+                sets.swap(first, commonest);
+                kept.swap(first, commonest);
             }
         }
         Ok(Self::of(&batch::pick(&self.rows, &kept)?, &sets)?.rows)
@@ -237,13 +240,13 @@ impl Outcomes {
     }
 }
 
-/// Finds the runs of one case after another. It never lists the launches of a case's commonest outcome,
+/// Finds the runs of one case after another. It never lists the launches of a case's first row, which has most,
 /// and lists the others only as far back as it is asked, so an upload does not pay for old failures.
 pub(crate) struct CaseRuns<'a> {
     outcomes: &'a Outcomes,
     rows: Range<usize>,
-    commonest: (u32, LaunchSet<&'a [u8]>),
-    /// By launch, one more than the last of the other rows that has it. Earlier cases leave lesser rows.
+    first: LaunchSet<&'a [u8]>,
+    /// By launch, the last of the other rows that has it. Earlier cases leave lesser rows.
     others: Vec<Cell<u32>>,
     /// The first byte of launches that `others` has for this case.
     listed: Cell<usize>,
@@ -252,14 +255,12 @@ pub(crate) struct CaseRuns<'a> {
 impl<'a> CaseRuns<'a> {
     pub(crate) fn new(outcomes: &'a Outcomes, launches: &LaunchIndex) -> Self {
         let others = vec![Cell::new(0); launches.len()];
-        Self { outcomes, rows: 0..0, commonest: Default::default(), others, listed: Cell::new(0) }
+        Self { outcomes, rows: 0..0, first: Default::default(), others, listed: Cell::new(0) }
     }
 
     /// Goes on to the case with these `rows`, which lie after the last one's.
     pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
-        let outcomes = self.outcomes;
-        let commonest = rows.clone().max_by_key(|&row| outcomes.launches(row).weight()).unwrap_or(rows.start);
-        (self.rows, self.commonest) = (rows, (commonest as u32, outcomes.launches(commonest)));
+        (self.first, self.rows) = (self.outcomes.launches(rows.start), rows);
         self.listed.set(self.others.len().div_ceil(8));
     }
 
@@ -267,9 +268,9 @@ impl<'a> CaseRuns<'a> {
     fn list_back_to(&self, byte: usize) {
         let first = byte.saturating_sub(BLOCK_BYTES);
         let bytes = first..self.listed.replace(first);
-        for row in self.rows.clone().filter(|&row| row != self.commonest.0 as usize) {
+        for row in self.rows.clone().skip(1) {
             let launches = self.outcomes.launches(row).within(bytes.clone());
-            launches.iter().for_each(|launch| self.others[launch as usize].set(row as u32 + 1));
+            launches.iter().for_each(|launch| self.others[launch as usize].set(row as u32));
         }
     }
 
@@ -278,9 +279,8 @@ impl<'a> CaseRuns<'a> {
         if (launch as usize / 8) < self.listed.get() {
             self.list_back_to(launch as usize / 8);
         }
-        let common = if self.commonest.1.contains(launch) { self.commonest.0 + 1 } else { 0 };
-        let last = common.max(self.others[launch as usize].get());
-        (last as usize > self.rows.start).then(|| Run { row: last - 1, launch })
+        let (first, row) = (self.rows.start as u32, self.others[launch as usize].get());
+        (row > first || self.first.contains(launch)).then(|| Run { row: row.max(first), launch })
     }
 
     /// The case's runs in these `launches`, from the last to the first.

@@ -26,8 +26,10 @@ pub(super) fn scan(files: &[ParquetFile], launches: Arc<LaunchIndex>, selection:
         for rows in outcomes.cases() {
             firsts.push(rows.start as u32);
             let mut bits = vec![0; launches.len().div_ceil(8)];
-            rows.filter(|&row| !outcomes.is_kept(row) && outcomes.rows["outcome"].is_valid(row))
-                .for_each(|row| outcomes.launches(row).add_to(&mut bits));
+            for row in rows {
+                let has_result = !outcomes.is_kept(row) && outcomes.rows["outcome"].is_valid(row);
+                outcomes.launches(row).set_in(&mut bits, has_result);
+            }
             schedules.push(hex::encode(Md5::digest(bits)));
         }
         batch::with(&batch::pick(&outcomes.rows, &firsts)?, "schedule", StringViewArray::from(schedules))

@@ -64,7 +64,7 @@ impl Judge {
                 shown.touched.insert(id);
                 selector.turn_to(rows.clone());
                 for (_, track) in self.tracks.iter().filter(|(key, _)| self.touched.contains(key)) {
-                    selector.verdict(track, u32::MAX, latest);
+                    selector.latest(track, latest);
                 }
                 let last = || selector.runs.newest_first(&launches.order).take(path_runs);
                 let file =
