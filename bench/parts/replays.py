@@ -39,12 +39,12 @@ def uniform_recompute(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     """the memory of a replay in which all cases are flaky"""
-    for shape in ALL_FLAKY, ALL_FLAKY.sized(launches=3 * ALL_FLAKY.launches):
+    for shape in ALL_FLAKY, ALL_FLAKY.sized(launches=3_000), ALL_FLAKY.sized(600, 10_000):
         store = bench.copy(bench.history(shape))
         cost = store.run("--memory-limit", "256MiB", "recompute")
         if store.rows(STATE) != bench.history(shape).rows(STATE):
             raise Failure("a replay in little memory changed the scores or defects")
-        work = f"a replay of {store.attempts():,} attempts under 256 MiB, all cases flaky"
+        work = f"a replay of {store.attempts():,} attempts in {shape.launches:,} launches under 256 MiB, all cases flaky"
         figure = f"{cost.peak_bytes / MIB:.0f} MiB, {cost.seconds:.1f} s"
         show(work, figure, "384 MiB at most", cost.peak_bytes <= 384 * MIB)
 

@@ -62,7 +62,7 @@ impl Indexing {
                 snapshot.attempts(files.clone(), !files.is_empty()).open(&snapshot.reader, columns).await?;
             let selection = Selection { keys: cases.clone(), lenient: kind == 0, ..Selection::all(columns) };
             // Each launch is looked up and summed once a chunk, so a chunk needs many rows of each.
-            sources.extend(opened.sources(&selection, (32 * launches.len() / CHUNK_ROWS).clamp(1, 16)));
+            sources.extend(opened.sources(&selection, (16 * launches.len() / CHUNK_ROWS).clamp(1, 16)));
             kinds.resize(sources.len(), kind);
         }
         let total = self.files[1..].iter().flatten().map(|part| part.rows).sum();
