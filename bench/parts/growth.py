@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from histories import LIMIT, UNIFORM, Bench, Shape
-from measure import GIB, Cost, Failure, Store, show
+from measure import GIB, Cost, Store, show
 from relay import Relay
 
 from parts.queries import show_size
+from parts.uploads import require_checked
 
 SHAPES = UNIFORM, UNIFORM.sized(launches=10 * UNIFORM.launches)
 
@@ -27,8 +28,7 @@ def two_uploads(bench: Bench, shape: Shape, store: Store, env: dict[str, str] | 
 def on_disk(bench: Bench, shape: Shape, store: Store) -> Cost:
     copy = bench.copy(store)
     cost = two_uploads(bench, shape, copy)
-    if copy.rows("SELECT count(*) FROM case_scores WHERE last_launch_id = 'next-2'") != [(bench.cases(shape),)]:
-        raise Failure("the uploads did not check every case")
+    require_checked(bench, shape, copy, 2)
     return cost
 
 

@@ -16,12 +16,17 @@ SELECT case_id, max(duration_ms) AS longest_ms FROM case_runs GROUP BY case_id
 """
 
 
+def require_checked(bench: Bench, shape: Shape, store: Store, number: int) -> None:
+    """An upload that left cases unchecked would look quick."""
+    if store.rows(f"SELECT count(*) FROM case_scores WHERE last_launch_id = 'next-{number}'") != [(bench.cases(shape),)]:
+        raise Failure("the upload did not check every case")
+
+
 def next_upload(bench: Bench, shape: Shape, store: Store) -> Cost:
     """The next launch, into a copy of `store`."""
     copy = bench.copy(store)
     cost = copy.run("ingest", *bench.next_launch(shape))
-    if copy.rows("SELECT count(*) FROM case_scores WHERE last_launch_id = 'next-1'") != [(bench.cases(shape),)]:
-        raise Failure("the upload did not check every case")
+    require_checked(bench, shape, copy, 1)
     return cost
 
 
