@@ -1,4 +1,4 @@
-//! The outcome index. A stored row has a case, an outcome, and a bit for each launch that gave it:
+//! The outcome index. A stored row has a case, an outcome, and the [launches](super::launch_set) that gave it:
 //!
 //! ```text
 //!   case  outcome  retries   launches 0 to 11
@@ -16,18 +16,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, BinaryViewArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions,
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Int32Array, RecordBatch, RecordBatchOptions,
     UInt32Array,
 };
 use arrow::compute::take;
 use arrow::datatypes::DataType::{BinaryView, Boolean, Int32, Utf8View};
 use arrow::datatypes::{Int32Type, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
-use arrow::util::bit_iterator::BitIndexIterator;
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{LaunchIndex, Merge};
+use super::launch_set::StoredSet;
+use super::{LaunchIndex, LaunchSet, Merge};
 use crate::schema::columns;
 use crate::sizes::{CHUNK_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::{Batches, Keys, ParquetFile, Selection};
@@ -38,61 +38,6 @@ const CHUNK_BYTES: usize = 32 << 20;
 
 /// A case's outcomes are listed for this many bytes of launches at a time.
 const BLOCK_BYTES: usize = 128;
-
-/// Some launches: a bit for each number, less the bytes at the start that have none.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct LaunchSet<Bytes = Vec<u8>> {
-    skipped: usize,
-    bytes: Bytes,
-}
-
-impl LaunchSet {
-    pub(crate) fn of(launches: &[u32]) -> Self {
-        let byte = |launch: Option<&u32>| launch.map_or(0, |&launch| launch as usize / 8);
-        let skipped = byte(launches.iter().min());
-        let mut bytes = vec![0; byte(launches.iter().max()) + 1 - skipped];
-        launches.iter().for_each(|&launch| bytes[launch as usize / 8 - skipped] |= 1 << (launch % 8));
-        Self { skipped, bytes }
-    }
-
-    /// The bytes from `first` on, `count` of them, with room made for those.
-    fn bytes_at(&mut self, first: usize, count: usize) -> &mut [u8] {
-        if self.bytes.is_empty() {
-            self.skipped = first;
-        } else if first < self.skipped {
-            self.bytes.splice(0..0, std::iter::repeat_n(0, self.skipped - first));
-            self.skipped = first;
-        }
-        let start = first - self.skipped;
-        self.bytes.resize(self.bytes.len().max(start + count), 0);
-        &mut self.bytes[start..start + count]
-    }
-}
-
-impl<'a> LaunchSet<&'a [u8]> {
-    pub(crate) fn contains(&self, launch: u32) -> bool {
-        let byte = self.bytes.get((launch as usize / 8).wrapping_sub(self.skipped));
-        byte.is_some_and(|byte| byte >> (launch % 8) & 1 == 1)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = u32> + use<'a> {
-        let first = 8 * self.skipped;
-        BitIndexIterator::new(self.bytes, 0, 8 * self.bytes.len()).map(move |bit| (first + bit) as u32)
-    }
-
-    /// Its part in a range of `bytes`.
-    fn within(&self, bytes: Range<usize>) -> Self {
-        let [start, end] =
-            [bytes.start, bytes.end].map(|at| at.saturating_sub(self.skipped).min(self.bytes.len()));
-        Self { skipped: self.skipped + start, bytes: &self.bytes[start..end] }
-    }
-
-    /// Gives its launches a `value` among `bits`, which has one for every launch.
-    pub(super) fn set_in(&self, bits: &mut [u8], value: bool) {
-        let pairs = bits.iter_mut().skip(self.skipped).zip(self.bytes);
-        pairs.for_each(|(all, own)| *all = if value { *all | own } else { *all & !own });
-    }
-}
 
 /// One run: the stored row that has its outcome, and the number of its launch.
 #[derive(Debug, Clone, Copy)]
@@ -144,8 +89,8 @@ impl Outcomes {
 
     /// Each of the marked `runs`, which are in order of case, as the outcome in a set of launches.
     pub(crate) fn of(runs: &RecordBatch, sets: &[LaunchSet]) -> Result<Self> {
-        let skipped = Int32Array::from_iter_values(sets.iter().map(|set| set.skipped as i32));
-        let bits = BinaryViewArray::from_iter_values(sets.iter().map(|set| &set.bytes));
+        let (skipped, bits): (Vec<_>, Vec<_>) = sets.iter().map(LaunchSet::stored).unzip();
+        let (skipped, bits) = (Int32Array::from(skipped), BinaryViewArray::from_iter_values(bits));
         let rows = batch::with(&batch::with(runs, "skipped_bytes", skipped)?, "launches", bits)?;
         batch::conform(&rows, &Self::stored(runs.schema_ref())).map(Self::new)
     }
@@ -169,8 +114,8 @@ impl Outcomes {
         batch::stretches(batch::text(&self.rows, "case_id"))
     }
 
-    pub(crate) fn launches(&self, row: usize) -> LaunchSet<&[u8]> {
-        LaunchSet { skipped: self.skipped.value(row) as usize, bytes: self.bits.value(row) }
+    pub(crate) fn launches(&self, row: usize) -> StoredSet<'_> {
+        StoredSet::new(self.skipped.is_valid(row).then(|| self.skipped.value(row)), self.bits.value(row))
     }
 
     /// The same runs, with one row for each distinct outcome of a case. The commonest is first, with every launch.
@@ -190,7 +135,7 @@ impl Outcomes {
             let (first, mut taken) = (sets.len(), LaunchSet::default());
             places.clear();
             for row in case.rev() {
-                let LaunchSet { skipped, bytes } = self.launches(row);
+                let LaunchSet { skipped, bytes } = self.launches(row).bits();
                 let taken = taken.bytes_at(skipped, bytes.len());
                 if bytes.iter().zip(&*taken).all(|(own, taken)| own & !taken == 0) {
                     continue;
@@ -201,14 +146,13 @@ impl Outcomes {
                     sets.len() - 1
                 });
                 for ((merged, own), taken) in
-                    sets[place].bytes_at(skipped, bytes.len()).iter_mut().zip(bytes).zip(taken)
+                    sets[place].bytes_at(skipped, bytes.len()).iter_mut().zip(&*bytes).zip(taken)
                 {
                     *merged |= own & !*taken;
                     *taken |= own;
                 }
             }
-            let count = |at: &usize| sets[*at].bytes.iter().map(|byte| byte.count_ones()).sum::<u32>();
-            if let Some(commonest) = (first..sets.len()).max_by_key(count) {
+            if let Some(commonest) = (first..sets.len()).max_by_key(|&at| sets[at].len()) {
                 sets[commonest] = taken;
                 sets.swap(first, commonest);
                 kept.swap(first, commonest);
@@ -240,37 +184,42 @@ impl Outcomes {
     }
 }
 
-/// Finds the runs of one case after another. It never lists the launches of a case's first row, which has most,
+/// Finds the runs of one case after another. It never lists the bits of a case's first row, which has most,
 /// and lists the others only as far back as it is asked, so an upload does not pay for old failures.
 pub(crate) struct CaseRuns<'a> {
     outcomes: &'a Outcomes,
+    /// The first row, and its launches if they are bits.
+    first: (u32, LaunchSet<&'a [u8]>),
+    /// The rows to list.
     rows: Range<usize>,
-    first: LaunchSet<&'a [u8]>,
-    /// By launch, the last of the other rows that has it. Earlier cases leave lesser rows.
-    others: Vec<Cell<u32>>,
-    /// The first byte of launches that `others` has for this case.
+    /// By launch, the row after the last of those that has it. Earlier cases leave lesser rows.
+    ends: Vec<Cell<u32>>,
+    /// The first byte of launches that `ends` has for this case.
     listed: Cell<usize>,
 }
 
 impl<'a> CaseRuns<'a> {
     pub(crate) fn new(outcomes: &'a Outcomes, launches: &LaunchIndex) -> Self {
-        let others = vec![Cell::new(0); launches.len()];
-        Self { outcomes, rows: 0..0, first: Default::default(), others, listed: Cell::new(0) }
+        let ends = vec![Cell::new(0); launches.len()];
+        Self { outcomes, first: Default::default(), rows: 0..0, ends, listed: Cell::new(0) }
     }
 
     /// Goes on to the case with these `rows`, which lie after the last one's.
     pub(crate) fn turn_to(&mut self, rows: Range<usize>) {
-        (self.first, self.rows) = (self.outcomes.launches(rows.start), rows);
-        self.listed.set(self.others.len().div_ceil(8));
+        (self.first, self.rows) = match self.outcomes.launches(rows.start) {
+            StoredSet::Bits(bits) => ((rows.start as u32, bits), rows.start + 1..rows.end),
+            StoredSet::List(_) => ((rows.start as u32, LaunchSet::default()), rows),
+        };
+        self.listed.set(self.ends.len().div_ceil(8));
     }
 
     #[cold]
     fn list_back_to(&self, byte: usize) {
         let first = byte.saturating_sub(BLOCK_BYTES);
         let bytes = first..self.listed.replace(first);
-        for row in self.rows.clone().skip(1) {
+        for row in self.rows.clone() {
             let launches = self.outcomes.launches(row).within(bytes.clone());
-            launches.iter().for_each(|launch| self.others[launch as usize].set(row as u32));
+            launches.for_each(|launch| self.ends[launch as usize].set(row as u32 + 1));
         }
     }
 
@@ -279,8 +228,8 @@ impl<'a> CaseRuns<'a> {
         if (launch as usize / 8) < self.listed.get() {
             self.list_back_to(launch as usize / 8);
         }
-        let (first, row) = (self.rows.start as u32, self.others[launch as usize].get());
-        (row > first || self.first.contains(launch)).then(|| Run { row: row.max(first), launch })
+        let ((first, bits), end) = (self.first, self.ends[launch as usize].get());
+        (end > first || bits.contains(launch)).then(|| Run { row: end.max(first + 1) - 1, launch })
     }
 
     /// The case's runs in these `launches`, from the last to the first.
