@@ -189,21 +189,23 @@ impl<'a> Selector<'a> {
         let oldest = self.runs.newest_first(earlier).take(window).last();
         let (_, in_window) =
             self.launches.split(earlier, oldest.map_or(since, |run| self.launches.rank(run.launch)));
+        let (head, rest) = due.split_at(1 + due.iter().take_while(|&&it| self.runs.at(it).is_none()).count());
+        let (middle, tail) = self.launches.split(rest, dense.min(self.launches.rank(last.launch)));
 
         // The places of the window's failures, and the runs that a later window may yet need.
-        let (mut failures, mut waiting, mut place, mut is_first) = (VecDeque::new(), Vec::new(), 0, true);
-        for (launches, is_due) in [(in_window, false), (due, true)] {
-            for run in launches.iter().filter_map(|&launch| self.runs.at(launch)) {
+        let (mut failures, mut waiting, mut place) = (VecDeque::new(), Vec::new(), 0);
+        for (mut launches, is_due, is_edge) in
+            [(in_window, false, false), (head, true, true), (middle, true, false), (tail, true, true)]
+        {
+            while let Some(run) =
+                self.next(&mut launches, !is_edge && failures.len() < least_failures, &mut place)
+            {
                 let (before, is_scored) = (failures.len(), self.scored.value(run.launch as usize));
-                place += usize::from(is_scored);
-                failures.pop_front_if(|failure| *failure + window <= place);
+                while failures.pop_front_if(|failure| *failure + window <= place).is_some() {}
                 if is_scored && self.kind(run) == Kind::Failed {
                     failures.push_back(place);
                 }
-                let is_edge =
-                    is_first || run.launch == last.launch || self.launches.rank(run.launch) >= dense;
                 if is_due && (is_edge || failures.len().max(before) >= least_failures) {
-                    is_first = false;
                     let needed = waiting.drain(..).filter(|&(_, earlier, _)| earlier + window > place);
                     for (run, place, is_due) in needed.chain([(run, place, true)]) {
                         picks.runs.push(run);
@@ -217,16 +219,29 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Takes the first run off these `launches`, or if it `leaps`, the first that is no clean pass.
+    /// It adds the scored runs up to that one to `place`.
+    // A replay spends its time here, and on its own this loop stays in registers.
+    #[inline(never)]
+    fn next(&self, launches: &mut &[u32], leaps: bool, place: &mut usize) -> Option<Run> {
+        let (mut left, mut scored) = (launches.iter(), 0);
+        let run = left.by_ref().filter_map(|&launch| self.runs.at(launch)).find(|&run| {
+            scored += usize::from(self.scored.value(run.launch as usize));
+            !leaps || self.kind(run) != Kind::Clean
+        });
+        (*launches, *place) = (left.as_slice(), *place + scored);
+        run
+    }
+
     /// For `launch_checks`: the failures in a track's `launches` from the rank `since` on, and the result before each.
     pub(crate) fn failures(&self, launches: &[u32], since: u32, picks: &mut Picks) {
-        let mut precedes_failure = false;
-        for run in self.runs.newest_first(launches).filter(|&run| self.is_executed(run)) {
-            let is_due = self.launches.rank(run.launch) >= since;
-            let is_failure = is_due && self.kind(run) == Kind::Failed;
-            picks.runs.extend(Some(run).filter(|_| is_failure || precedes_failure));
-            precedes_failure = is_failure;
-            if !is_due {
-                break;
+        let is_due = |run: Run| self.kind(run) == Kind::Failed && self.launches.rank(run.launch) >= since;
+        let (_, mut left) = self.launches.split(launches, since);
+        while let Some(run) = self.next(&mut left, true, &mut 0) {
+            if is_due(run) {
+                let earlier = &launches[..launches.len() - left.len() - 1];
+                let before = self.runs.newest_first(earlier).find(|&run| self.is_executed(run));
+                picks.runs.extend(before.filter(|&run| !is_due(run)).into_iter().chain([run]));
             }
         }
     }

@@ -77,9 +77,9 @@ impl Judge {
                 }
                 let is_decided = decided.contains(id);
                 // A replay finds nothing at the earlier checks of a case that never failed.
-                let is_calm = self.round.is_replay && !is_decided && !selector.has_trouble();
+                let only_last = self.round.is_replay && !is_decided && !selector.has_trouble();
                 let due =
-                    self.due(&selector, outcomes, rows, has_moved || by_evidence && met_incident, is_calm);
+                    self.due(&selector, outcomes, rows, has_moved || by_evidence && met_incident, only_last);
                 if let Some(since) = due.filter(|_| self.round.checked.contains(id)) {
                     let flakes = self
                         .tracks
@@ -126,16 +126,17 @@ impl Judge {
         outcomes: &Outcomes,
         rows: Range<usize>,
         is_late: bool,
-        is_calm: bool,
+        only_last: bool,
     ) -> Option<u32> {
         let (launches, is_new) = (&self.launches, outcomes.rows["new"].as_boolean());
         let counted = launches.rows["counted"].as_boolean();
         let first_new = rows.clone().find(|&row| is_new.value(row)).unwrap_or(rows.end);
-        if !is_calm && first_new == rows.start && !rows.clone().any(|row| outcomes.is_kept(row)) {
+        if !only_last && first_new == rows.start && !rows.clone().any(|row| outcomes.is_kept(row)) {
             return Some(0);
         }
         let mut since = None;
-        for run in selector.runs.newest_first(&launches.counted).take(if is_calm { 1 } else { usize::MAX }) {
+        for run in selector.runs.newest_first(&launches.counted).take(if only_last { 1 } else { usize::MAX })
+        {
             let (launch, rank) = (run.launch, launches.rank(run.launch));
             if outcomes.is_kept(run.row as usize)
                 || (rows.start..first_new).any(|row| outcomes.launches(row).contains(launch))
