@@ -61,8 +61,8 @@ impl Indexing {
             let opened =
                 snapshot.attempts(files.clone(), !files.is_empty()).open(&snapshot.reader, columns).await?;
             let selection = Selection { keys: cases.clone(), lenient: kind == 0, ..Selection::all(columns) };
-            // Each launch is looked up and summed once a chunk, so a chunk needs many rows of each.
-            sources.extend(opened.sources(&selection, (16 * launches.len() / CHUNK_ROWS).clamp(1, 16)));
+            // Each file costs something in each chunk, however few rows it gives.
+            sources.extend(opened.sources(&selection, files.len().isqrt().clamp(1, 4)));
             kinds.resize(sources.len(), kind);
         }
         let total = self.files[1..].iter().flatten().map(|part| part.rows).sum();
@@ -81,30 +81,29 @@ impl Indexing {
             attempts,
             outcomes,
             waiting: Default::default(),
+            passes: Vec::new(),
             writers,
             sums,
             indexed,
         };
         let (mut chunks, mut sieve) = (Merge::new(sources), Sieve::new(launches, program.last_runs()));
         while let Some(chunk) = chunks.next().await? {
-            let pieces = kinds
-                .iter()
-                .zip(chunk)
-                .flat_map(|(&kind, pieces)| pieces.into_iter().map(move |rows| (kind, rows)));
-            let (expired, pieces): (Vec<_>, Vec<_>) = pieces.partition(|(kind, _)| *kind == 0);
+            let pieces = chunk
+                .into_iter()
+                .enumerate()
+                .flat_map(|(source, pieces)| pieces.into_iter().map(move |rows| (source, rows)));
+            let (expired, pieces): (Vec<_>, Vec<_>) = pieces.partition(|(source, _)| kinds[*source] == 0);
             folding.waiting[0].extend(expired.into_iter().map(|(_, rows)| rows));
-            let (kinds, pieces): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
-            let mut passes = Vec::new();
-            for (kind, (folded, clean)) in kinds.into_iter().zip(sieve.sift(&pieces)?) {
-                folding.waiting[kind].push(folded);
-                passes.push(clean);
+            for ((source, _), (folded, clean)) in pieces.iter().zip(sieve.sift(&pieces)?) {
+                folding.waiting[kinds[*source]].push(folded);
+                folding.passes.extend(Some(clean).filter(|_| !sieve.sets.is_empty()));
             }
-            let rows = pieces.iter().map(|rows| rows.num_rows() as u64).sum();
+            let rows = pieces.iter().map(|(_, rows)| rows.num_rows() as u64).sum();
             store.report("checking", self.done.fetch_add(rows, Ordering::Relaxed) + rows, Some(total));
-            if !sieve.sets.is_empty() {
-                let inputs = Inputs::default()
-                    .with("clean_passes", batch::stack(&program.columns("clean_passes").await?, &passes)?);
-                folding.sums.add(&program.step("pass_sums").await?.run(&inputs, store.runtime()).await?);
+            // A sum costs much for each launch, so it waits for many passes of each.
+            let enough = (24 * launches.len()).min(16 * CHUNK_ROWS);
+            if folding.passes.iter().map(RecordBatch::num_rows).sum::<usize>() >= enough {
+                folding.sum_passes().await?;
             }
             let (rows, pieces) = folding
                 .waiting
@@ -117,6 +116,7 @@ impl Indexing {
             }
         }
         folding.fold(sieve.sets).await?;
+        folding.sum_passes().await?;
 
         let Folding { writers, sums, mut indexed, .. } = folding;
         for (table, writer) in writers {
@@ -136,12 +136,25 @@ struct Folding<'a> {
     outcomes: SchemaRef,
     /// The rows from each kind of file.
     waiting: [Vec<RecordBatch>; 3],
+    /// Rows of `clean_passes`.
+    passes: Vec<RecordBatch>,
     writers: Vec<(&'static str, ParquetWriter)>,
     sums: Sums<'a>,
     indexed: Indexed,
 }
 
 impl Folding<'_> {
+    async fn sum_passes(&mut self) -> Result<()> {
+        let passes = std::mem::take(&mut self.passes);
+        if !passes.is_empty() {
+            let passes = batch::stack(&self.program.columns("clean_passes").await?, &passes)?;
+            let (step, inputs) =
+                (self.program.step("pass_sums").await?, Inputs::default().with("clean_passes", passes));
+            self.sums.add(&step.run(&inputs, self.of.snapshot.project.store.runtime()).await?);
+        }
+        Ok(())
+    }
+
     async fn fold(&mut self, alike: Vec<(String, u32, LaunchSet)>) -> Result<()> {
         let (Indexing { snapshot, launches, compares, .. }, program) = (self.of, self.program);
         let ([expired, arrived, earlier], store) =

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Int32Array, Int32DictionaryArray, Int64Array, RecordBatch, StringArray};
-use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::array::{AsArray, Int32Array, Int32DictionaryArray, Int64Array, RecordBatch, StringArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::eq;
-use datafusion::common::internal_datafusion_err;
+use datafusion::common::{HashMap, internal_datafusion_err};
 
 use crate::scan::{LaunchIndex, LaunchSet};
+use crate::store::order::LaunchCodes;
 use crate::{Result, batch};
 
 /// The columns that it takes as dictionaries.
@@ -18,6 +19,8 @@ pub(super) const CODED: [&str; 4] = ["launch_id", "environment", "status", "file
 
 pub(super) struct Sieve<'a> {
     launches: &'a LaunchIndex,
+    /// By source.
+    codes: HashMap<usize, LaunchCodes>,
     /// So many of a case's newest runs are folded for the team's models.
     last_runs: usize,
     /// By launch: `case` if the present case has one attempt there, and one more if it has several.
@@ -29,7 +32,7 @@ pub(super) struct Sieve<'a> {
 
 /// Some attempts from one file.
 struct Piece<'a> {
-    launches: ScalarBuffer<u32>,
+    launches: Vec<u32>,
     files: &'a Int32DictionaryArray,
     file_codes: Cow<'a, [i32]>,
     /// Which passed at the first try of a job's first run.
@@ -38,37 +41,48 @@ struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    fn new(rows: &'a RecordBatch, index: &LaunchIndex) -> Result<Self> {
-        let (launches, files) = (index.numbers(rows), rows["file"].as_dictionary());
-        if launches.null_count() > 0 {
+    fn new(rows: &'a RecordBatch, index: &LaunchIndex, codes: &mut LaunchCodes) -> Result<Self> {
+        let (mut is_listed, files) = (true, rows["file"].as_dictionary());
+        let launches = codes.numbers(rows, |launch| {
+            let number = index.number(launch);
+            is_listed &= number.is_some();
+            number.unwrap_or(0)
+        });
+        if !is_listed {
             return Err(internal_datafusion_err!("an attempt is of a launch that is not listed").into());
         }
         let mut passed = eq(&rows["status"], &StringArray::new_scalar("passed"))?.values().clone();
         for number in ["run_attempt", "attempt"] {
             passed = &passed & eq(&rows[number], &Int32Array::new_scalar(1))?.values();
         }
-        Ok(Self {
-            launches: launches.values().clone(),
-            files,
-            file_codes: batch::codes(files),
-            passed,
-            folded: Vec::new(),
-        })
+        Ok(Self { launches, files, file_codes: batch::codes(files), passed, folded: Vec::new() })
     }
 }
 
 impl<'a> Sieve<'a> {
     pub(super) fn new(launches: &'a LaunchIndex, last_runs: usize) -> Self {
-        Self { launches, last_runs, seen: vec![0; launches.len()], case: 0, sets: Vec::new() }
+        Self {
+            launches,
+            codes: HashMap::new(),
+            last_runs,
+            seen: vec![0; launches.len()],
+            case: 0,
+            sets: Vec::new(),
+        }
     }
 
-    /// Of each batch, which together hold some whole cases: the attempts to fold, and the rows of
+    /// Of each source's batches, which together hold some whole cases: the attempts to fold, and the rows of
     /// `clean_passes`. There the others have the launch -1.
-    pub(super) fn sift(&mut self, batches: &[RecordBatch]) -> Result<Vec<(RecordBatch, RecordBatch)>> {
-        let mut pieces: Vec<_> =
-            batches.iter().map(|rows| Piece::new(rows, self.launches)).collect::<Result<_>>()?;
+    pub(super) fn sift(
+        &mut self,
+        batches: &[(usize, RecordBatch)],
+    ) -> Result<Vec<(RecordBatch, RecordBatch)>> {
+        let pieces = batches
+            .iter()
+            .map(|(source, rows)| Piece::new(rows, self.launches, self.codes.entry(*source).or_default()));
+        let mut pieces: Vec<_> = pieces.collect::<Result<_>>()?;
         let mut stretches = Vec::<(&str, usize, Range<usize>)>::new();
-        for (piece, ids) in batches.iter().map(|rows| batch::text(rows, "case_id")).enumerate() {
+        for (piece, ids) in batches.iter().map(|(_, rows)| batch::text(rows, "case_id")).enumerate() {
             stretches
                 .extend(batch::stretches(ids).into_iter().map(|same| (ids.value(same.start), piece, same)));
         }
@@ -120,7 +134,7 @@ impl<'a> Sieve<'a> {
             finish(&mut alike);
         }
 
-        let sifted = batches.iter().zip(pieces).map(|(rows, Piece { launches, folded, .. })| {
+        let sifted = batches.iter().zip(pieces).map(|((_, rows), Piece { launches, folded, .. })| {
             let mut launches: Vec<_> = launches.iter().map(|&launch| i64::from(launch)).collect();
             folded.iter().for_each(|&row| launches[row as usize] = -1);
             let clean = [

@@ -1,6 +1,6 @@
 //! The order of a file of attempts: by case, launch and attempt. Integers stand in for the text keys.
 
-use arrow::array::{Array, AsArray, Int32DictionaryArray, RecordBatch};
+use arrow::array::{Array, ArrayData, AsArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use datafusion::common::HashMap;
 
@@ -42,8 +42,8 @@ pub(crate) struct Launches<'a> {
 
 impl<'a> Launches<'a> {
     pub(crate) fn of(rows: &'a RecordBatch) -> Self {
-        if let Some(ids) = rows["launch_id"].as_dictionary_opt() {
-            return Self::of_codes(ids, rows["environment"].as_dictionary());
+        if rows["launch_id"].as_any_dictionary_opt().is_some() {
+            return Self::of_codes(rows);
         }
         let (ids, environments) = (batch::text(rows, "launch_id"), batch::text(rows, "environment"));
         let mut keys = Vec::new();
@@ -75,29 +75,14 @@ impl<'a> Launches<'a> {
         Self { keys, of_row }
     }
 
-    fn of_codes(ids: &'a Int32DictionaryArray, environments: &'a Int32DictionaryArray) -> Self {
-        let text = |column: &'a Int32DictionaryArray, code: i32| {
-            column.values().as_string::<i32>().value(code as usize)
-        };
-        let (mut keys, width) = (Vec::new(), environments.values().len());
-        let mut by_text = HashMap::with_capacity(ids.values().len().min(ids.len()));
-        // Each slot remembers the last pair of codes that fell on it.
-        let mut slots = vec![((-1, -1), 0); (ids.values().len() * width).min(1 << 16).next_power_of_two()];
-        let (last, pairs) = (slots.len() - 1, ids.keys().values().iter().zip(environments.keys().values()));
-        let of_row = pairs.map(|(&id, &environment)| {
-            let slot = &mut slots[(id as usize * width + environment as usize) & last];
-            if slot.0 != (id, environment) {
-                let launch = by_text
-                    .entry((text(ids, id), text(environments, environment)))
-                    .or_insert_with_key(|&key| {
-                        keys.push(key);
-                        keys.len() as u32 - 1
-                    });
-                *slot = ((id, environment), *launch);
-            }
-            slot.1
+    fn of_codes(rows: &'a RecordBatch) -> Self {
+        let (mut keys, mut by_text) = (Vec::new(), HashMap::new());
+        let of_row = LaunchCodes::default().numbers(rows, |key| {
+            *by_text.entry(key).or_insert_with(|| {
+                keys.push(key);
+                keys.len() as u32 - 1
+            })
         });
-        let of_row = of_row.collect();
         Self { keys, of_row }
     }
 
@@ -126,6 +111,43 @@ impl<'a> Launches<'a> {
             ranks[launch] = rank as u32;
         }
         ranks
+    }
+}
+
+/// Numbers the launches of batches whose text is in dictionaries. The batches of a row group share
+/// those, so it asks for a launch's number about once a row group.
+#[derive(Default)]
+pub(crate) struct LaunchCodes {
+    dictionaries: Vec<ArrayData>,
+    /// Each remembers the last pair of codes that fell on it.
+    slots: Vec<((i32, i32), u32)>,
+}
+
+impl LaunchCodes {
+    /// Each row's launch, by the `number` of its id and environment.
+    pub(crate) fn numbers<'a>(
+        &mut self,
+        rows: &'a RecordBatch,
+        mut number: impl FnMut((&'a str, &'a str)) -> u32,
+    ) -> Vec<u32> {
+        let columns = ["launch_id", "environment"].map(|name| rows[name].as_dictionary::<Int32Type>());
+        let [ids, environments] = columns.map(|column| column.values().as_string::<i32>());
+        let (own, width) = ([ids.to_data(), environments.to_data()], environments.len());
+        if self.slots.is_empty() || !own.iter().zip(&self.dictionaries).all(|(own, last)| own.ptr_eq(last)) {
+            self.slots = vec![((-1, -1), 0); (ids.len() * width).min(1 << 16).next_power_of_two()];
+            self.dictionaries = own.into();
+        }
+        let (last, slots) = (self.slots.len() - 1, &mut self.slots[..]);
+        let pairs = columns[0].keys().values().iter().zip(columns[1].keys().values());
+        let numbers = pairs.map(move |(&id, &environment)| {
+            let slot = &mut slots[(id as usize * width + environment as usize) & last];
+            if slot.0 != (id, environment) {
+                let key = (ids.value(id as usize), environments.value(environment as usize));
+                *slot = ((id, environment), number(key));
+            }
+            slot.1
+        });
+        numbers.collect()
     }
 }
 
