@@ -95,6 +95,18 @@ enum Command {
 }
 
 impl Cli {
+    /// The threads that `--memory-limit` has room for, if those are fewer than the cores. A task moves among
+    /// them, and the allocator keeps memory for each. A server needs them all, to answer beside its work.
+    pub(crate) fn threads(&self) -> Option<usize> {
+        let limit = self
+            .options
+            .memory_limit
+            .filter(|_| !matches!(self.command, Command::Serve(_) | Command::Mcp))?;
+        let threads = usize::try_from(limit.as_u64() / flakehouse::WORKER_BYTES as u64).ok()?.max(1);
+        Some(threads)
+            .filter(|&threads| std::thread::available_parallelism().is_ok_and(|cores| threads < cores.get()))
+    }
+
     pub(crate) async fn run(mut self, matches: &ArgMatches) -> Result<ExitCode> {
         match &self.command {
             Command::Serve(command) => command.log.start("warn,flakehouse_server=info"),

@@ -27,14 +27,19 @@ pub use host::{stored, upload};
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let matches = cli::Cli::command().get_matches_from(arguments);
     let cli = cli::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let outcome = runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(cli.run(&matches)));
+    let outcome =
+        runtime(cli.threads()).map_err(Into::into).and_then(|runtime| runtime.block_on(cli.run(&matches)));
     // Only a Rust program's own exit would do this.
     let flushed = flakehouse_ci::Stdout.flush();
     outcome.and_then(|code| Ok(flushed.map(|()| code)?)).unwrap_or_else(|error| exit::report(&error))
 }
 
-/// The threads that Flakehouse's work needs.
-pub fn runtime() -> std::io::Result<Runtime> {
+/// The threads that Flakehouse's work needs: so many, or else one for each core.
+pub fn runtime(threads: Option<usize>) -> std::io::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    if let Some(threads) = threads {
+        builder.worker_threads(threads);
+    }
     // Planning recurses, and an unoptimized build's frames are large.
-    Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build()
+    builder.enable_all().thread_stack_size(16 << 20).build()
 }

@@ -36,7 +36,7 @@ impl<T: Clone> PerProcess<T> {
 
 pub(crate) fn runtime() -> std::io::Result<Handle> {
     static RUNTIME: PerProcess<Handle> = PerProcess::new();
-    RUNTIME.get(|| Ok(Box::leak(Box::new(flakehouse_cli::runtime()?)).handle().clone()))
+    RUNTIME.get(|| Ok(Box::leak(Box::new(flakehouse_cli::runtime(None)?)).handle().clone()))
 }
 
 /// Runs `work` to its end, or until a signal's handler raises.

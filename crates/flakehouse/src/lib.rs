@@ -83,6 +83,7 @@ pub use refresh::{ReplayExec, ReplayTasks};
 pub use scan::{ParquetFiles, ScanExec, StoredTable};
 pub use schema::case_id;
 pub use settings::{Detector, Settings, SettingsError};
+pub use sizes::WORKER_BYTES;
 pub use store::{Progress, Project, Store, StoreError, restarting};
 pub use triage::{CodeOwners, Decided, Decision, Experiment, Signature, TriageError};
 pub use upload::{Launch, UploadError, Uploaded};

@@ -13,6 +13,8 @@ pub(crate) const WIDE_CHUNK_ROWS: usize = size(10 << 10, 24);
 pub(crate) const DEFECTS_AT_ONCE: usize = size(40_000, 4);
 /// The memory that work plans for when no limit is set.
 pub(crate) const MEMORY_BUDGET: usize = 4 << 30;
+/// The memory that batch work takes on one thread, with what the allocator keeps for that thread.
+pub const WORKER_BYTES: usize = 160 << 20;
 /// The most that one scan holds at a time of the attempts of renamed cases.
 pub(crate) const RENAMED_BYTES: usize = size(192 << 20, 1 << 10);
 /// The fewest rows that are read at a time from one of many files.
@@ -29,6 +31,8 @@ pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
 pub(crate) const ROWS_PER_WORKER: u64 = size(2_000, 4) as u64;
 /// A table's file of up to this many rows is rewritten whenever the table grows.
 pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
+/// The files that threads wrote of one table are joined up to this size, which one request fetches.
+pub(crate) const JOINED_BYTES: u64 = size(4 << 20, 8 << 10) as u64;
 /// A round with under one in so many of the cases keeps their rows in files of their own.
 pub(crate) const SMALL_PART: u64 = size(16, 1) as u64;
 

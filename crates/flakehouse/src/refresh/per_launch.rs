@@ -83,7 +83,7 @@ impl Snapshot {
                         &model.id,
                         Arc::new(self.table(Files::Unordered(vec![new.clone()]), schema.clone())),
                     );
-                    (schema.clone(), Ok(self.replaced(&model, &schema, vec![new], &listed.stale).await?))
+                    (schema.clone(), Ok(self.replaced(&model, &schema, vec![new], listed).await?))
                 }
                 Err(cause) => (schema::columns(&[]), Err(cause)),
             };

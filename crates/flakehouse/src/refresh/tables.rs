@@ -2,8 +2,6 @@
 //! Any other gets a further file, which takes along the last files that are not much larger: so there
 //! are few, and each row is rewritten few times.
 
-use std::collections::HashSet;
-
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::Utf8View;
 use arrow::datatypes::SchemaRef;
@@ -16,10 +14,10 @@ use crate::engine::{Inputs, Step};
 use crate::scan::{Files, Merge, Outcomes, spool};
 use crate::schema::columns;
 use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
-use crate::store::manifest::{Definition, LaunchKey};
+use crate::store::manifest::Definition;
 use crate::store::order::{Launches, retain_launches};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot};
+use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot, joined};
 use crate::{Result, batch};
 
 /// What a table is from now on.
@@ -63,15 +61,15 @@ impl Draft {
     }
 }
 
-/// Takes from `stored` the last files, which are to be merged with the `new` ones.
-fn take_tail(stored: &mut Vec<Part>, new: &[Part]) -> Vec<Part> {
+/// Takes from `stored` the last files, which are to be merged with the `new` ones. One of `tiny` rows always is.
+fn take_tail(stored: &mut Vec<Part>, new: &[Part], tiny: u64) -> Vec<Part> {
     let mut taken = Vec::new();
     let (mut rows, mut bytes) =
         new.iter().fold((0, 0), |(rows, bytes), part| (rows + part.rows, bytes + part.bytes));
     // The index grows in bits rather than rows.
-    while let Some(part) = stored.pop_if(|part| {
-        rows > 0 && (part.rows <= TINY_FILE_ROWS || part.rows <= 2 * rows && part.bytes <= 2 * bytes)
-    }) {
+    while let Some(part) = stored
+        .pop_if(|part| rows > 0 && (part.rows <= tiny || part.rows <= 2 * rows && part.bytes <= 2 * bytes))
+    {
         (rows, bytes) = (rows + part.rows, bytes + part.bytes);
         taken.insert(0, part);
     }
@@ -108,16 +106,17 @@ impl Snapshot {
         step.run(&inputs, self.project.store.runtime()).await
     }
 
-    /// The files of a table with rows by launch, where the `new` ones replace those of the `stale` launches.
+    /// The files of a table with rows by launch, where the `new` ones replace those of the stale launches.
     pub(super) async fn replaced(
         &self,
         model: &Model,
         schema: &SchemaRef,
         new: Vec<Part>,
-        stale: &HashSet<LaunchKey>,
+        Listed { stale, index, .. }: &Listed,
     ) -> Result<Vec<Part>> {
         let (mut stored, mut kept) = (self.manifest.parts(&model.id).to_vec(), Vec::new());
-        let mut taken = take_tail(&mut stored, &new);
+        // A round writes a row for each launch anyway.
+        let mut taken = take_tail(&mut stored, &new, TINY_FILE_ROWS.max(index.len() as u64));
         for part in stored {
             let files = if stale.is_empty() { &[] } else { std::slice::from_ref(&part) };
             let launches =
@@ -159,7 +158,7 @@ impl Snapshot {
         cases: &KeySet,
     ) -> Result<Vec<Part>> {
         let (mut files, ids) = (self.manifest.parts(table).to_vec(), columns(&[("case_id", Utf8View)]));
-        let (taken, others) = (take_tail(&mut files, new), Keys::default().without(cases));
+        let (taken, others) = (take_tail(&mut files, new, TINY_FILE_ROWS), Keys::default().without(cases));
         let read = async |files, keys| {
             Result::<_>::Ok(
                 Files::by_case(files)
@@ -189,8 +188,8 @@ impl Snapshot {
         listed: &Listed,
         indexed: &Indexed,
     ) -> Result<[Update; 2]> {
-        let (mut files, mut new) = (self.manifest.parts(OUTCOMES).to_vec(), indexed.parts(OUTCOMES));
-        let (schema, taken) = (program.columns(OUTCOMES).await?, take_tail(&mut files, &new));
+        let (mut files, mut new) = (self.manifest.parts(OUTCOMES).to_vec(), joined(indexed.parts(OUTCOMES))?);
+        let (schema, taken) = (program.columns(OUTCOMES).await?, take_tail(&mut files, &new, TINY_FILE_ROWS));
         if !taken.is_empty() {
             let (stored, opened) =
                 (Outcomes::stored(&schema), self.reader.open_all(&[taken, new].concat()).await?);
@@ -201,7 +200,7 @@ impl Snapshot {
         let outcomes = Update { table: OUTCOMES.into(), schema, files: Ok([files, new].concat()) };
 
         let (model, schema) = (Models::built_in(NOTABLE_ATTEMPTS), program.columns(NOTABLE_ATTEMPTS).await?);
-        let files = self.replaced(model, &schema, indexed.parts(NOTABLE_ATTEMPTS), &listed.stale).await?;
+        let files = self.replaced(model, &schema, joined(indexed.parts(NOTABLE_ATTEMPTS))?, listed).await?;
         Ok([outcomes, Update { table: NOTABLE_ATTEMPTS.into(), schema, files: Ok(files) }])
     }
 }

@@ -37,7 +37,8 @@ impl LaunchSet {
     }
 
     pub(super) fn len(&self) -> usize {
-        arrow::util::bit_chunk_iterator::UnalignedBitChunk::new(&self.bytes, 0, 8 * self.bytes.len()).count_ones()
+        arrow::util::bit_chunk_iterator::UnalignedBitChunk::new(&self.bytes, 0, 8 * self.bytes.len())
+            .count_ones()
     }
 
     /// Its `skipped_bytes`, which a list has none of, and its `launches`.

@@ -3,7 +3,7 @@
 use datafusion::common::runtime::SpawnedTask;
 use futures::future::try_join_all;
 
-use crate::sizes::{FAN_IN, ROWS_PER_WORKER, most_workers};
+use crate::sizes::{FAN_IN, ROWS_PER_WORKER, WORKER_BYTES, most_workers};
 use crate::store::{Keys, Part};
 use crate::{Result, Store};
 
@@ -14,7 +14,7 @@ pub(crate) async fn in_ranges<T: Send + 'static, F: Future<Output = Result<T>> +
     work: impl Fn(Keys) -> F,
 ) -> Result<Vec<T>> {
     let rows: u64 = files.iter().map(|part| part.rows).sum();
-    let worker_bytes = (160 << 20) + files.len().min(FAN_IN) * (4 << 20);
+    let worker_bytes = WORKER_BYTES + files.len().min(FAN_IN) * (4 << 20);
     let workers = most_workers()
         .min(store.memory_budget() / worker_bytes)
         .min((rows / ROWS_PER_WORKER) as usize)

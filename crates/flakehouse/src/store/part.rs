@@ -59,7 +59,7 @@ impl Part {
         }
     }
 
-    /// A file that another process encoded.
+    /// A file that is encoded already.
     pub(crate) fn received(content: Bytes, rows: u64) -> Self {
         let bytes = content.len() as u64;
         Self::unsent(Local::Memory(content), bytes, rows)

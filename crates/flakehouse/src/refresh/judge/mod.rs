@@ -25,7 +25,7 @@ use crate::schema::{Log, columns};
 use crate::select::tracks;
 use crate::sizes::{SMALL_PART, TINY_FILE_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::writer::ParquetWriter;
-use crate::store::{KeySet, Keys, Part, Selection, Snapshot};
+use crate::store::{KeySet, Keys, Part, Selection, Snapshot, joined};
 use crate::{Result, batch};
 
 pub(super) struct Judge {
@@ -117,8 +117,11 @@ impl Judge {
         for (table, schema) in &self.tables {
             let mut files: Result<Vec<_>, _> =
                 ranges.iter().map(|(tables, _)| tables[table].clone()).collect();
-            if let (Some(few), Ok(new)) = (&few, &mut files) {
-                *new = snapshot.renewed(table, schema, new, few).await?;
+            if let Ok(new) = &mut files {
+                *new = match &few {
+                    Some(few) => snapshot.renewed(table, schema, new, few).await?,
+                    None => joined(std::mem::take(new))?,
+                };
             }
             updates.push(Update { table: table.clone(), schema: schema.clone(), files });
         }
