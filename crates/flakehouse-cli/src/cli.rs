@@ -95,16 +95,12 @@ enum Command {
 }
 
 impl Cli {
-    /// The threads that `--memory-limit` has room for, if those are fewer than the cores. A task moves among
+    /// The threads that `--memory-limit` has room for, if those are fewer than the `cores`. A task moves among
     /// them, and the allocator keeps memory for each. A server needs them all, to answer beside its work.
-    pub(crate) fn threads(&self) -> Option<usize> {
-        let limit = self
-            .options
-            .memory_limit
-            .filter(|_| !matches!(self.command, Command::Serve(_) | Command::Mcp))?;
-        let threads = usize::try_from(limit.as_u64() / flakehouse::WORKER_BYTES as u64).ok()?.max(1);
-        Some(threads)
-            .filter(|&threads| std::thread::available_parallelism().is_ok_and(|cores| threads < cores.get()))
+    pub(crate) fn threads(&self, cores: usize) -> Option<usize> {
+        let is_server = matches!(self.command, Command::Serve(_) | Command::Mcp);
+        let limit = usize::try_from(self.options.memory_limit?.as_u64()).ok()?;
+        Some((limit / flakehouse::WORKER_BYTES).max(1)).filter(|&threads| threads < cores && !is_server)
     }
 
     pub(crate) async fn run(mut self, matches: &ArgMatches) -> Result<ExitCode> {
@@ -163,5 +159,19 @@ impl Cli {
             }
         }?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_memory_limit_leaves_a_command_the_threads_that_it_has_room_for() {
+        let threads =
+            |limit, command| Cli::parse_from(["flakehouse", "--memory-limit", limit, command]).threads(16);
+        let limits = ["64MiB", "256MiB", "1GiB", "64GiB"];
+        assert_eq!(limits.map(|limit| threads(limit, "recompute")), [Some(1), Some(1), Some(6), None]);
+        assert_eq!(threads("256MiB", "serve"), None);
     }
 }

@@ -27,8 +27,9 @@ pub use host::{stored, upload};
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let matches = cli::Cli::command().get_matches_from(arguments);
     let cli = cli::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let threads = cli.threads(std::thread::available_parallelism().map_or(1, usize::from));
     let outcome =
-        runtime(cli.threads()).map_err(Into::into).and_then(|runtime| runtime.block_on(cli.run(&matches)));
+        runtime(threads).map_err(Into::into).and_then(|runtime| runtime.block_on(cli.run(&matches)));
     // Only a Rust program's own exit would do this.
     let flushed = flakehouse_ci::Stdout.flush();
     outcome.and_then(|code| Ok(flushed.map(|()| code)?)).unwrap_or_else(|error| exit::report(&error))

@@ -3,6 +3,7 @@
 mod arrival;
 mod gate;
 mod history;
+mod index;
 mod operators;
 #[allow(dead_code, reason = "the tests outside the crate use the rest")]
 #[path = "../../tests/store/support.rs"]

@@ -187,3 +187,30 @@ impl Sorted {
         self.keys[a as usize] == self.keys[b as usize]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, Int32DictionaryArray};
+
+    use super::*;
+
+    #[test]
+    fn a_launch_is_looked_up_once_a_dictionary() {
+        let coded = |texts: [&str; 4]| Arc::new(Int32DictionaryArray::from_iter(texts)) as ArrayRef;
+        let environments = coded(["1", "2", "1", "2"]);
+        let [first, second] = [["1"; 4], ["2"; 4]].map(|ids| {
+            RecordBatch::try_from_iter([("launch_id", coded(ids)), ("environment", environments.clone())])
+                .unwrap()
+        });
+        let (mut codes, mut lookups) = (LaunchCodes::default(), 0);
+        let numbers = [first.slice(0, 2), first.slice(2, 2), second].map(|rows| {
+            codes.numbers(&rows, |(id, environment)| {
+                lookups += 1;
+                format!("{id}{environment}").parse().unwrap()
+            })
+        });
+        assert_eq!((numbers.concat(), lookups), (vec![11, 12, 11, 12, 21, 22, 21, 22], 4));
+    }
+}

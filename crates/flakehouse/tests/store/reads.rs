@@ -7,7 +7,7 @@ use flakehouse::{GateRules, Projects, Queries, Store};
 use object_store::memory::InMemory;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
-use crate::support::{import, launch, read, report, rows, time_of, upload};
+use crate::support::{import, launch, paths, read, report, rows, time_of, upload};
 use crate::watched::Watched;
 
 async fn history(launches: usize) -> Arc<InMemory> {
@@ -98,6 +98,20 @@ async fn a_small_jobs_next_upload_writes_the_rows_of_no_other_case() {
     assert!((2..100).contains(&written), "{written}");
     let scores = "SELECT executions, failures, count(*) FROM case_scores GROUP BY 1, 2 ORDER BY 1";
     assert_eq!(rows(&project, scores).await, ["1 0 19999", "2 0 1", "3 2 1"]);
+}
+
+#[tokio::test]
+async fn an_upload_writes_one_file_of_each_table_however_many_threads_share_it() {
+    let watched = Watched::new(Arc::new(InMemory::new()));
+    let project = watched.store().project("shop").unwrap();
+    let names: Vec<_> = (0..5_000).map(|case| case.to_string()).collect();
+    upload(&project, 1, &names.iter().map(|name| (name.as_str(), "F")).collect::<Vec<_>>()).await;
+    project.refresh().await.unwrap();
+    let files = paths(project.store(), "state").await;
+    for table in ["case_outcomes", "notable_attempts", "case_scores", "latest_tracks", "case_verdicts"] {
+        let own = files.iter().filter(|path| path.contains(&format!("/{table}/0")));
+        assert_eq!(own.count(), 1, "{table}");
+    }
 }
 
 #[tokio::test]
