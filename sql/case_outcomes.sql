@@ -1,5 +1,5 @@
 -- One row per case run, with what scores and verdicts need of it. The store keeps a case's equal
--- outcomes as one row with a bit for each launch. A query on `case_runs` that needs no more is read from it.
+-- outcomes as one row with their launches. A query on `case_runs` that needs no more is read from it.
 -- @materialize indexed
 SELECT
     case_id, suite, name, launch_id, launch_time, environment, commit_sha, branch,

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Kept, Model, ModelError};
 use crate::Settings;
+use crate::scan::Outcomes;
 use crate::schema::Log;
 use crate::store::manifest::Manifest;
 
@@ -134,6 +135,9 @@ impl Models {
         let mut reached = BTreeMap::new();
         self.reach(model, !is_check, is_check, &mut reached);
         let mut hasher = Sha256::new();
+        if model.id == OUTCOMES {
+            hasher.update(Outcomes::FORM);
+        }
         for (model, with_settings) in reached.into_values() {
             let Ok(parsed) = model.parsed() else { continue };
             hasher.update(parsed.digest);

@@ -96,7 +96,9 @@ impl Indexing {
             folding.waiting[0].extend(expired.into_iter().map(|(_, rows)| rows));
             for ((source, _), (folded, clean)) in pieces.iter().zip(sieve.sift(&pieces)?) {
                 folding.waiting[kinds[*source]].push(folded);
-                folding.passes.extend(Some(clean).filter(|_| !sieve.sets.is_empty()));
+                if !sieve.sets.is_empty() {
+                    folding.passes.push(clean);
+                }
             }
             let rows = pieces.iter().map(|(_, rows)| rows.num_rows() as u64).sum();
             store.report("checking", self.done.fetch_add(rows, Ordering::Relaxed) + rows, Some(total));

@@ -1,7 +1,7 @@
 //! Reads many files as one table that is sorted by case, in ranges of cases.
 //!
 //! [`Files`] says how a table's files combine, and [`Merge`] walks sorted streams side by side.
-//! [`Outcomes`] turns the bits of the outcome index back into runs, by way of the [`LaunchIndex`].
+//! [`Outcomes`] turns the rows of the outcome index back into runs, by way of the [`LaunchIndex`].
 //! [`StoredTable`] hands it all to DataFusion as a scan that declares its order and partitioning.
 
 mod aliases;

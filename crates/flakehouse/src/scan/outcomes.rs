@@ -55,6 +55,9 @@ pub(crate) struct Outcomes {
 }
 
 impl Outcomes {
+    /// Change it with the stored form. A build that has another then makes the index anew, and never misreads it.
+    pub(crate) const FORM: &str = "bits or lists";
+
     /// `rows` are in order of case.
     pub(crate) fn new(rows: RecordBatch) -> Self {
         let (skipped, bits) =

@@ -118,7 +118,7 @@ impl<'a> Launches<'a> {
 /// those, so it asks for a launch's number about once a row group.
 #[derive(Default)]
 pub(crate) struct LaunchCodes {
-    dictionaries: Vec<ArrayData>,
+    dictionaries: Option<[ArrayData; 2]>,
     /// Each remembers the last pair of codes that fell on it.
     slots: Vec<((i32, i32), u32)>,
 }
@@ -133,9 +133,9 @@ impl LaunchCodes {
         let columns = ["launch_id", "environment"].map(|name| rows[name].as_dictionary::<Int32Type>());
         let [ids, environments] = columns.map(|column| column.values().as_string::<i32>());
         let (own, width) = ([ids.to_data(), environments.to_data()], environments.len());
-        if self.slots.is_empty() || !own.iter().zip(&self.dictionaries).all(|(own, last)| own.ptr_eq(last)) {
+        if !self.dictionaries.as_ref().is_some_and(|last| own.iter().zip(last).all(|(a, b)| a.ptr_eq(b))) {
             self.slots = vec![((-1, -1), 0); (ids.len() * width).min(1 << 16).next_power_of_two()];
-            self.dictionaries = own.into();
+            self.dictionaries = Some(own);
         }
         let (last, slots) = (self.slots.len() - 1, &mut self.slots[..]);
         let pairs = columns[0].keys().values().iter().zip(columns[1].keys().values());
