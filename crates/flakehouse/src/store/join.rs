@@ -95,7 +95,7 @@ mod tests {
 
     #[tokio::test]
     async fn ranges_in_any_order_become_one_sorted_file() {
-        let files = joined(parts([20..45, 0..0, 0..20])).unwrap();
+        let files = joined(parts([20..40, 0..0, 40..45, 0..20])).unwrap();
         assert_eq!(files.iter().map(|file| file.rows).collect::<Vec<_>>(), [45]);
         let read = Reader::new(Arc::new(InMemory::new()), 0).read_all(&files, &schema()).await.unwrap();
         assert_eq!(batch::text(&read, "name"), batch::text(&rows(0..45), "name"));
