@@ -5,7 +5,7 @@
 -- @tool
 SELECT
     d.case_id, suite, name, before_ms, after_ms, first_slow_commit, slower_since, environment, median_ms, p95_ms, owners
-FROM case_durations d
+FROM slower_cases d
 LEFT JOIN owner_lists() o ON d.case_id = o.case_id
-WHERE slower AND ($all OR d.case_id NOT IN (SELECT case_id FROM absent_cases)) AND chosen_case(d.case_id)
+WHERE ($all OR d.case_id NOT IN (SELECT case_id FROM absent_cases)) AND chosen_case(d.case_id)
 ORDER BY after_ms - before_ms DESC, suite, name

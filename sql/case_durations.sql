@@ -18,12 +18,12 @@ WITH tracks AS (
     FROM duration_steps
     GROUP BY case_id, track
 ),
--- It takes 30% and 50 ms more, also against the other cases, in four runs of five since the step.
+-- It takes that much longer, also against the other cases, in four runs of five since the step.
 -- Noise seldom parts slow runs from quick ones so well: chi-squared is 30, or near the most that few runs allow.
 judged AS (
     SELECT
         *,
-        (on_main AND spans AND after_ms >= GREATEST(1.3 * before_ms, before_ms + 50)
+        (on_main AND spans AND after_ms >= GREATEST(slower_ratio() * before_ms, before_ms + slower_ms())
             AND 5 * slow_after >= 4 * after
             AND total * power(CAST(slow_after * total - slow * after AS DOUBLE), 2)
                 >= LEAST(30, 0.65 * total) * after * (total - after) * slow * (total - slow)

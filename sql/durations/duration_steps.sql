@@ -1,4 +1,4 @@
--- The rows of `timed_passes`, with the run of each track at which its time rose most clearly, if that was by 30%.
+-- The rows of `timed_passes`, with the run of each track at which its time rose most clearly, if that was by `slower_percent()`.
 --
 -- Each run is tried as the first slow one.
 WITH splits AS (
@@ -20,7 +20,7 @@ fits AS (
     FROM splits
 ),
 best AS (
-    SELECT *, fit = max(fit) OVER (PARTITION BY case_id, track) AND mean_after - mean_before >= 1000 * ln(1.3) AS is_step FROM fits
+    SELECT *, fit = max(fit) OVER (PARTITION BY case_id, track) AND mean_after - mean_before >= 1000 * ln(slower_ratio()) AS is_step FROM fits
 )
 
 SELECT

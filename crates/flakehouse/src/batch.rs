@@ -86,6 +86,18 @@ pub(crate) fn stretches(column: &StringViewArray) -> Vec<Range<usize>> {
     found
 }
 
+/// Each case's rows in these batches, in order of case: its id, the batch's place, and a stretch of that.
+pub(crate) fn pieces_of_cases<'a>(
+    batches: impl IntoIterator<Item = &'a RecordBatch>,
+) -> Vec<(&'a str, usize, Range<usize>)> {
+    let mut pieces = Vec::new();
+    for (place, ids) in batches.into_iter().map(|rows| text(rows, "case_id")).enumerate() {
+        pieces.extend(stretches(ids).into_iter().map(|same| (ids.value(same.start), place, same)));
+    }
+    pieces.sort_by_key(|(id, ..)| *id);
+    pieces
+}
+
 /// The schema with the text columns that `wanted` accepts as dictionaries. A file gives those as it
 /// stores them, which is far quicker where few rows need their text.
 pub(crate) fn coded(schema: &Schema, wanted: impl Fn(&str) -> bool) -> SchemaRef {

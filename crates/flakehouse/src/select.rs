@@ -1,7 +1,7 @@
 //! Picks the runs that the SQL must see. A clean pass says only "one more", and a run's number says
 //! that for it. So the files give the same answers on these few as on every run, and a property holds them to that.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
@@ -14,20 +14,6 @@ use crate::{Result, Settings, batch};
 
 /// The columns of `outcomes` that tell which runs to pick.
 pub(crate) const TELLING: [&str; 3] = ["outcome", "retries", "flaky_run"];
-
-/// The counted launches among these, by environment and whether they are on a main branch.
-pub(crate) fn tracks(index: &LaunchIndex, launches: &[u32]) -> BTreeMap<(String, bool), Vec<u32>> {
-    let environments = batch::text(&index.rows, "environment");
-    let [counted, on_main] = ["counted", "on_main"].map(|name| index.rows[name].as_boolean());
-    let mut tracks = BTreeMap::<_, Vec<_>>::new();
-    for launch in launches.iter().map(|&launch| launch as usize).filter(|&launch| counted.value(launch)) {
-        tracks.entry((environments.value(launch), on_main.value(launch))).or_default().push(launch as u32);
-    }
-    tracks
-        .into_iter()
-        .map(|((environment, on_main), launches)| ((environment.into(), on_main), launches))
-        .collect()
-}
 
 /// Runs that were picked, by case.
 #[derive(Default)]

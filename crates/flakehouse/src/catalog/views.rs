@@ -24,7 +24,7 @@ use super::{
 };
 use crate::Detector;
 use crate::engine::{analyzed, input, or_index};
-use crate::scan::{Files, Picked};
+use crate::scan::{Files, Picked, Rise};
 use crate::schema::{self, ATTEMPTS, Log};
 use crate::store::manifest::Definition;
 use crate::store::{Part, Snapshot};
@@ -294,6 +294,21 @@ impl Views {
             {
                 return Ok(stored);
             }
+        }
+        if model.id == "slower_cases"
+            && let Some(snapshot) = self.indexed()?
+        {
+            let rise = Rise {
+                window: self.models.settings.verdict_window as usize,
+                context: constant("context_runs"),
+                percent: constant("slower_percent") as u64,
+                ms: constant("slower_ms") as u64,
+            };
+            let attempts = snapshot.attempts(snapshot.manifest.attempts(), true).into();
+            let files =
+                Files::Slowing { attempts, launches: snapshot.manifest.parts(LAUNCH_INDEX).to_vec(), rise };
+            let attempts = Arc::new(snapshot.table(files, ATTEMPTS.clone()));
+            return self.bind("aliased_attempts", attempts).definition(model).map(view);
         }
         // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
         if let Some(snapshot) =

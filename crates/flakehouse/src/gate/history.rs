@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use crate::catalog::{LAUNCH_INDEX, OUTCOMES, Views, constant};
 use crate::scan::{LaunchIndex, LaunchSet, Merge, Outcomes};
-use crate::select::{Picks, Selector, tracks};
+use crate::select::{Picks, Selector};
 use crate::sizes::CHUNK_ROWS;
 use crate::store::Keys;
 use crate::{Project, Result, Settings, batch, schema};
@@ -110,7 +110,7 @@ impl Earlier {
             let key = (times[launch as usize], ids.value(launch as usize));
             key.1 != id && key < (stored_at.unwrap_or(i64::MAX), id)
         });
-        let (tracks, incidents) = (tracks(&launches, &earlier), launches.among(incidents));
+        let (tracks, incidents) = (launches.tracks(&earlier), launches.among(incidents));
         let by_environment =
             earlier.into_iter().into_group_map_by(|&launch| environments.value(launch as usize).into());
         Self { launches, gated_id: id.into(), by_environment, tracks, incidents }

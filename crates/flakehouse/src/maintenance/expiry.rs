@@ -9,7 +9,7 @@ use crate::catalog::{EXPIRED_RUNS, LAUNCH_INDEX, Models, OUTCOMES, Views, consta
 use crate::refresh::Rebuild;
 use crate::scan::{LaunchIndex, Merge, Outcomes, spool};
 use crate::schema::Log;
-use crate::select::{Selector, Tail, tracks};
+use crate::select::{Selector, Tail};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Draft, Keys, Part, Snapshot};
 use crate::{Result, batch};
@@ -43,7 +43,7 @@ impl Snapshot {
             |launch: &u32| batch::times(&launches.rows)[*launch as usize] < date.timestamp_micros();
         let [all, counted, scored] = [&launches.order, &launches.counted, &launches.scored]
             .map(|order| &order[..order.partition_point(is_before)]);
-        let (tracks, window) = (tracks(&launches, all), constant("strip_runs").max(settings.window as usize));
+        let (tracks, window) = (launches.tracks(all), constant("strip_runs").max(settings.window as usize));
 
         let schema = Views::of(self).detached().schema(Models::built_in(OUTCOMES))?;
         let (stored, files) =

@@ -5,6 +5,7 @@ mod gate;
 mod history;
 mod index;
 mod operators;
+mod slowing;
 #[allow(dead_code, reason = "the tests outside the crate use the rest")]
 #[path = "../../tests/store/support.rs"]
 mod support;

@@ -14,7 +14,7 @@ use super::tables::Update;
 use crate::catalog::{INCIDENTS, LAUNCH_CHECKS, Models, OUTCOMES, Views};
 use crate::engine::Inputs;
 use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
-use crate::select::{Picks, Selector, TELLING, tracks};
+use crate::select::{Picks, Selector, TELLING};
 use crate::sizes::CHUNK_ROWS;
 use crate::store::order::{Launches, retain_launches};
 use crate::store::{Draft, Keys, Snapshot};
@@ -48,7 +48,7 @@ impl Snapshot {
                 let files = snapshot.reader.open_all(&files).await?;
                 let mut chunks =
                     Merge::new(Outcomes::sources(&files, &launches, &columns, &cases)).rows(columns);
-                let mut tracks = tracks(&launches, &launches.order);
+                let mut tracks = launches.tracks(&launches.order);
                 tracks.retain(|_, track| track.last().is_some_and(|&newest| launches.rank(newest) >= since));
 
                 let mut sums = Sums::new(step.schema(), &launches);

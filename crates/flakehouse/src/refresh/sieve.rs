@@ -2,7 +2,6 @@
 //! passed. Of those only a case's first is folded, and the others add their launches to its outcome.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int32Array, Int32DictionaryArray, Int64Array, RecordBatch, StringArray};
@@ -81,12 +80,7 @@ impl<'a> Sieve<'a> {
             .iter()
             .map(|(source, rows)| Piece::new(rows, self.launches, self.codes.entry(*source).or_default()));
         let mut pieces: Vec<_> = pieces.collect::<Result<_>>()?;
-        let mut stretches = Vec::<(&str, usize, Range<usize>)>::new();
-        for (piece, ids) in batches.iter().map(|(_, rows)| batch::text(rows, "case_id")).enumerate() {
-            stretches
-                .extend(batch::stretches(ids).into_iter().map(|same| (ids.value(same.start), piece, same)));
-        }
-        stretches.sort_by_key(|(id, ..)| *id);
+        let stretches = batch::pieces_of_cases(batches.iter().map(|(_, rows)| rows));
 
         let mut alike = Vec::new();
         for case in stretches.chunk_by(|a, b| a.0 == b.0) {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::aliases::Aliases;
 use super::merge::{Merge, share};
-use super::{LaunchIndex, failures, outcomes, schedules, spool};
+use super::{LaunchIndex, Rise, failures, outcomes, schedules, slowing, spool};
 use crate::schema::{ATTEMPTS, columns};
 use crate::sizes::{CHUNK_ROWS, FAN_IN};
 use crate::store::writer::ParquetWriter;
@@ -42,6 +42,13 @@ pub(crate) enum Files {
         /// The files of `launch_index`.
         launches: Vec<Part>,
         picked: Picked,
+    },
+    /// Those of the `attempts` that can show a case to have become slower, by case.
+    Slowing {
+        attempts: Box<Files>,
+        /// The files of `launch_index`.
+        launches: Vec<Part>,
+        rise: Rise,
     },
 }
 
@@ -82,6 +89,7 @@ pub(crate) struct Opened {
 enum Lookup {
     Columns(BTreeSet<String>),
     Runs(Picked),
+    Slowing(Box<Opened>, Rise),
 }
 
 impl Files {
@@ -99,6 +107,7 @@ impl Files {
         let (first, more): (&[Part], &[Part]) = match self {
             Self::Unordered(files) | Self::Outcomes { files, .. } => (files, &[]),
             Self::ByCase { files, unchecked, .. } => (files, unchecked),
+            Self::Slowing { attempts, .. } => return attempts.parts(),
         };
         first.iter().chain(more)
     }
@@ -118,7 +127,10 @@ impl Files {
 
     /// Whether each row of the table that passes `filter` also does so as it is stored.
     pub(super) fn can_filter(&self, filter: &Expr) -> bool {
-        let Self::ByCase { aliases, uneven, .. } = self else { return true };
+        let Self::ByCase { aliases, uneven, .. } = self else {
+            // The screen must see every attempt.
+            return !matches!(self, Self::Slowing { .. });
+        };
         // A launch has the earliest of its attempts' times.
         if let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Gt | Operator::GtEq, right }) = filter
             && left.try_as_col().is_some_and(|column| column.name == "launch_time")
@@ -140,6 +152,15 @@ impl Files {
                 let (files, launches) =
                     futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
                 Ok(Opened { launches: Some((launches, Lookup::Runs(*picked))), ..Opened::sorted(files) })
+            }
+            Self::Slowing { attempts, launches, rise } => {
+                let columns = slowing::read(columns);
+                let (attempts, launches) = futures::try_join!(
+                    Box::pin(attempts.open(reader, &columns)),
+                    LaunchIndex::read(reader, launches)
+                )?;
+                let lookup = Lookup::Slowing(attempts.into(), *rise);
+                Ok(Opened { launches: Some((launches, lookup)), ..Opened::sorted(Vec::new()) })
             }
             Self::ByCase { files, unchecked, aliases, launches, uneven } => {
                 let mut parts = files.clone();
@@ -269,6 +290,9 @@ impl Opened {
                 let newest = if let Picked::Newest(runs) = picked { Some(runs) } else { None };
                 outcomes::scan(&self.files, launches, newest, selection)
                     .unwrap_or_else(|error| stream::iter([Err(error)]).boxed())
+            }
+            (Some((launches, Lookup::Slowing(attempts, rise))), _) => {
+                slowing::scan(&attempts, launches, rise, selection)
             }
             (Some((launches, Lookup::Columns(uneven))), _) => {
                 let stored = Self { launches: None, ..self.clone() };

@@ -1,6 +1,7 @@
 //! The table `launch_index` in memory. A launch's number is its row there, and never changes until the
 //! table is built again. Its rank is its place in time.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
@@ -91,6 +92,23 @@ impl LaunchIndex {
     /// Parts `launches`, which are oldest first, into those before a `rank` and the others.
     pub(crate) fn split<'a>(&self, launches: &'a [u32], rank: u32) -> (&'a [u32], &'a [u32]) {
         launches.split_at(launches.partition_point(|&launch| self.rank(launch) < rank))
+    }
+
+    /// The counted launches among these, by environment and whether they are on a main branch.
+    pub(crate) fn tracks(&self, launches: &[u32]) -> BTreeMap<(String, bool), Vec<u32>> {
+        let environments = batch::text(&self.rows, "environment");
+        let [counted, on_main] = ["counted", "on_main"].map(|name| self.rows[name].as_boolean());
+        let mut tracks = BTreeMap::<_, Vec<_>>::new();
+        for launch in launches.iter().map(|&launch| launch as usize).filter(|&launch| counted.value(launch)) {
+            tracks
+                .entry((environments.value(launch), on_main.value(launch)))
+                .or_default()
+                .push(launch as u32);
+        }
+        tracks
+            .into_iter()
+            .map(|((environment, on_main), launches)| ((environment.into(), on_main), launches))
+            .collect()
     }
 
     pub(crate) fn key(&self, launch: u32) -> LaunchKey {

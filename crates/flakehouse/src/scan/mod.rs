@@ -17,6 +17,7 @@ mod outcomes;
 mod ranges;
 mod rewrite;
 mod schedules;
+mod slowing;
 mod table;
 
 pub(crate) use computed::ComputedExec;
@@ -29,4 +30,5 @@ pub(crate) use merge::Merge;
 pub(crate) use outcomes::{CaseRuns, Outcomes, Run};
 pub(crate) use ranges::in_ranges;
 pub(crate) use rewrite::{spool, spool_attempts};
+pub(crate) use slowing::Rise;
 pub use table::{ParquetFiles, StoredTable};

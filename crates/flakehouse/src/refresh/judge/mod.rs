@@ -22,7 +22,6 @@ use crate::defects::Scope;
 use crate::engine::Inputs;
 use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
-use crate::select::tracks;
 use crate::sizes::{SMALL_PART, TINY_FILE_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::writer::ParquetWriter;
 use crate::store::{KeySet, Keys, Part, Selection, Snapshot, joined};
@@ -72,7 +71,8 @@ impl Judge {
         let left = moved
             .iter()
             .flat_map(|&launch| [false, true].map(|on_main| (launches.key(launch).environment, on_main)));
-        let touched = tracks(&launches, &[&listed.arrived[..], &incidents.changed].concat())
+        let touched = launches
+            .tracks(&[&listed.arrived[..], &incidents.changed].concat())
             .into_keys()
             .chain(left)
             .collect();
@@ -89,7 +89,7 @@ impl Judge {
                 model.step.as_ref().map_or(columns(&[("case_id", Utf8View)]), |step| step.schema().clone()),
             );
         }
-        let tracks = tracks(&launches, &launches.order);
+        let tracks = launches.tracks(&launches.order);
         Ok(Arc::new(Self {
             snapshot,
             program,
