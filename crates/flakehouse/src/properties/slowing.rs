@@ -24,15 +24,18 @@ fn tables(random: &mut StdRng) -> [String; 2] {
         .collect();
     let mut tables = [HEADER.to_owned(), HEADER.to_owned()];
     for case in 0..CASES {
-        let (usual, step) = (*[20.0, 160.0, 900.0].choose(random).unwrap(), random.random_range(70..170));
+        let (usual, step) = (
+            *[20.0, 160.0, 900.0].choose(random).unwrap(),
+            random.random_range(70..170) - if case % 8 == 0 { 40 } else { 0 },
+        );
         let factor = if case % 3 == 0 { *[1.34, 1.45, 4.0].choose(random).unwrap() } else { 1.0 };
         for (at, &(environment, branch)) in launches.iter().enumerate() {
-            if case % 4 == 0 && environment == "mac" && at > 150 {
+            if case % 4 == 0 && environment == "mac" && at > 110 {
                 continue;
             }
             let is_slow = at >= step && (case % 2 == 1 || environment == "mac");
             // Each attempt has its job's run, its number and its status.
-            let attempts: &[_] = match random.random_range(0..60) {
+            let attempts: &[_] = match random.random_range(0..if case % 7 == 2 { 9 } else { 60 }) {
                 0 => &[(1, 1, "failed")],
                 1 => &[(1, 1, "skipped")],
                 2..=4 => &[(1, 1, "failed"), (1, 2, "passed")],

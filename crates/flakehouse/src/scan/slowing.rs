@@ -68,17 +68,7 @@ pub(super) fn read(wanted: &SchemaRef) -> SchemaRef {
 
 pub(super) fn scan(attempts: &Opened, launches: Arc<LaunchIndex>, rise: Rise, wanted: Selection) -> Batches {
     let sources = attempts.sources(&Selection { columns: read(&wanted.columns), ..wanted.clone() }, 1);
-    let tracks = launches.tracks(&launches.order).into_iter().filter(|((_, on_main), _)| *on_main);
-    let screen = Screen {
-        rise,
-        tracks: tracks.map(|(_, track)| track).collect(),
-        codes: sources.iter().map(|_| LaunchCodes::default()).collect(),
-        runs: vec![Last::default(); launches.len() + 1],
-        wanted: vec![0; launches.len() + 1],
-        case: 0,
-        launches,
-    };
-    let state = (Merge::new(sources), screen, wanted.columns);
+    let state = (Merge::new(sources), Screen::new(launches, rise), wanted.columns);
     let rows = stream::try_unfold(state, |(mut chunks, mut screen, columns)| async {
         let Some(chunk) = chunks.next().await? else { return Ok(None) };
         let rows = batch::by_case(&batch::stack(&columns, &screen.pick(chunk)?)?)?;
@@ -156,8 +146,22 @@ struct Screen {
 }
 
 impl Screen {
+    fn new(launches: Arc<LaunchIndex>, rise: Rise) -> Self {
+        let tracks = launches.tracks(&launches.order).into_iter().filter(|((_, on_main), _)| *on_main);
+        Self {
+            rise,
+            tracks: tracks.map(|(_, track)| track).collect(),
+            codes: Vec::new(),
+            runs: vec![Last::default(); launches.len() + 1],
+            wanted: vec![0; launches.len() + 1],
+            case: 0,
+            launches,
+        }
+    }
+
     fn pick(&mut self, chunk: Vec<Vec<RecordBatch>>) -> Result<Vec<RecordBatch>> {
         let (mut pieces, unlisted) = (Vec::new(), self.launches.len() as u32);
+        self.codes.resize_with(chunk.len(), LaunchCodes::default);
         for (codes, batches) in self.codes.iter_mut().zip(&chunk) {
             for rows in batches {
                 let launches = codes.numbers(rows, |launch| self.launches.number(launch).unwrap_or(unlisted));
@@ -227,32 +231,4 @@ impl Screen {
 }
 
 #[cfg(test)]
-mod tests {
-    use itertools::Itertools;
-    use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn a_rise_is_found_just_where_some_split_has_it() {
-        let (rise, mut random) =
-            (Rise { window: 50, context: 3, percent: 30, ms: 50 }, StdRng::seed_from_u64(1));
-        let sorted = |times: &[u32]| times.iter().copied().sorted().collect_vec();
-        let answers = (0..3_000).map(|_| {
-            let least = 100 * random.random_range(0..4);
-            let times = (0..random.random_range(0..20))
-                .map(|_| least + 10 * random.random_range(0..14))
-                .collect_vec();
-            // Of two middle times, the lower before and the higher after leave room for their mean.
-            let expected = (3..=times.len().saturating_sub(3)).any(|at| {
-                let (before, after) =
-                    (sorted(&times[..at])[(at - 1) / 2], sorted(&times[at..])[(times.len() - at) / 2]);
-                10 * after >= 13 * before && after >= before + 50
-            });
-            assert_eq!(rise.may_be_in(&times), expected, "{times:?}");
-            expected
-        });
-        assert!(answers.counts().values().all(|count| (300..2_700).contains(count)));
-    }
-}
+mod tests;
