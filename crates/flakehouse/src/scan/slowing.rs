@@ -31,25 +31,29 @@ pub(crate) struct Rise {
 impl Rise {
     /// False only if no split of the `times`, which are oldest first, has medians so far apart.
     fn may_be_in(&self, times: &[u32]) -> bool {
-        let mut splits: Vec<_> = (self.context..=times.len().saturating_sub(self.context)).collect();
-        let (mut counts, mut tried) = (vec![(0, 0); times.len() + 1], None);
-        // Any time will do. One just under the usual rules out most, with no median taken.
+        // Whether the split after each time is still possible.
+        let (mut is_open, mut tried) = (vec![true; times.len().saturating_sub(self.context)], None);
+        // Any time will do. One just under the usual rules out most splits, with no median taken.
         let mean = times.iter().copied().map(u64::from).sum::<u64>() / times.len().max(1) as u64;
-        let mut low = mean * 200 / (200 + self.percent);
+        let step = |time: u64| u32::try_from((time * self.percent / 100).max(self.ms)).unwrap_or(u32::MAX);
+        let mut low = (mean as u32).saturating_sub(step(mean) / 2);
         loop {
-            let high = low + (low * self.percent / 100).max(self.ms);
-            let (mut quick, mut slow) = (0, 0);
-            for (time, count) in times.iter().copied().map(u64::from).zip(&mut counts[1..]) {
-                (quick, slow) = (quick + usize::from(time < low), slow + usize::from(time >= high));
-                *count = (quick, slow);
-            }
+            let high = low.saturating_add(step(low.into()));
+            let vote = |is_so: bool| 2 * i32::from(is_so) - 1;
+            let (mut quick_before, mut slow_after) =
+                (0, times.iter().map(|&time| vote(time >= high)).sum::<i32>());
             // A split is out if it has mostly `low` or more before it, and mostly less than `high` after.
-            splits.retain(|&at| 2 * counts[at].0 >= at || 2 * (slow - counts[at].1) >= times.len() - at);
-            let Some(&split) = splits.last() else { return false };
-            if tried.replace(split) == Some(split) {
+            for (&time, is_open) in times.iter().zip(&mut is_open) {
+                quick_before += vote(time < low);
+                slow_after -= vote(time >= high);
+                *is_open &= quick_before.max(slow_after) >= 0;
+            }
+            let last = is_open.iter().rposition(|&is_open| is_open).filter(|last| last + 1 >= self.context);
+            let Some(last) = last else { return false };
+            if tried.replace(last) == Some(last) {
                 return true;
             }
-            low = (*times[..split].to_vec().select_nth_unstable((split - 1) / 2).1).into();
+            low = *times[..=last].to_vec().select_nth_unstable(last / 2).1;
         }
     }
 }
@@ -97,13 +101,13 @@ struct Last {
 }
 
 impl Last {
-    /// With another attempt of the same run.
+    /// Adds another attempt of the same run.
     #[cold]
-    fn and(self, other: Self) -> Self {
-        let last = if other.attempt > self.attempt { other } else { self };
-        let is_unsure =
-            self.seen != other.seen && (self.attempt == other.attempt || last.seen == Seen::NoPass);
-        if is_unsure { Self { seen: Seen::Unsure, ..last } } else { last }
+    #[inline(never)]
+    fn add(&mut self, attempt: (i32, i32), seen: Seen) {
+        let last = if attempt > self.attempt { seen } else { self.seen };
+        let is_unsure = seen != self.seen && (attempt == self.attempt || last == Seen::NoPass);
+        (self.attempt, self.seen) = (attempt.max(self.attempt), if is_unsure { Seen::Unsure } else { last });
     }
 }
 
@@ -189,8 +193,10 @@ impl Screen {
         for (&launch, &run, &attempt, &seen) in
             izip!(&piece.launches[rows.clone()], runs, attempts, &piece.seen[rows])
         {
-            let (last, own) = (&mut known[launch as usize], Last { case, attempt: (run, attempt), seen });
-            *last = if last.case == case { last.and(own) } else { own };
+            match &mut known[launch as usize] {
+                last if last.case == case => last.add((run, attempt), seen),
+                last => *last = Last { case, attempt: (run, attempt), seen },
+            }
         }
     }
 

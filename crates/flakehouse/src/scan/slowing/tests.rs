@@ -1,4 +1,3 @@
-
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, TimestampMicrosecondArray};
 use itertools::Itertools;
 use rand::rngs::StdRng;
