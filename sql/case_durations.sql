@@ -28,6 +28,7 @@ judged AS (
             AND total * power(CAST(slow_after * total - slow * after AS DOUBLE), 2)
                 >= LEAST(30, 0.65 * total) * after * (total - after) * slow * (total - slow)
         ) IS TRUE AS slower,
+        -- For this, `scan/slowing.rs` keeps the newest pass of each track that it rules out.
         lapses_at(last_run_at, true) > epoch_seconds(max(last_run_at) OVER (PARTITION BY case_id, on_main)) AS live
     FROM (SELECT number, timed_environment AS environment, on_main, timed_at AS last_run_at FROM timed_launches) AS last_launches
     JOIN tracks ON number = last_number

@@ -13,7 +13,6 @@ WITH links AS (
         unnest([case_id, partner_id]) AS case_id, concat(LEAST(case_id, partner_id), GREATEST(case_id, partner_id)) AS link,
         3 AS weakness, 'They fail in the same launches.' AS evidence
     FROM companions
-    WHERE closeness <= 3
 ),
 
 shared AS (

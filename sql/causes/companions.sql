@@ -1,11 +1,7 @@
--- One row per flake and other flake with which it fails far more often than chance would have it.
+-- One row per flake and each of the three closest others with which it fails far more often than chance would have it.
 --
 -- Cases broken by one commit also fail together, so only flakes are paired.
-WITH flakes AS (
-    SELECT *, GREATEST(5, main_failures / 4) AS fewest FROM cause_tracks WHERE verdict = 'flaky' AND main_failures >= 5
-),
-
-partners AS (
+WITH partners AS (
     SELECT case_id AS partner_id, environment AS partner_environment, bit_set(array_agg(number)) AS partner_failed
     FROM cause_launches
     JOIN job_failures ON numbered_id = launch_id AND numbered_environment = environment
@@ -14,15 +10,25 @@ partners AS (
     HAVING count(*) >= 5
 ),
 
--- Both are counted over the first one's runs, since the other may be older or younger. The correlation
--- that it takes is out of reach unless over a quarter of the failures are shared.
-pairs AS (
+-- A correlation is never above the cosine, and rises as failures are shared and fewer stray. So no other
+-- partner can be among the closest: itself and three more.
+candidates AS (
     SELECT
-        case_id, partner_id, main_failures AS own, CAST(main_runs AS DOUBLE) AS runs,
-        shared_bits(failed_on_main, partner_failed) AS together,
-        shared_bits(failed_on_main, partner_failed) + shared_bits(passed_on_main, partner_failed) AS theirs
-    FROM flakes
-    JOIN partners ON environment = partner_environment AND shared_bits(failed_on_main, partner_failed) >= fewest
+        case_id, main_failures AS own, CAST(main_runs AS DOUBLE) AS runs,
+        unnest(similar_sets(failed_on_main, passed_on_main, others, 0.5, 4)) AS partner
+    FROM (
+        SELECT partner_environment, named_sets(array_agg(partner_id), array_agg(partner_failed)) AS others
+        FROM partners
+        GROUP BY partner_environment
+    )
+    JOIN cause_tracks ON environment = partner_environment
+    WHERE verdict = 'flaky' AND main_failures >= 5
+),
+
+-- Both are counted over the first one's runs, since the other may be older or younger.
+pairs AS (
+    SELECT case_id, partner.name AS partner_id, own, runs, partner.shared AS together, partner.shared + partner.stray AS theirs
+    FROM candidates
 ),
 
 correlations AS (
@@ -33,4 +39,5 @@ correlations AS (
 -- A suite has very many pairs, so the bar is five standard deviations.
 SELECT *, ROW_NUMBER() OVER (PARTITION BY case_id ORDER BY phi DESC, together DESC, partner_id) AS closeness
 FROM correlations
-WHERE phi >= GREATEST(0.5, 5 / sqrt(runs)) AND case_id <> partner_id
+WHERE together >= 5 AND phi >= GREATEST(0.5, 5 / sqrt(runs)) AND case_id <> partner_id
+QUALIFY closeness <= 3

@@ -1,37 +1,19 @@
 -- One row per case and symptom that at least half of its last failures show.
-WITH passing_time AS (
+--
+-- Only attempts tell the time of a pass, so it is read for just the cases whose symptom may be `slow`.
+WITH unexplained AS (
+    SELECT case_id
+    FROM run_symptoms
+    GROUP BY case_id
+    HAVING count(*) FILTER (WHERE symptom IS NULL AND duration_ms >= 100) >= GREATEST(3, (count(*) + 1) / 2)
+),
+
+passing_time AS (
     SELECT a.case_id, median(CAST(duration_ms AS DOUBLE)) AS passing_ms
-    FROM cause_tracks windows
+    FROM (SELECT t.case_id, environment, first_at FROM unexplained u JOIN cause_tracks t ON u.case_id = t.case_id) AS windows
     JOIN aliased_attempts a ON windows.case_id = a.case_id AND windows.environment = a.environment
     WHERE status = 'passed' AND attempt = 1 AND run_attempt = 1 AND launch_time >= first_at
     GROUP BY a.case_id
-),
-
-attempt_symptoms AS (
-    SELECT
-        m.case_id,
-        m.duration_ms,
-        -- A wait for an element also times out, so the narrower symptoms come first.
-        CASE
-            WHEN regexp_like(m.summary, '(?i)selector|locator|xpath|(no ?such|stale) ?element|element.*not (found|visible|attached|clickable|interactable)')
-                THEN 'selectors'
-            WHEN regexp_like(m.summary, '(?i)already (exists|in use|registered)|duplicate (key|entry)|unique constraint|EEXIST|EADDRINUSE|not empty|ENOTEMPTY|left ?over')
-                THEN 'leftovers'
-            WHEN is_timeout(m.status, m.summary)
-                THEN 'timeouts'
-            WHEN regexp_like(m.summary, '(?i)\b(date|datetime|clock|time ?zone|daylight|midnight|timestamp)s?\b|\d{4}-\d\d-\d\d.*\d{4}-\d\d-\d\d')
-                THEN 'clocks'
-        END AS symptom,
-        m.launch_id,
-        m.environment
-    FROM last_failures m
-),
-
--- Retries repeat a symptom without adding evidence, so each run counts once.
-run_symptoms AS (
-    SELECT case_id, MIN(symptom) AS symptom, MAX(duration_ms) AS duration_ms
-    FROM attempt_symptoms
-    GROUP BY case_id, launch_id, environment
 ),
 
 symptom_counts AS (

@@ -1,6 +1,7 @@
 -- One row per recent pass that has a duration, with its `age` among its track's passes.
 --
 -- `level` is the logarithm of the time, less that of the launch's other cases, which a slow machine slows too.
+-- `scan/slowing.rs` counts on this reading no more of a track than its window and the pass before.
 WITH passes AS (
     SELECT case_id, track, number, duration_ms, CAST(1000 * ln((duration_ms + 1.0) / root / root) AS BIGINT) AS level
     FROM (

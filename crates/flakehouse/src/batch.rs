@@ -125,10 +125,8 @@ pub(crate) fn codes(column: &Int32DictionaryArray) -> Cow<'_, [i32]> {
 
 /// The rows in order of case. Those of one case keep their order.
 pub(crate) fn by_case(rows: &RecordBatch) -> Result<RecordBatch> {
-    let cases = text(rows, "case_id");
-    let mut stretches = stretches(cases);
-    stretches.sort_by_key(|same| cases.value(same.start));
-    Ok(pick(rows, &stretches.into_iter().flatten().map(|row| row as u32).collect::<Vec<_>>())?)
+    let places = pieces_of_cases([rows]).into_iter().flat_map(|(.., same)| same);
+    Ok(pick(rows, &places.map(|row| row as u32).collect::<Vec<_>>())?)
 }
 
 /// The rows of the cases that `test` accepts.

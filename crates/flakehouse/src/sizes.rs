@@ -31,8 +31,10 @@ pub(crate) const TABLE_ROW_GROUP: usize = size(32 << 10, 16);
 pub(crate) const ROWS_PER_WORKER: u64 = size(2_000, 4) as u64;
 /// A table's file of up to this many rows is rewritten whenever the table grows.
 pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
-/// The files that threads wrote of one table are joined up to this size, which one request fetches.
-pub(crate) const JOINED_BYTES: u64 = size(4 << 20, 8 << 10) as u64;
+/// A file up to this size is fetched in one request.
+pub(crate) const WHOLE_BYTES: u64 = 4 << 20;
+/// The files that threads wrote of one table are joined up to this size.
+pub(crate) const JOINED_BYTES: u64 = size(WHOLE_BYTES as usize, 8 << 10) as u64;
 /// A round with under one in so many of the cases keeps their rows in files of their own.
 pub(crate) const SMALL_PART: u64 = size(16, 1) as u64;
 

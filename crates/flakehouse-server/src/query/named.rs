@@ -12,6 +12,9 @@ use super::{Encoding, Page, Rows};
 use crate::app::App;
 use crate::problem::Problem;
 
+/// The queries that need the blame of all failures, and would leave a core idle until they are planned.
+const SLOW_TO_PLAN: [&str; 2] = ["fix_first", "owners"];
+
 /// One look at a project, which the queries of one request share, so that each file is fetched once.
 #[derive(Clone)]
 pub(crate) struct Reading {
@@ -78,8 +81,12 @@ impl App {
     async fn run_named(self, reading: Reading, key: Key, guard: Guard) -> Result<Rows, Problem> {
         let query = self.config.queries.get(&key.query)?;
         let read = || async {
-            let (state, plan) =
-                reading.session(&self).await?.query(query, &key.arguments).await?.into_parts();
+            let session = reading.session(&self).await?;
+            let _blaming = match reading.is_page && SLOW_TO_PLAN.contains(&key.query.as_str()) {
+                true => Some(flakehouse::serving::blame_ahead(&session, &guard).await?),
+                false => None,
+            };
+            let (state, plan) = session.query(query, &key.arguments).await?.into_parts();
             let rows = Rows::read(
                 key.page,
                 DataFrame::new(flakehouse::serving::guarded(state, &guard), plan),

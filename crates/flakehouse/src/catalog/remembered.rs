@@ -1,6 +1,7 @@
 //! A view that is computed once, for all that read it on one snapshot.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -17,15 +18,27 @@ use tokio::sync::OnceCell;
 
 use crate::scan::{ComputedExec, named_cases};
 
+type Rows = Arc<OnceCell<Arc<dyn ExecutionPlan>>>;
+
 #[derive(Debug)]
 pub(super) struct Remembered {
     view: Arc<ViewTable>,
-    rows: OnceCell<Arc<dyn ExecutionPlan>>,
+    all: Rows,
+    /// Those of the cases that were last asked for by name, which are far quicker to compute.
+    named: Mutex<(BTreeSet<String>, Rows)>,
 }
 
 impl Remembered {
     pub(super) fn new(view: ViewTable) -> Self {
-        Self { view: view.into(), rows: OnceCell::new() }
+        Self { view: view.into(), all: Rows::default(), named: Mutex::default() }
+    }
+
+    fn rows_of(&self, cases: &BTreeSet<String>) -> Rows {
+        let mut named = self.named.lock().unwrap_or_else(PoisonError::into_inner);
+        if named.0 != *cases {
+            *named = (cases.clone(), Rows::default());
+        }
+        named.1.clone()
     }
 
     /// The view's plan is final, and would not bear being optimized again inside another.
@@ -63,11 +76,12 @@ impl TableProvider for Remembered {
         filters: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        // One case's rows are far quicker to compute than all.
-        let rows = match filters.iter().any(|filter| named_cases(filter).is_some()) {
-            true => self.computed(state, filters).await?,
-            false => self.rows.get_or_try_init(|| self.computed(state, &[])).await?.clone(),
+        let named = filters.iter().find_map(|filter| Some((named_cases(filter)?, filter)));
+        let (rows, filters) = match &named {
+            Some((cases, filter)) => (self.rows_of(cases), std::slice::from_ref(*filter)),
+            None => (self.all.clone(), &[][..]),
         };
+        let rows = rows.get_or_try_init(|| self.computed(state, filters)).await?.clone();
         let (Some(places), schema) = (projection, self.schema()) else { return Ok(rows) };
         let columns = places.iter().map(|&place| {
             let name = schema.field(place).name();

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::TableReference;
-use datafusion::execution::SessionStateBuilder;
+use datafusion::common::runtime::JoinSet;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext, cast, ident, lit};
 use datafusion::sql::parser::Statement;
@@ -14,6 +15,7 @@ use datafusion::sql::parser::Statement;
 use super::plugin::{Source, Tables, install};
 use super::{Catalog, Parameter, Projects, Queries, Query, QueryError, Views};
 use crate::engine::{NarrowScans, analyzed, with_engine};
+use crate::threads::release_woken_task;
 use crate::{Project, Result, Store, batch, schema};
 
 /// An error lists the values of a column that has no more than this many.
@@ -129,6 +131,17 @@ impl Session {
             views.prefetch().await;
         }
         Ok(())
+    }
+
+    /// A failure shows again in the query that needs the blame.
+    pub(crate) async fn blame_ahead(&self, state: SessionState) -> Result<JoinSet<()>> {
+        let mut tasks = JoinSet::new();
+        for (_, views) in self.tables.catalog().await?.load_all().await? {
+            let (state, plan) = (state.clone(), views.scan("other_blames")?.build()?);
+            tasks.spawn(async move { drop(state.create_physical_plan(&plan).await) });
+        }
+        release_woken_task();
+        Ok(tasks)
     }
 
     /// Plans a named query, with `arguments` as pairs of a parameter's name and its typed-in value.

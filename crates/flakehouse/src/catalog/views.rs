@@ -19,8 +19,8 @@ use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 use super::models::BASE_TABLES;
 use super::remembered::Remembered;
 use super::{
-    CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES, Queries, Query,
-    constant, scope,
+    CASE_SCORES, INCIDENTS, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES,
+    Queries, Query, constant, scope,
 };
 use crate::Detector;
 use crate::engine::{analyzed, input, or_index};
@@ -295,6 +295,18 @@ impl Views {
                 return Ok(stored);
             }
         }
+        if model.id == "cause_windows"
+            && let Some(snapshot) =
+                self.indexed()?.filter(|_| self.built(Models::built_in(INCIDENTS)).is_some())
+        {
+            let (runs, incidents) =
+                (self.models.settings.verdict_window as usize, snapshot.manifest.parts(INCIDENTS).to_vec());
+            if let Some(stored) =
+                self.index(Models::built_in(OUTCOMES), Picked::Windows { runs, incidents })?
+            {
+                return Ok(stored);
+            }
+        }
         if model.id == "slower_cases"
             && let Some(snapshot) = self.indexed()?
         {
@@ -349,7 +361,9 @@ impl Views {
     /// Whether this view takes long to plan or to compute, is about to be read several times, and is small.
     fn remembers(&self, id: &str) -> bool {
         match id {
-            "cause_tracks" | "order_launches" => self.is_local,
+            "cause_tracks" | "run_symptoms" | "order_launches" | "order_runs" => self.is_local,
+            // Each is read once, but is then planned and computed beside the rest of its query.
+            "companions" | "culprits" => self.is_local,
             "other_blames" | "fix_claims" | "active_cases" => self.is_shared.load(Ordering::Relaxed),
             _ => false,
         }
@@ -361,11 +375,12 @@ impl Views {
         let built =
             self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
         let Some((snapshot, definition)) = self.snapshot.as_ref().zip(built) else { return Ok(None) };
-        let mut files = snapshot.files(model);
+        let (mut files, schema) =
+            (snapshot.files(model), picked.schema().map_or_else(|| definition.schema(), Ok)?);
         if let Files::Outcomes { picked: wanted, .. } = &mut files {
             *wanted = picked;
         }
-        Ok(Some(Arc::new(snapshot.table(files, picked.schema().map_or_else(|| definition.schema(), Ok)?))))
+        Ok(Some(Arc::new(snapshot.table(files, schema))))
     }
 
     /// The snapshot, if its outcome index has every run.

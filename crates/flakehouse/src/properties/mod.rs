@@ -1,6 +1,7 @@
 //! Seeded properties that need the tiny [`sizes`](crate::sizes) of this crate's own tests.
 
 mod arrival;
+mod causes;
 mod gate;
 mod history;
 mod index;

@@ -72,5 +72,7 @@ async fn the_slower_cases_are_those_that_every_attempt_shows() {
         assert!(expected.len() >= 3, "seed {seed} has few slower cases");
         let found = rows(&project, "SELECT * FROM slower_cases ORDER BY case_id").await;
         assert_same(&found, &expected, &format!("seed {seed}"));
+        let plan = rows(&project, "EXPLAIN SELECT * FROM slower_cases").await.concat();
+        assert!(plan.contains("only tracks that may have slowed"), "{plan}");
     }
 }

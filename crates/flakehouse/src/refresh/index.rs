@@ -1,6 +1,7 @@
 //! The one read of attempts. It folds them into `outcomes`, and keeps what else later steps need.
 
 use std::collections::HashSet;
+use std::iter::repeat_n;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -88,19 +89,19 @@ impl Indexing {
         };
         let (mut chunks, mut sieve) = (Merge::new(sources), Sieve::new(launches, program.last_runs()));
         while let Some(chunk) = chunks.next().await? {
-            let pieces = chunk
-                .into_iter()
-                .enumerate()
-                .flat_map(|(source, pieces)| pieces.into_iter().map(move |rows| (source, rows)));
-            let (expired, pieces): (Vec<_>, Vec<_>) = pieces.partition(|(source, _)| kinds[*source] == 0);
-            folding.waiting[0].extend(expired.into_iter().map(|(_, rows)| rows));
-            for ((source, _), (folded, clean)) in pieces.iter().zip(sieve.sift(&pieces)?) {
-                folding.waiting[kinds[*source]].push(folded);
+            let (expired, chunk) = chunk.split_at(kinds.partition_point(|&kind| kind == 0));
+            folding.waiting[0].extend(expired.concat());
+            let kinds = chunk
+                .iter()
+                .zip(&kinds[expired.len()..])
+                .flat_map(|(pieces, &kind)| repeat_n(kind, pieces.len()));
+            for (kind, (folded, clean)) in kinds.zip(sieve.sift(chunk)?) {
+                folding.waiting[kind].push(folded);
                 if !sieve.sets.is_empty() {
                     folding.passes.push(clean);
                 }
             }
-            let rows = pieces.iter().map(|(_, rows)| rows.num_rows() as u64).sum();
+            let rows = chunk.iter().flatten().map(|rows| rows.num_rows() as u64).sum();
             store.report("checking", self.done.fetch_add(rows, Ordering::Relaxed) + rows, Some(total));
             // A sum costs much for each launch, so it waits for many passes of each.
             let enough = (24 * launches.len()).min(16 * CHUNK_ROWS);

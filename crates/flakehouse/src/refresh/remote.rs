@@ -21,6 +21,7 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
 };
 use datafusion::prelude::SessionContext;
+use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::index::Indexing;
@@ -32,9 +33,9 @@ use crate::store::manifest::Manifest;
 use crate::store::{Keys, Part, Snapshot};
 use crate::{Result, Store, batch};
 
-/// A row is a file of a table. One row with no table holds the rest of a task's findings, as JSON.
+/// A row is a file of a table, for the `range` of that number. One row with no table holds the rest of a task's findings, as JSON.
 static SCHEMA: LazyLock<SchemaRef> =
-    LazyLock::new(|| columns(&[("table", Utf8), ("rows", UInt64), ("content", LargeBinary)]));
+    LazyLock::new(|| columns(&[("table", Utf8), ("range rows", UInt64), ("content", LargeBinary)]));
 
 /// The tasks of a recompute. It is public so that it can be sent to a cluster.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,21 +67,24 @@ pub(super) async fn run(context: &SessionContext, snapshot: &Snapshot, task: Tas
         launches: Arc::new(unsent.collect::<Result<_, _>>()?),
         task,
     };
+    let rows = batch::stack(&SCHEMA, &context.read_table(Arc::new(tasks))?.collect().await?)?;
+    let [ranges, counts] = ["range", "rows"].map(|name| rows[name].as_primitive::<UInt64Type>().values());
+    let files = izip!(
+        ranges,
+        rows["table"].as_string::<i32>(),
+        counts,
+        rows["content"].as_binary::<i64>().iter().flatten()
+    );
     let mut found = Indexed::default();
-    for rows in context.read_table(Arc::new(tasks))?.collect().await? {
-        let rows = batch::conform(&rows, &SCHEMA)?;
-        let (counts, contents) =
-            (rows["rows"].as_primitive::<UInt64Type>(), rows["content"].as_binary::<i64>());
-        for (row, table) in rows["table"].as_string::<i32>().iter().enumerate() {
-            let content = contents.value(row);
-            match table {
-                Some(table) => found
-                    .tables
-                    .entry(table.into())
-                    .or_default()
-                    .push(Part::received(content.to_vec().into(), counts.value(row))),
-                None => found = found.absorb(serde_json::from_slice(content).map_err(std::io::Error::from)?),
-            }
+    // The tasks end in any order.
+    for (_, table, &rows, content) in files.sorted_by_key(|(range, ..)| *range) {
+        match table {
+            Some(table) => found
+                .tables
+                .entry(table.into())
+                .or_default()
+                .push(Part::received(content.to_vec().into(), rows)),
+            None => found = found.absorb(serde_json::from_slice(content).map_err(std::io::Error::from)?),
         }
     }
     Ok(found)
@@ -131,6 +135,7 @@ impl ReplayTasks {
         let contents: Vec<bytes::Bytes> = contents;
         let columns: Vec<ArrayRef> = vec![
             Arc::new(StringArray::from(tables)),
+            Arc::new(UInt64Array::from_value(part as u64, rows.len())),
             Arc::new(UInt64Array::from(rows)),
             Arc::new(LargeBinaryArray::from_iter_values(contents)),
         ];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, Int32Array, Int32DictionaryArray, Int64Array, RecordBatch, StringArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::eq;
-use datafusion::common::{HashMap, internal_datafusion_err};
+use itertools::Itertools;
 
 use crate::scan::{LaunchIndex, LaunchSet};
 use crate::store::order::LaunchCodes;
@@ -18,8 +18,7 @@ pub(super) const CODED: [&str; 4] = ["launch_id", "environment", "status", "file
 
 pub(super) struct Sieve<'a> {
     launches: &'a LaunchIndex,
-    /// By source.
-    codes: HashMap<usize, LaunchCodes>,
+    codes: Vec<LaunchCodes>,
     /// So many of a case's newest runs are folded for the team's models.
     last_runs: usize,
     /// By launch: `case` if the present case has one attempt there, and one more if it has several.
@@ -40,16 +39,8 @@ struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    fn new(rows: &'a RecordBatch, index: &LaunchIndex, codes: &mut LaunchCodes) -> Result<Self> {
-        let (mut is_listed, files) = (true, rows["file"].as_dictionary());
-        let launches = codes.numbers(rows, |launch| {
-            let number = index.number(launch);
-            is_listed &= number.is_some();
-            number.unwrap_or(0)
-        });
-        if !is_listed {
-            return Err(internal_datafusion_err!("an attempt is of a launch that is not listed").into());
-        }
+    fn new(rows: &'a RecordBatch, launches: Vec<u32>) -> Result<Self> {
+        let files = rows["file"].as_dictionary();
         let mut passed = eq(&rows["status"], &StringArray::new_scalar("passed"))?.values().clone();
         for number in ["run_attempt", "attempt"] {
             passed = &passed & eq(&rows[number], &Int32Array::new_scalar(1))?.values();
@@ -62,7 +53,7 @@ impl<'a> Sieve<'a> {
     pub(super) fn new(launches: &'a LaunchIndex, last_runs: usize) -> Self {
         Self {
             launches,
-            codes: HashMap::new(),
+            codes: Vec::new(),
             last_runs,
             seen: vec![0; launches.len()],
             case: 0,
@@ -70,17 +61,12 @@ impl<'a> Sieve<'a> {
         }
     }
 
-    /// Of each source's batches, which together hold some whole cases: the attempts to fold, and the rows of
-    /// `clean_passes`. There the others have the launch -1.
-    pub(super) fn sift(
-        &mut self,
-        batches: &[(usize, RecordBatch)],
-    ) -> Result<Vec<(RecordBatch, RecordBatch)>> {
-        let pieces = batches
-            .iter()
-            .map(|(source, rows)| Piece::new(rows, self.launches, self.codes.entry(*source).or_default()));
-        let mut pieces: Vec<_> = pieces.collect::<Result<_>>()?;
-        let stretches = batch::pieces_of_cases(batches.iter().map(|(_, rows)| rows));
+    /// Of each batch of a `chunk`: the attempts to fold, and the rows of `clean_passes`. There the others have
+    /// the launch -1.
+    pub(super) fn sift(&mut self, chunk: &[Vec<RecordBatch>]) -> Result<Vec<(RecordBatch, RecordBatch)>> {
+        let pieces = self.launches.numbered(chunk, &mut self.codes)?.into_iter();
+        let mut pieces: Vec<_> = pieces.map(|(rows, launches)| Piece::new(rows, launches)).try_collect()?;
+        let stretches = batch::pieces_of_cases(chunk.iter().flatten());
 
         let mut alike = Vec::new();
         for case in stretches.chunk_by(|a, b| a.0 == b.0) {
@@ -128,7 +114,7 @@ impl<'a> Sieve<'a> {
             finish(&mut alike);
         }
 
-        let sifted = batches.iter().zip(pieces).map(|((_, rows), Piece { launches, folded, .. })| {
+        let sifted = chunk.iter().flatten().zip(pieces).map(|(rows, Piece { launches, folded, .. })| {
             let mut launches: Vec<_> = launches.iter().map(|&launch| i64::from(launch)).collect();
             folded.iter().for_each(|&row| launches[row as usize] = -1);
             let clean = [

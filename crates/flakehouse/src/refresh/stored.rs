@@ -10,7 +10,7 @@ use crate::catalog::{CASE_VERDICTS, DECIDING_TRACKS, Models};
 use crate::engine::Inputs;
 use crate::scan::in_ranges;
 use crate::store::writer::ParquetWriter;
-use crate::store::{KeySet, Keys, Part, Snapshot, joined};
+use crate::store::{KeySet, Keys, Part, Snapshot, join_files};
 use crate::{Result, batch};
 
 impl Snapshot {
@@ -42,7 +42,7 @@ impl Snapshot {
             }
         }
         let files = in_ranges(&self.project.store, self.manifest.parts(DECIDING_TRACKS), write).await?;
-        Ok(Update { table: CASE_VERDICTS.into(), schema, files: Ok(joined(files)?) })
+        Ok(Update { table: CASE_VERDICTS.into(), schema, files: Ok(join_files(files)?) })
     }
 
     async fn verdicts(self, program: Arc<Program>, presence: RecordBatch, cases: Keys) -> Result<Part> {

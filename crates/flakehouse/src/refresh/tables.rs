@@ -17,7 +17,7 @@ use crate::sizes::{CHUNK_ROWS, TINY_FILE_ROWS};
 use crate::store::manifest::Definition;
 use crate::store::order::{Launches, retain_launches};
 use crate::store::writer::ParquetWriter;
-use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot, joined};
+use crate::store::{Draft, KeySet, Keys, Part, Selection, Snapshot, join_files};
 use crate::{Result, batch};
 
 /// What a table is from now on.
@@ -188,7 +188,8 @@ impl Snapshot {
         listed: &Listed,
         indexed: &Indexed,
     ) -> Result<[Update; 2]> {
-        let (mut files, mut new) = (self.manifest.parts(OUTCOMES).to_vec(), joined(indexed.parts(OUTCOMES))?);
+        let (mut files, mut new) =
+            (self.manifest.parts(OUTCOMES).to_vec(), join_files(indexed.parts(OUTCOMES))?);
         let (schema, taken) = (program.columns(OUTCOMES).await?, take_tail(&mut files, &new, TINY_FILE_ROWS));
         if !taken.is_empty() {
             let (stored, opened) =
@@ -200,7 +201,8 @@ impl Snapshot {
         let outcomes = Update { table: OUTCOMES.into(), schema, files: Ok([files, new].concat()) };
 
         let (model, schema) = (Models::built_in(NOTABLE_ATTEMPTS), program.columns(NOTABLE_ATTEMPTS).await?);
-        let files = self.replaced(model, &schema, joined(indexed.parts(NOTABLE_ATTEMPTS))?, listed).await?;
+        let files =
+            self.replaced(model, &schema, join_files(indexed.parts(NOTABLE_ATTEMPTS))?, listed).await?;
         Ok([outcomes, Update { table: NOTABLE_ATTEMPTS.into(), schema, files: Ok(files) }])
     }
 }

@@ -25,7 +25,7 @@ use datafusion::physical_plan::{
 use futures::{TryStreamExt, stream};
 use tokio::sync::{OnceCell, watch};
 
-use super::{Opened, StoredTable};
+use super::{Files, Opened, StoredTable};
 use crate::batch;
 use crate::sizes::CHUNK_ROWS;
 use crate::store::{KeySet, Keys, Predicate, Selection};
@@ -171,6 +171,9 @@ impl DisplayAs for ScanExec {
             "ScanExec: files={files}, partitioning={partitioning}, columns=[{}]",
             columns.join(", ")
         )?;
+        if let Files::Slowing { .. } = self.table.files {
+            out.write_str(", only tracks that may have slowed")?;
+        }
         self.selection.keys.only.iter().try_for_each(|only| write!(out, ", cases={}", only.len()))
     }
 }

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::aliases::Aliases;
 use super::merge::{Merge, share};
+use super::windows::{self, Windows};
 use super::{LaunchIndex, Rise, failures, outcomes, schedules, slowing, spool};
-use crate::schema::{ATTEMPTS, columns};
+use crate::schema::{self, ATTEMPTS, columns};
 use crate::sizes::{CHUNK_ROWS, FAN_IN};
 use crate::store::writer::ParquetWriter;
 use crate::store::{Batches, Keys, ParquetFile, Part, Reader, Selection};
@@ -53,7 +54,7 @@ pub(crate) enum Files {
 }
 
 /// What is read from the outcome index.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Picked {
     Every,
     /// Only so many of each case's newest scored runs, and among them those that have expired.
@@ -62,15 +63,21 @@ pub(crate) enum Picked {
     Failures,
     /// The table `case_schedules`.
     Schedules,
+    /// The table `cause_windows`, of so many `runs`.
+    Windows {
+        runs: usize,
+        incidents: Vec<Part>,
+    },
 }
 
 impl Picked {
     /// Its columns, where they are not those of `case_outcomes`.
-    pub(crate) fn schema(self) -> Option<SchemaRef> {
+    pub(crate) fn schema(&self) -> Option<SchemaRef> {
         match self {
             Self::Every | Self::Newest(_) => None,
             Self::Failures => Some(failures::schema()),
             Self::Schedules => Some(schedules::schema()),
+            Self::Windows { .. } => Some(windows::schema()),
         }
     }
 }
@@ -82,6 +89,8 @@ pub(crate) struct Opened {
     by_case: bool,
     aliases: Option<Arc<Aliases>>,
     launches: Option<(Arc<LaunchIndex>, Lookup)>,
+    /// It sees the rows as all of the above give them.
+    screen: Option<(Arc<LaunchIndex>, Rise)>,
 }
 
 /// What a read needs the launch index for.
@@ -89,7 +98,7 @@ pub(crate) struct Opened {
 enum Lookup {
     Columns(BTreeSet<String>),
     Runs(Picked),
-    Slowing(Box<Opened>, Rise),
+    Windows(Arc<Windows>),
 }
 
 impl Files {
@@ -116,9 +125,11 @@ impl Files {
     pub(crate) fn rows(&self) -> u64 {
         let rows: u64 = self.parts().map(|part| part.rows).sum();
         match self {
-            Self::Outcomes { launches, picked: Picked::Every | Picked::Newest(_), .. } => {
-                rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100)
-            }
+            Self::Outcomes {
+                launches,
+                picked: Picked::Every | Picked::Newest(_) | Picked::Windows { .. },
+                ..
+            } => rows * launches.iter().map(|part| part.rows).sum::<u64>().min(100),
             // Few of them are left to join, and a larger figure would have the join shuffle both sides.
             Self::Outcomes { picked: Picked::Failures, .. } => rows.min(2 * CHUNK_ROWS as u64),
             _ => rows,
@@ -151,7 +162,15 @@ impl Files {
             Self::Outcomes { files, launches, picked } => {
                 let (files, launches) =
                     futures::try_join!(reader.open_all(files), LaunchIndex::read(reader, launches))?;
-                Ok(Opened { launches: Some((launches, Lookup::Runs(*picked))), ..Opened::sorted(files) })
+                let lookup = match picked {
+                    Picked::Windows { runs, incidents } => {
+                        let incidents =
+                            reader.read_all(incidents, &with_launch(&schema::columns(&[]))).await?;
+                        Lookup::Windows(Windows::new(&launches, &incidents, *runs).into())
+                    }
+                    picked => Lookup::Runs(picked.clone()),
+                };
+                Ok(Opened { launches: Some((launches, lookup)), ..Opened::sorted(files) })
             }
             Self::Slowing { attempts, launches, rise } => {
                 let columns = slowing::read(columns);
@@ -159,8 +178,7 @@ impl Files {
                     Box::pin(attempts.open(reader, &columns)),
                     LaunchIndex::read(reader, launches)
                 )?;
-                let lookup = Lookup::Slowing(attempts.into(), *rise);
-                Ok(Opened { launches: Some((launches, lookup)), ..Opened::sorted(Vec::new()) })
+                Ok(Opened { screen: Some((launches, *rise)), ..attempts })
             }
             Self::ByCase { files, unchecked, aliases, launches, uneven } => {
                 let mut parts = files.clone();
@@ -242,7 +260,7 @@ impl std::fmt::Debug for Opened {
 
 impl Opened {
     fn sorted(files: Vec<ParquetFile>) -> Self {
-        Self { files, by_case: true, aliases: None, launches: None }
+        Self { files, by_case: true, aliases: None, launches: None, screen: None }
     }
 
     pub(super) fn rows(&self) -> u64 {
@@ -267,7 +285,7 @@ impl Opened {
     /// Streams that are each in order of case, for a [`Merge`]. Together they have the selected rows,
     /// about so many `chunks` at a time.
     pub(crate) fn sources(&self, selection: &Selection, chunks: usize) -> Vec<(Batches, usize)> {
-        if self.aliases.is_some() || self.launches.is_some() {
+        if self.aliases.is_some() || self.launches.is_some() || self.screen.is_some() {
             return vec![(self.read(selection.clone()), CHUNK_ROWS)];
         }
         let selection = Selection { by_case: true, ..selection.clone() };
@@ -277,6 +295,9 @@ impl Opened {
     }
 
     fn read_as(&self, is_ordered: bool, selection: Selection) -> Batches {
+        if let Some((launches, rise)) = self.screen.clone() {
+            return slowing::scan(&Self { screen: None, ..self.clone() }, launches, rise, selection);
+        }
         let (output, selection) =
             (selection.columns.clone(), Selection { by_case: self.by_case, ..selection });
         let rows = match (self.launches.clone(), &self.aliases) {
@@ -286,13 +307,11 @@ impl Opened {
             (Some((launches, Lookup::Runs(Picked::Schedules))), _) => {
                 schedules::scan(&self.files, launches, selection)
             }
+            (Some((launches, Lookup::Windows(windows))), _) => windows.scan(&self.files, launches, selection),
             (Some((launches, Lookup::Runs(picked))), _) => {
                 let newest = if let Picked::Newest(runs) = picked { Some(runs) } else { None };
                 outcomes::scan(&self.files, launches, newest, selection)
                     .unwrap_or_else(|error| stream::iter([Err(error)]).boxed())
-            }
-            (Some((launches, Lookup::Slowing(attempts, rise))), _) => {
-                slowing::scan(&attempts, launches, rise, selection)
             }
             (Some((launches, Lookup::Columns(uneven))), _) => {
                 let stored = Self { launches: None, ..self.clone() };

@@ -9,12 +9,12 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
 use arrow::datatypes::DataType::{Boolean, Utf8View};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::HashMap;
+use datafusion::common::{HashMap, internal_datafusion_err};
 use itertools::Itertools;
 
 use crate::schema::{OF_LAUNCH, columns, time};
 use crate::store::manifest::LaunchKey;
-use crate::store::order::Launches;
+use crate::store::order::{LaunchCodes, Launches};
 use crate::store::{Part, Reader};
 use crate::{Result, batch};
 
@@ -126,6 +126,29 @@ impl LaunchIndex {
         let known: UInt32Array = launches.keys.iter().map(|&launch| self.number(launch)).collect();
         let numbers = take(&known, &UInt32Array::from(launches.of_row), None);
         numbers.expect("each row has one of the launches").as_primitive().clone()
+    }
+
+    /// The same for each batch of a [`Merge`](super::Merge)'s `chunk`, whose launches are all listed and
+    /// have their text in dictionaries. `codes` remembers each source's from one chunk to the next.
+    pub(crate) fn numbered<'a>(
+        &self,
+        chunk: &'a [Vec<RecordBatch>],
+        codes: &mut Vec<LaunchCodes>,
+    ) -> Result<Vec<(&'a RecordBatch, Vec<u32>)>> {
+        codes.resize_with(chunk.len(), LaunchCodes::default);
+        let (mut numbered, mut is_listed) = (Vec::new(), true);
+        let mut number = |launch| {
+            let number = self.number(launch);
+            is_listed &= number.is_some();
+            number.unwrap_or(0)
+        };
+        for (codes, batches) in codes.iter_mut().zip(chunk) {
+            numbered.extend(batches.iter().map(|rows| (rows, codes.numbers(rows, &mut number))));
+        }
+        match is_listed {
+            true => Ok(numbered),
+            false => Err(internal_datafusion_err!("an attempt is of a launch that is not listed").into()),
+        }
     }
 
     /// By number, whether each launch is among those of the `rows`.

@@ -19,6 +19,7 @@ mod rewrite;
 mod schedules;
 mod slowing;
 mod table;
+mod windows;
 
 pub(crate) use computed::ComputedExec;
 pub use exec::ScanExec;

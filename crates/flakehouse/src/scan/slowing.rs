@@ -9,7 +9,7 @@ use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::DataType::{Int32, Int64, Utf8View};
 use arrow::datatypes::{Int32Type, Int64Type, SchemaRef};
 use futures::{StreamExt, stream};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::{LaunchIndex, Merge, Opened};
@@ -140,9 +140,8 @@ struct Screen {
     launches: Arc<LaunchIndex>,
     /// The launches of each environment on a main branch.
     tracks: Vec<Vec<u32>>,
-    /// By source.
     codes: Vec<LaunchCodes>,
-    /// By launch, with one more for those that are not listed.
+    /// By launch.
     runs: Vec<Last>,
     /// By launch, the last case whose attempts there the SQL must see.
     wanted: Vec<u32>,
@@ -156,22 +155,16 @@ impl Screen {
             rise,
             tracks: tracks.map(|(_, track)| track).collect(),
             codes: Vec::new(),
-            runs: vec![Last::default(); launches.len() + 1],
-            wanted: vec![0; launches.len() + 1],
+            runs: vec![Last::default(); launches.len()],
+            wanted: vec![0; launches.len()],
             case: 0,
             launches,
         }
     }
 
     fn pick(&mut self, chunk: Vec<Vec<RecordBatch>>) -> Result<Vec<RecordBatch>> {
-        let (mut pieces, unlisted) = (Vec::new(), self.launches.len() as u32);
-        self.codes.resize_with(chunk.len(), LaunchCodes::default);
-        for (codes, batches) in self.codes.iter_mut().zip(&chunk) {
-            for rows in batches {
-                let launches = codes.numbers(rows, |launch| self.launches.number(launch).unwrap_or(unlisted));
-                pieces.push(Piece::new(rows, launches)?);
-            }
-        }
+        let pieces = self.launches.numbered(&chunk, &mut self.codes)?.into_iter();
+        let mut pieces: Vec<_> = pieces.map(|(rows, launches)| Piece::new(rows, launches)).try_collect()?;
         for case in batch::pieces_of_cases(chunk.iter().flatten()).chunk_by(|a, b| a.0 == b.0) {
             self.case += 1;
             case.iter().for_each(|(_, piece, rows)| self.enter(&pieces[*piece], rows.clone()));

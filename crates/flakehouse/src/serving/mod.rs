@@ -5,6 +5,7 @@ pub mod screen;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion::common::runtime::JoinSet;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
@@ -17,6 +18,12 @@ use crate::{Result, Session};
 /// `state` with what it plans held to the limits of `guard`.
 pub fn guarded(state: SessionState, guard: &Guard) -> SessionState {
     guard.install(SessionStateBuilder::new_from_existing(state)).build()
+}
+
+/// Starts on the blame of all failures, within the limits of `guard`, and stops when the result is dropped.
+/// A `session` that has [prefetched](Session::prefetch) then computes it while a query that needs it is planned.
+pub async fn blame_ahead(session: &Session, guard: &Guard) -> Result<JoinSet<()>> {
+    session.blame_ahead(guarded(session.context().state(), guard)).await
 }
 
 /// Plans a statement that has passed the [`screen`], and makes sure that the plan only reads.

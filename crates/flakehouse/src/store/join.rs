@@ -9,8 +9,8 @@ use super::Part;
 use crate::Result;
 use crate::sizes::JOINED_BYTES;
 
-/// The same rows in fewer files. None of the `parts` is stored yet, and each has a range of cases of its own.
-pub(crate) fn joined(parts: Vec<Part>) -> Result<Vec<Part>> {
+/// The same rows in fewer files. The `parts` are ranges of cases, in order, and none is stored yet.
+pub(crate) fn join_files(parts: Vec<Part>) -> Result<Vec<Part>> {
     let mut groups = Vec::<Vec<Part>>::new();
     for part in parts {
         let fits = |group: &&mut Vec<Part>| {
@@ -35,8 +35,6 @@ fn join(parts: &[Part]) -> Result<Part> {
         let footer = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional);
         files.push((content.clone(), footer.parse_and_finish(&content)?));
     }
-    // A cluster's tasks end in any order.
-    files.sort_by(|a, b| first_case(&a.1).cmp(&first_case(&b.1)));
 
     let schema = files[0].1.file_metadata().schema_descr().root_schema_ptr();
     let mut writer = SerializedFileWriter::new(Vec::new(), schema, Default::default())?;
@@ -58,11 +56,6 @@ fn join(parts: &[Part]) -> Result<Part> {
         }
     }
     Ok(Part::received(writer.into_inner()?.into(), parts.iter().map(|part| part.rows).sum()))
-}
-
-fn first_case(footer: &ParquetMetaData) -> Option<&[u8]> {
-    let columns = footer.row_groups().first()?.columns();
-    columns.iter().find(|column| column.column_path().parts() == ["case_id"])?.statistics()?.min_bytes_opt()
 }
 
 #[cfg(test)]
@@ -94,8 +87,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn ranges_in_any_order_become_one_sorted_file() {
-        let files = joined(parts([20..40, 0..0, 40..45, 0..20])).unwrap();
+    async fn ranges_become_one_sorted_file() {
+        let files = join_files(parts([0..20, 0..0, 20..40, 40..45])).unwrap();
         assert_eq!(files.iter().map(|file| file.rows).collect::<Vec<_>>(), [45]);
         let read = Reader::new(Arc::new(InMemory::new()), 0).read_all(&files, &schema()).await.unwrap();
         assert_eq!(batch::text(&read, "name"), batch::text(&rows(0..45), "name"));
@@ -104,7 +97,7 @@ mod tests {
     #[test]
     fn a_large_file_stays_as_it_is() {
         let parts = parts([0..1, 1..2, 2..999]);
-        let files = joined(parts.clone()).unwrap();
+        let files = join_files(parts.clone()).unwrap();
         assert_eq!((files[0].rows, &files[1..]), (2, &parts[2..]));
     }
 }

@@ -22,7 +22,7 @@ pub use bucket::{Progress, Store, StoreError};
 pub(crate) use delta::LOG_FOLDER;
 pub(crate) use draft::Draft;
 pub use draft::restarting;
-pub(crate) use join::joined;
+pub(crate) use join::join_files;
 pub(crate) use part::Part;
 pub use project::Project;
 pub(crate) use reader::{OPENING, ParquetFile, Reader, with_views};

@@ -21,12 +21,11 @@ use super::manifest::Span;
 use super::part::{Local, SPOOLED_BYTES};
 use super::writer::SPAN_KEY;
 use super::{Part, StoreError};
+use crate::sizes::WHOLE_BYTES;
 use crate::{Error, Result};
 
 /// The most requests in flight while opening files.
 pub(crate) const OPENING: usize = 16;
-/// A file up to this size is fetched in one request.
-const WHOLE_BYTES: u64 = 4 << 20;
 /// The end of a larger file, which mostly holds all of its footer.
 const FOOTER_BYTES: u64 = 256 << 10;
 /// What one reader keeps of the files that it has fetched.

@@ -24,7 +24,7 @@ use crate::scan::{LaunchIndex, Merge, Outcomes, in_ranges};
 use crate::schema::{Log, columns};
 use crate::sizes::{SMALL_PART, TINY_FILE_ROWS, WIDE_CHUNK_ROWS};
 use crate::store::writer::ParquetWriter;
-use crate::store::{KeySet, Keys, Part, Selection, Snapshot, joined};
+use crate::store::{KeySet, Keys, Part, Selection, Snapshot, join_files};
 use crate::{Result, batch};
 
 pub(super) struct Judge {
@@ -120,7 +120,7 @@ impl Judge {
             if let Ok(new) = &mut files {
                 *new = match &few {
                     Some(few) => snapshot.renewed(table, schema, new, few).await?,
-                    None => joined(std::mem::take(new))?,
+                    None => join_files(std::mem::take(new))?,
                 };
             }
             updates.push(Update { table: table.clone(), schema: schema.clone(), files });
