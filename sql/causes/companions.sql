@@ -16,12 +16,12 @@ candidates AS (
     SELECT
         case_id, main_failures AS own, CAST(main_runs AS DOUBLE) AS runs,
         unnest(similar_sets(failed_on_main, passed_on_main, others, 0.5, 4)) AS partner
-    FROM (
-        SELECT partner_environment, named_sets(array_agg(partner_id), array_agg(partner_failed)) AS others
+    FROM cause_tracks
+    JOIN (
+        SELECT partner_environment, unnest(named_sets(array_agg(partner_id), array_agg(partner_failed))) AS others
         FROM partners
         GROUP BY partner_environment
-    )
-    JOIN cause_tracks ON environment = partner_environment
+    ) ON environment = partner_environment
     WHERE verdict = 'flaky' AND main_failures >= 5
 ),
 

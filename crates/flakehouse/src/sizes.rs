@@ -35,6 +35,10 @@ pub(crate) const TINY_FILE_ROWS: u64 = size(8 << 10, 1) as u64;
 pub(crate) const WHOLE_BYTES: u64 = 4 << 20;
 /// The files that threads wrote of one table are joined up to this size.
 pub(crate) const JOINED_BYTES: u64 = size(WHOLE_BYTES as usize, 8 << 10) as u64;
+/// A join may repeat a value of this size under any limit of memory.
+pub(crate) const ORDINARY_BYTES: usize = 16 << 10;
+/// The sets that are packed into one value, which stays ordinary.
+pub(crate) const PACK_BYTES: usize = size(ORDINARY_BYTES - 64, 500);
 /// A round with under one in so many of the cases keeps their rows in files of their own.
 pub(crate) const SMALL_PART: u64 = size(16, 1) as u64;
 

@@ -195,6 +195,21 @@ async fn what_the_engine_does_not_count_stops_at_the_memory_limit_too() {
 }
 
 #[tokio::test]
+async fn many_flakes_that_fail_together_get_their_causes_under_a_small_limit() {
+    let server = limited(Limits { memory: 64 << 20, ..config().limits }).await;
+    let names: Vec<_> = (0..400).map(|case| format!("case {case}")).collect();
+    // Each twentieth of them fails together, which is too few for an incident.
+    let pattern =
+        |group: usize| (0..120).map(|at| if at % 20 == group { 'R' } else { 'P' }).collect::<String>();
+    let patterns: Vec<_> = (0..20).map(pattern).collect();
+    let cases: Vec<_> =
+        names.iter().zip(patterns.iter().cycle()).map(|(name, runs)| (&**name, &**runs)).collect();
+    server.seed("default", &cases).await;
+    let sql = "SELECT count(*) AS cases FROM symptoms WHERE cause = 'shared state or order'";
+    assert_eq!(server.sql(sql).ok().await, json!([{"cases": 400}]));
+}
+
+#[tokio::test]
 async fn the_limits_change_no_answer() {
     let (server, plain) =
         (limited(Limits { memory: 128 << 20, ..config().limits }).await, SessionContext::new());

@@ -10,7 +10,9 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType, ident, scalar_subquery,
+};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -23,14 +25,16 @@ type Rows = Arc<OnceCell<Arc<dyn ExecutionPlan>>>;
 #[derive(Debug)]
 pub(super) struct Remembered {
     view: Arc<ViewTable>,
+    /// The rows of `case_modules`, for a view that has one case's rows sooner if its `module` is named too.
+    modules: Option<LogicalPlan>,
     all: Rows,
     /// Those of the cases that were last asked for by name, which are far quicker to compute.
     named: Mutex<(BTreeSet<String>, Rows)>,
 }
 
 impl Remembered {
-    pub(super) fn new(view: ViewTable) -> Self {
-        Self { view: view.into(), all: Rows::default(), named: Mutex::default() }
+    pub(super) fn new(view: ViewTable, modules: Option<LogicalPlan>) -> Self {
+        Self { view: view.into(), modules, all: Rows::default(), named: Mutex::default() }
     }
 
     fn rows_of(&self, cases: &BTreeSet<String>) -> Rows {
@@ -41,9 +45,19 @@ impl Remembered {
         named.1.clone()
     }
 
+    /// DataFusion would not hand a query's own test of the module to this table, since that has a subquery.
+    fn filters_for(&self, cases: &BTreeSet<String>, naming: &Expr) -> Result<Vec<Expr>> {
+        let Some(modules) = self.modules.clone().filter(|_| cases.len() == 1) else {
+            return Ok(vec![naming.clone()]);
+        };
+        let own =
+            LogicalPlanBuilder::from(modules).filter(naming.clone())?.project([ident("module")])?.build()?;
+        Ok(vec![naming.clone(), ident("module").eq(scalar_subquery(own.into()))])
+    }
+
     /// The view's plan is final, and would not bear being optimized again inside another.
-    async fn computed(&self, state: &dyn Session, filters: &[Expr]) -> Result<Arc<dyn ExecutionPlan>> {
-        let (view, filters) = (self.view.clone(), filters.to_vec());
+    async fn computed(&self, state: &dyn Session, filters: Vec<Expr>) -> Result<Arc<dyn ExecutionPlan>> {
+        let view = self.view.clone();
         let state = state.as_any().downcast_ref::<SessionState>().cloned();
         let state =
             state.ok_or_else(|| internal_datafusion_err!("only a session of this process shares views"))?;
@@ -78,8 +92,8 @@ impl TableProvider for Remembered {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let named = filters.iter().find_map(|filter| Some((named_cases(filter)?, filter)));
         let (rows, filters) = match &named {
-            Some((cases, filter)) => (self.rows_of(cases), std::slice::from_ref(*filter)),
-            None => (self.all.clone(), &[][..]),
+            Some((cases, filter)) => (self.rows_of(cases), self.filters_for(cases, filter)?),
+            None => (self.all.clone(), Vec::new()),
         };
         let rows = rows.get_or_try_init(|| self.computed(state, filters)).await?.clone();
         let (Some(places), schema) = (projection, self.schema()) else { return Ok(rows) };

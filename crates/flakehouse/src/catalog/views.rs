@@ -338,7 +338,11 @@ impl Views {
             return stored.map_or_else(|| self.definition(model).map(view), Ok);
         }
         if self.remembers(&model.id) {
-            return Ok(Arc::new(Remembered::new(ViewTable::new(analyzed(self.definition(model)?)?, None))));
+            let modules = (model.id == "culprits").then(|| self.plan("case_modules")).transpose()?;
+            return Ok(Arc::new(Remembered::new(
+                ViewTable::new(analyzed(self.definition(model)?)?, None),
+                modules,
+            )));
         }
         // Within a refresh, the stored rows of a view are not yet those of the tables that it reads.
         let is_in_refresh = self.snapshot.is_none() || !self.bound.is_empty();
@@ -361,7 +365,7 @@ impl Views {
     /// Whether this view takes long to plan or to compute, is about to be read several times, and is small.
     fn remembers(&self, id: &str) -> bool {
         match id {
-            "cause_tracks" | "run_symptoms" | "order_launches" | "order_runs" => self.is_local,
+            "cause_tracks" | "run_symptoms" | "order_launches" => self.is_local,
             // Each is read once, but is then planned and computed beside the rest of its query.
             "companions" | "culprits" => self.is_local,
             "other_blames" | "fix_claims" | "active_cases" => self.is_shared.load(Ordering::Relaxed),

@@ -1,15 +1,15 @@
 //! Sets of whole numbers as bits, so that SQL can find the like ones among very many.
 //!
 //! - `bit_set(numbers)` makes one of a list. A small set can be a BIGINT, whose bits `bits_in` counts.
-//! - `named_sets(names, sets)` makes one value of many, which a join repeats for nothing where it would copy a list.
-//! - `similar_sets(set, absent, named_sets, cosine, most)` lists the `name` of each that is like `set`, with how many
+//! - `named_sets(names, sets)` packs many into a list of a few values, so that a join has few pairs to make.
+//! - `similar_sets(set, absent, pack, cosine, most)` lists the `name` of each in one that is like `set`, with how many
 //!   numbers it has `shared` with that, and how many `stray` among the `absent`. Other numbers do not count. It leaves
 //!   out one whose `cosine` is less, or which `most` others with earlier names equal or beat in both counts.
 
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, Int64Array, ListArray, StringViewArray,
+    Array, ArrayRef, AsArray, BinaryViewBuilder, Int64Array, ListArray, ListBuilder, StringViewArray,
     StructArray,
 };
 use arrow::buffer::OffsetBuffer;
@@ -20,6 +20,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf}
 use itertools::{Itertools, izip};
 
 use crate::schema::columns;
+use crate::sizes::PACK_BYTES;
 
 /// The functions that Flakehouse's SQL has beside DataFusion's own.
 pub(super) fn bit_set_functions() -> Vec<Arc<ScalarUDF>> {
@@ -32,7 +33,7 @@ pub(super) fn bit_set_functions() -> Vec<Arc<ScalarUDF>> {
     vec![
         function("bit_set", vec![list(Int64)], BinaryView, bit_set),
         function("bits_in", vec![Int64], Int64, bits_in),
-        function("named_sets", vec![list(Utf8View), list(BinaryView)], BinaryView, named_sets),
+        function("named_sets", vec![list(Utf8View), list(BinaryView)], list(BinaryView), named_sets),
         function("similar_sets", search, list(Struct(likeness())), similar_sets),
     ]
 }
@@ -90,16 +91,24 @@ fn count_shared(a: &[u8], b: &[u8]) -> u32 {
 
 /// They are in order of name, and each name and set comes after its length.
 fn named_sets(arguments: &[ArrayRef]) -> ArrayRef {
-    let pack = |(names, sets): (Option<ArrayRef>, Option<ArrayRef>)| {
-        let (names, sets, mut packed) = (names?, sets?, Vec::new());
-        let pairs = names.as_string_view().iter().zip(sets.as_binary_view());
-        for part in pairs.filter_map(|(name, set)| Some([name?.as_bytes(), set?])).sorted().flatten() {
-            packed.extend((part.len() as u32).to_le_bytes().iter().chain(part));
-        }
-        Some(packed)
-    };
     let [names, sets] = [0, 1].map(|at| arguments[at].as_list::<i32>().iter());
-    Arc::new(names.zip(sets).map(pack).collect::<BinaryViewArray>())
+    let mut packs = ListBuilder::new(BinaryViewBuilder::new());
+    for lists in names.zip(sets).map(|(names, sets)| names.zip(sets)) {
+        let pairs =
+            lists.iter().flat_map(|(names, sets)| names.as_string_view().iter().zip(sets.as_binary_view()));
+        let entries = pairs.filter_map(|(name, set)| Some([name?.as_bytes(), set?])).sorted();
+        let entries = entries
+            .map(|parts| parts.map(|part| [&(part.len() as u32).to_le_bytes(), part].concat()).concat());
+        let full = entries.coalesce(|mut pack, entry| {
+            if pack.len() + entry.len() > PACK_BYTES {
+                return Err((pack, entry));
+            }
+            pack.extend(entry);
+            Ok(pack)
+        });
+        packs.append_value(full.map(Some));
+    }
+    Arc::new(packs.finish())
 }
 
 struct NamedSets<'a> {

@@ -18,11 +18,10 @@ use tokio::sync::watch;
 
 use super::expansion::Bounded;
 use super::{functions, gathering, size};
+use crate::sizes::ORDINARY_BYTES;
 
 /// The rows of a batch, to each of which one value may be copied.
 const BATCH_ROWS: usize = 8192;
-/// A value of this size is ordinary, under any limit.
-const ORDINARY_BYTES: usize = 16 << 10;
 
 /// The limits of one query. Clones share everything.
 ///

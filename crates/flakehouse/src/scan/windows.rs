@@ -1,15 +1,17 @@
 //! Reads `sql/causes/cause_windows.sql` from the outcome index, with no row for a clean pass.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, Int64Array, Int64Builder, ListBuilder, RecordBatch};
 use arrow::datatypes::DataType::{self, Boolean, Int64, Utf8View};
 use arrow::datatypes::SchemaRef;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::{CaseRuns, LaunchIndex, Merge, Outcomes};
 use crate::schema::{columns, time};
+use crate::sizes::CHUNK_ROWS;
 use crate::store::{Batches, ParquetFile, Selection};
 use crate::{Result, batch};
 
@@ -45,10 +47,25 @@ impl Windows {
     ) -> Batches {
         let stored = Outcomes::stored(&columns(&[("outcome", Utf8View), ("flaky_run", Boolean)]));
         let chunks = Merge::new(Outcomes::sources(files, &launches, &stored, &selection.keys)).rows(stored);
-        chunks.map(move |rows| self.fold(&Outcomes::new(rows?), &launches, &selection.columns)).boxed()
+        let most: usize = self.tracks.iter().map(|(_, track)| track.len().min(self.runs)).sum();
+        // A pass takes only a number, so a batch has room for many.
+        let at_once = (32 * CHUNK_ROWS).div_ceil(most.max(1));
+        let batches = chunks.map_ok(move |rows| {
+            let (windows, launches, wanted, outcomes) =
+                (self.clone(), launches.clone(), selection.columns.clone(), Outcomes::new(rows));
+            let cases = stream::iter(outcomes.cases()).chunks(at_once);
+            cases.map(move |cases| windows.fold(&outcomes, cases, &launches, &wanted))
+        });
+        batches.try_flatten().boxed()
     }
 
-    fn fold(&self, outcomes: &Outcomes, launches: &LaunchIndex, wanted: &SchemaRef) -> Result<RecordBatch> {
+    fn fold(
+        &self,
+        outcomes: &Outcomes,
+        cases: Vec<Range<usize>>,
+        launches: &LaunchIndex,
+        wanted: &SchemaRef,
+    ) -> Result<RecordBatch> {
         let (results, flaky) =
             (batch::text(&outcomes.rows, "outcome"), outcomes.rows["flaky_run"].as_boolean());
         // By row, on a side branch and on a main one: whether it failed, if it is evidence there.
@@ -61,7 +78,7 @@ impl Windows {
         });
         let (evidence, mut case) = (evidence.collect_vec(), CaseRuns::new(outcomes, launches));
         let (mut found, mut passed_in) = (Vec::new(), ListBuilder::new(Int64Builder::new()));
-        for rows in outcomes.cases() {
+        for rows in cases {
             case.turn_to(rows);
             for (on_main, track) in &self.tracks {
                 let runs = track.iter().zip(1i64..).filter_map(|(&launch, number)| {
