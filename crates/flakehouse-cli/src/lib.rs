@@ -27,6 +27,8 @@ pub use host::{stored, upload};
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let matches = cli::Cli::command().get_matches_from(arguments);
     let cli = cli::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // A shuffle that spills keeps a file open for each batch that waits.
+    rlimit::increase_nofile_limit(1 << 16).ok();
     let threads = cli.threads(std::thread::available_parallelism().map_or(1, usize::from));
     let outcome =
         runtime(threads).map_err(Into::into).and_then(|runtime| runtime.block_on(cli.run(&matches)));

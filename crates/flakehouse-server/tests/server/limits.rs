@@ -195,6 +195,19 @@ async fn what_the_engine_does_not_count_stops_at_the_memory_limit_too() {
 }
 
 #[tokio::test]
+async fn a_shuffle_that_spills_ends() {
+    let server = limited(Limits { memory: 1 << 20, ..config().limits }).await;
+    let rows = ["SELECT value FROM range(60000)"; 8].join(" UNION ALL ");
+    let sql = format!(
+        "SELECT max(n) FROM (SELECT count(DISTINCT value::text) AS n FROM ({rows}) GROUP BY value % 100)"
+    );
+    for _ in 0..5 {
+        let answer: Value = server.sql(&sql).send().await.unwrap().json().await.unwrap();
+        assert!(answer[0]["max(n)"] == 600 || answer["code"] == "memory_limit", "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn many_flakes_that_fail_together_get_their_causes_under_a_small_limit() {
     let server = limited(Limits { memory: 64 << 20, ..config().limits }).await;
     let names: Vec<_> = (0..400).map(|case| format!("case {case}")).collect();

@@ -38,6 +38,8 @@ pub(crate) fn own_context(store: &Store) -> SessionContext {
     let mut config = SessionConfig::new().with_information_schema(true).with_round_robin_repartition(false);
     // The check refuses sound SQL that aggregates an `IS TRUE`.
     config.options_mut().execution.skip_physical_aggregate_schema_check = true;
+    // A file for each batch: a shuffle of DataFusion 55 can wait forever once it has two spill files open.
+    config = config.set_usize("datafusion.execution.max_spill_file_size_bytes", 1);
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(store.runtime().clone());
