@@ -17,6 +17,7 @@ mod queries;
 mod remembered;
 mod scope;
 mod session;
+mod shortcuts;
 mod stored;
 mod views;
 

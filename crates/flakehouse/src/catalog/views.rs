@@ -19,12 +19,11 @@ use datafusion::sql::sqlparser::ast::{self, visit_expressions_mut};
 use super::models::BASE_TABLES;
 use super::remembered::Remembered;
 use super::{
-    CASE_SCORES, INCIDENTS, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, OUTCOMES,
-    Queries, Query, constant, scope,
+    CASE_SCORES, JOB_FAILURES, Kept, LATEST_TRACKS, LAUNCH_INDEX, Model, Models, Queries, Query, scope,
 };
 use crate::Detector;
-use crate::engine::{analyzed, input, or_index};
-use crate::scan::{Files, Picked, Rise};
+use crate::engine::{analyzed, input};
+use crate::scan::{Files, Picked};
 use crate::schema::{self, ATTEMPTS, Log};
 use crate::store::manifest::Definition;
 use crate::store::{Part, Snapshot};
@@ -41,7 +40,7 @@ const STACK_BYTES: usize = 1 << 20;
 /// Those of the built-in materialized tables, which no setting changes.
 static COLUMNS: LazyLock<Mutex<HashMap<String, SchemaRef>>> = LazyLock::new(Mutex::default);
 
-type Table = Arc<dyn TableProvider>;
+pub(super) type Table = Arc<dyn TableProvider>;
 
 /// The tables of one project.
 #[derive(Clone)]
@@ -51,7 +50,7 @@ pub(crate) struct Views {
     pub(super) snapshot: Option<Arc<Snapshot>>,
     /// Uploads that no refresh has taken. They count as attempts, and in no materialized table.
     pending: Vec<Part>,
-    bound: HashMap<String, Table>,
+    pub(super) bound: HashMap<String, Table>,
     planned: Arc<Mutex<HashMap<String, Table>>>,
     /// The models that are being planned, outermost first.
     open: Vec<String>,
@@ -273,64 +272,8 @@ impl Views {
                 Utf8View,
             )]))));
         }
-        // These two also read the runs that were kept at an expiry.
-        let has_expired =
-            self.snapshot.as_ref().is_some_and(|snapshot| snapshot.manifest.expired_before.is_some());
-        let newest = match model.id.as_str() {
-            "recent_runs" => Some(constant("strip_runs").max(self.models.settings.window as usize)),
-            "claim_runs" if has_expired => Some(usize::MAX),
-            _ => None,
-        };
-        if let Some(newest) = newest {
-            let runs = self.index(Models::built_in(OUTCOMES), Picked::Newest(newest))?;
-            return runs
-                .map_or_else(|| self.clone(), |runs| self.bind(OUTCOMES, runs))
-                .definition(model)
-                .map(view);
-        }
-        for (id, picked) in [("placed_runs", Picked::Failures), ("case_schedules", Picked::Schedules)] {
-            if model.id == id
-                && let Some(stored) = self.index(Models::built_in(OUTCOMES), picked)?
-            {
-                return Ok(stored);
-            }
-        }
-        if model.id == "cause_windows"
-            && let Some(snapshot) =
-                self.indexed()?.filter(|_| self.built(Models::built_in(INCIDENTS)).is_some())
-        {
-            let (runs, incidents) =
-                (self.models.settings.verdict_window as usize, snapshot.manifest.parts(INCIDENTS).to_vec());
-            if let Some(stored) =
-                self.index(Models::built_in(OUTCOMES), Picked::Windows { runs, incidents })?
-            {
-                return Ok(stored);
-            }
-        }
-        if model.id == "slower_cases"
-            && let Some(snapshot) = self.indexed()?
-        {
-            let rise = Rise {
-                window: self.models.settings.verdict_window as usize,
-                context: constant("context_runs"),
-                percent: constant("slower_percent") as u64,
-                ms: constant("slower_ms") as u64,
-            };
-            let attempts = snapshot.attempts(snapshot.manifest.attempts(), true).into();
-            let files =
-                Files::Slowing { attempts, launches: snapshot.manifest.parts(LAUNCH_INDEX).to_vec(), rise };
-            let attempts = Arc::new(snapshot.table(files, ATTEMPTS.clone()));
-            return self.bind("aliased_attempts", attempts).definition(model).map(view);
-        }
-        // An index lacks the uploads that wait for a refresh. Its SQL gives the same rows more slowly.
-        if let Some(snapshot) =
-            self.snapshot.as_ref().filter(|_| model.id == "case_runs" && !self.has_pending())
-            && let index @ Some(_) = self.index(Models::built_in(OUTCOMES), Picked::Every)?
-        {
-            let mut attempts =
-                snapshot.table(snapshot.attempts(snapshot.manifest.attempts(), true), ATTEMPTS.clone());
-            attempts.index = index;
-            return or_index(self.bind("aliased_attempts", Arc::new(attempts)).definition(model)?).map(view);
+        if let Some(table) = self.shortcut(model)? {
+            return Ok(table);
         }
         // The list of launches only marks runs, as `incidents` does, and is as of the last refresh.
         if model.kept == Kept::Indexed && model.id != LAUNCH_INDEX {
@@ -371,26 +314,6 @@ impl Views {
             "other_blames" | "fix_claims" | "active_cases" => self.is_shared.load(Ordering::Relaxed),
             _ => false,
         }
-    }
-
-    /// The stored rows of an index, if it is built and the views are over the attempts that it has.
-    fn index(&self, model: &Model, picked: Picked) -> Result<Option<Table>> {
-        let is_rebound = ["aliased_attempts", "case_runs"].iter().any(|name| self.bound.contains_key(*name));
-        let built =
-            self.built(model).filter(|_| !is_rebound && self.built(Models::built_in(LAUNCH_INDEX)).is_some());
-        let Some((snapshot, definition)) = self.snapshot.as_ref().zip(built) else { return Ok(None) };
-        let (mut files, schema) =
-            (snapshot.files(model), picked.schema().map_or_else(|| definition.schema(), Ok)?);
-        if let Files::Outcomes { picked: wanted, .. } = &mut files {
-            *wanted = picked;
-        }
-        Ok(Some(Arc::new(snapshot.table(files, schema))))
-    }
-
-    /// The snapshot, if its outcome index has every run.
-    pub(crate) fn indexed(&self) -> Result<Option<&Snapshot>> {
-        let index = self.index(Models::built_in(OUTCOMES), Picked::Every)?;
-        Ok(self.snapshot.as_deref().filter(|_| index.is_some() && !self.has_pending()))
     }
 
     /// How the model's table was built, if it was by this very SQL.
@@ -480,7 +403,7 @@ pub(super) fn labelled(project: &str, rows: LogicalPlanBuilder) -> Result<Logica
     rows.project(std::iter::once(label).chain(others.map(Expr::Column)))?.build()
 }
 
-fn view(plan: LogicalPlan) -> Table {
+pub(super) fn view(plan: LogicalPlan) -> Table {
     Arc::new(ViewTable::new(plan, None))
 }
 

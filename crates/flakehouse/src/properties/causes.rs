@@ -117,6 +117,10 @@ async fn windows_and_companions_are_those_that_every_run_and_pair_show() {
         assert!(!rows(&project, "SELECT * FROM incidents").await.is_empty(), "seed {seed}");
         assert_short_ways_hold(&project, &format!("seed {seed}")).await;
         project.compact(Some(time_of(60))).await.unwrap();
+        // A late attempt brings an expired launch back, among others that stay so.
+        let late = format!("{HEADER}50,{:?},linux,main,c50,cart,1,3,passed\n", time_of(LAUNCHES));
+        import(&project, late.as_bytes()).await.unwrap();
+        project.refresh().await.unwrap();
         assert_short_ways_hold(&project, &format!("seed {seed}, after an expiry")).await;
     }
 }

@@ -33,7 +33,8 @@ use crate::store::manifest::Manifest;
 use crate::store::{Keys, Part, Snapshot};
 use crate::{Result, Store, batch};
 
-/// A row is a file of a table, for the `range` of that number. One row with no table holds the rest of a task's findings, as JSON.
+/// A row is a file of a table, for the `range` of that number. One row with no table holds the rest of
+/// a task's findings, as JSON.
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| columns(&[("table", Utf8), ("range rows", UInt64), ("content", LargeBinary)]));
 

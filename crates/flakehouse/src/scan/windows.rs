@@ -26,15 +26,17 @@ pub(super) fn schema() -> SchemaRef {
 }
 
 pub(super) struct Windows {
-    /// Whether each track is on a main branch, and its launches that were no incident, newest first.
+    /// Whether each track is on a main branch, and its launches, newest first.
     tracks: Vec<(bool, Vec<u32>)>,
     runs: usize,
 }
 
 impl Windows {
     pub(super) fn new(launches: &LaunchIndex, incidents: &RecordBatch, runs: usize) -> Self {
-        let is_incident = launches.among(incidents);
-        let calm = launches.order.iter().rev().copied().filter(|&launch| !is_incident[launch as usize]);
+        // They are numbered as in `cause_launches`, which has neither kind.
+        let (is_incident, expired) = (launches.among(incidents), launches.rows["expired"].as_boolean());
+        let calm = launches.order.iter().rev().copied();
+        let calm = calm.filter(|&launch| !is_incident[launch as usize] && !expired.value(launch as usize));
         let tracks = launches.tracks(&calm.collect_vec()).into_iter();
         Self { tracks: tracks.map(|((_, on_main), track)| (on_main, track)).collect(), runs }
     }

@@ -150,6 +150,17 @@ async fn the_victims_of_a_module_name_together_what_few_can_alone_and_leave_out_
         "SELECT evidence FROM suspects WHERE case_id = '{victim}' ORDER BY rank, other_suite, other_name"
     );
     assert_eq!(cells(&own).concat(), rows(&together, &all).await);
+
+    // So must each of those that one session asks for in turn, in whichever modules they are.
+    let causes = "SELECT case_id, evidence FROM likely_causes WHERE cause = 'order'";
+    let all = rows(&together, &format!("{causes} ORDER BY module, 1, 2")).await;
+    let [first, last] = [all.first(), all.last()].map(|row| row.unwrap().split_once(' ').unwrap().0);
+    for cases in [&[first][..], &[last], &[first, last]] {
+        let sql = format!("{causes} AND case_id IN ('{}') ORDER BY module, 1, 2", cases.join("', '"));
+        let found = cells(&session.sql(&sql).await.unwrap().collect().await.unwrap());
+        let expected = all.iter().filter(|row| cases.iter().any(|case| row.starts_with(case)));
+        itertools::assert_equal(found.iter().map(|row| row.join(" ")), expected.cloned());
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
