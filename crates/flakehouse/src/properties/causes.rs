@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use datafusion::prelude::SessionContext;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use super::support::{assert_same, cells, import, rows, seeds, statuses, time_of, with_settings};
+use super::operators::answer;
+use super::support::{assert_same, import, rows, seeds, statuses, time_of, with_settings};
 use crate::Project;
 use crate::catalog::{Views, own_context};
 
@@ -75,11 +75,6 @@ fn table(random: &mut StdRng) -> String {
     table
 }
 
-async fn sorted(context: &SessionContext, sql: &str) -> Vec<String> {
-    let rows = context.sql(sql).await.unwrap().collect().await.unwrap();
-    itertools::sorted(cells(&rows).iter().map(|row| row.join(" "))).collect()
-}
-
 async fn assert_short_ways_hold(project: &Project, label: &str) {
     let (views, context) = (Views::of(&project.snapshot().await.unwrap()), own_context(project.store()));
     let names =
@@ -88,7 +83,8 @@ async fn assert_short_ways_hold(project: &Project, label: &str) {
     for (name, plan) in plans.into_iter().chain([("defined", views.plan("cause_windows").unwrap())]) {
         context.register_table(name, project.frame(plan).into_view()).unwrap();
     }
-    let plan = sorted(&context, "EXPLAIN SELECT * FROM cause_windows").await.concat();
+    let sorted = async |sql: &str| answer(&context, sql).await.unwrap();
+    let plan = sorted("EXPLAIN SELECT * FROM cause_windows").await.concat();
     assert!(!plan.contains("Join"), "{label}: the store does not give the windows: {plan}");
 
     let windows = |table| {
@@ -96,16 +92,12 @@ async fn assert_short_ways_hold(project: &Project, label: &str) {
             "SELECT * REPLACE (array_sort(passed_in) AS passed_in) FROM {table} JOIN failing_cases ON failing_id = case_id"
         )
     };
-    let expected = sorted(&context, &windows("defined")).await;
-    assert_same(&sorted(&context, &windows("cause_windows")).await, &expected, label);
+    let expected = sorted(&windows("defined")).await;
+    assert_same(&sorted(&windows("cause_windows")).await, &expected, label);
 
-    let expected = sorted(&context, ALL_PAIRS).await;
+    let expected = sorted(ALL_PAIRS).await;
     assert!(expected.len() >= 15, "{label}: few companions");
-    assert_same(
-        &sorted(&context, "SELECT case_id, partner_id, together, phi FROM companions").await,
-        &expected,
-        label,
-    );
+    assert_same(&sorted("SELECT case_id, partner_id, together, phi FROM companions").await, &expected, label);
 }
 
 #[tokio::test(flavor = "multi_thread")]

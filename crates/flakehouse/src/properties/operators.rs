@@ -148,7 +148,7 @@ fn query(random: &mut StdRng) -> String {
     )
 }
 
-async fn answer(
+pub(super) async fn answer(
     context: &SessionContext,
     sql: &str,
 ) -> Result<Vec<String>, datafusion::error::DataFusionError> {
